@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from simkit._engine.builtin_versions import raised_versions
 from simkit._engine.isolation import is_pandas
 from simkit._engine.streams import global_generators
 from simkit._engine.syntax import names_in_formulas
@@ -148,7 +149,7 @@ class Hasher(ABC):
         module = module or "builtins"
         self.libraries.add(module.partition(".")[0])
         # Only the public part of the path: private modules move between releases.
-        return ["library", module.partition("._")[0], name]
+        return ["library", module.partition("._")[0], name, *raised_versions(module, name)]
 
     def _inside_library(self, describe: Callable[[], list[Any]], held: dict[str, Any]) -> list[Any]:
         for value in held.values():
