@@ -7,16 +7,23 @@ import os
 from pathlib import Path
 
 from simkit._analysis.analyse import analyse
-from simkit._analysis.io import exported_run_id, read
+from simkit._analysis.io import NEEDED_TO_READ, exported_run_id, read
 from simkit._analysis.results import Results
 from simkit._engine.assemble import assemble
 from simkit._engine.journal import FILE_NAME, open_journal
 from simkit._spec.errors import did_you_mean
 
-_UNFINISHED = (
-    "The latest run has not finished. These are the standard measures of what is stored so far, "
-    "without the study's own metrics and claims."
-)
+
+def _why_from_the_journal(folder: Path) -> str:
+    missing = [name for name in NEEDED_TO_READ if not (folder / name).exists()]
+    if 0 < len(missing) < len(NEEDED_TO_READ):
+        cause = f"{folder} lacks {' and '.join(missing)}, which running the study makes again."
+    else:
+        cause = "The latest run has not finished."
+    return (
+        f"{cause} These are the standard measures of what is stored so far, without the study's "
+        "own metrics and claims."
+    )
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -33,7 +40,7 @@ def load(folder: str | os.PathLike[str]) -> Results:
             if manifest is not None and manifest["about"]["run_id"] != exported:
                 results = analyse(assemble(journal, manifest))
                 return dataclasses.replace(
-                    results, folder=folder, notes=(_UNFINISHED, *results.notes)
+                    results, folder=folder, notes=(_why_from_the_journal(folder), *results.notes)
                 )
     if exported is None:
         near = [*folder.glob(f"*/{FILE_NAME}"), *folder.parent.glob(f"*/{FILE_NAME}")]

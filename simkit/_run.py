@@ -13,8 +13,8 @@ from simkit._analysis.io import save
 from simkit._analysis.results import Results
 from simkit._analysis.stopping import next_counts, planned_looks
 from simkit._engine.assemble import assemble
-from simkit._engine.engine import Engine
-from simkit._engine.journal import open_journal
+from simkit._engine.engine import ChangedMeanwhileError, Engine
+from simkit._engine.journal import Journal, open_journal
 from simkit._engine.limits import check_size
 from simkit._engine.lock import locked
 from simkit._engine.plan import Plan
@@ -44,6 +44,31 @@ def hopeless(results: Results) -> dict[str, str]:
     return messages
 
 
+def _fill_and_analyse(plan: Plan, journal: Journal, engine: Engine, start: int) -> Results:
+    study, rule = plan.study, plan.study.replicates
+    levels = {
+        name: dict(zip(factor.labels, factor.values, strict=True))
+        for name, factor in study.design.factors.items()
+    }
+    looks = planned_looks(rule) if isinstance(rule, Until) else 1
+    counts = np.full(len(plan.data_cells), start)
+    while True:
+        engine.fill(counts.tolist())
+        if not isinstance(rule, Until):
+            engine.confirm()
+        record = assemble(journal, engine.manifest)
+        results = analyse(
+            record, metrics=study.metrics, claims=study.claims, levels=levels, looks=looks
+        )
+        if not isinstance(rule, Until):
+            return results
+        counts, before = next_counts(results, record, rule, counts), counts
+        if np.array_equal(counts, before):
+            engine.confirm()
+            return results
+        del record, results
+
+
 def simulate(
     study: Study,
     session: Session,
@@ -61,31 +86,17 @@ def simulate(
     start = int(rule.start if isinstance(rule, Until) else rule)
     check_size(study.name, folder, int(np.prod([*map(len, study.cell_coords.values())])), start, 1)
     plan, progress = Plan(study), Progress(study.name, enabled=session.progress)
-    levels = {
-        name: dict(zip(factor.labels, factor.values, strict=True))
-        for name, factor in study.design.factors.items()
-    }
-    looks = planned_looks(rule) if isinstance(rule, Until) else 1
-    counts = np.full(len(plan.data_cells), start)
-    with (
-        locked(folder),
-        open_journal(folder, create=True) as journal,
-        Engine(
-            plan, journal, session.pool, progress, retry=session.retry, publish=export, file=file
-        ) as engine,
-    ):
-        while True:
-            engine.fill(counts.tolist())
-            record = assemble(journal, engine.manifest)
-            results = analyse(
-                record, metrics=study.metrics, claims=study.claims, levels=levels, looks=looks
-            )
-            if not isinstance(rule, Until):
-                break
-            counts, before = next_counts(results, record, rule, counts), counts
-            if np.array_equal(counts, before):
-                break
-            del record, results
+    with locked(folder), open_journal(folder, create=True) as journal:
+
+        def attempt(plan: Plan) -> Results:
+            with Engine(plan, journal, session, publish=export, file=file) as engine:
+                return _fill_and_analyse(plan, journal, engine, start)
+
+        try:
+            results = attempt(plan)
+        except ChangedMeanwhileError as error:
+            progress.warn(f"{error.what} changed during the run, which starts again.")
+            results = attempt(Plan(study))
         if not export:
             return results
         for message in (*dict.fromkeys(hopeless(results).values()), *results.notes):
@@ -94,7 +105,7 @@ def simulate(
             save(results, folder)
         except OSError as error:
             raise RunError(
-                f"Cannot write the exports to {folder}: {error.strerror}. "
+                f"Cannot write the exports to {error.filename2 or folder}: {error.strerror}. "
                 "The journal has every result: fix that and run again."
             ) from error
     return dataclasses.replace(results, folder=folder)
@@ -130,7 +141,7 @@ def run(
     cluster : str, optional
         A profile in ``dask_config.yaml`` to start workers from.
     retry : bool
-        Run stored time-outs and crashes again, and do not give up on an estimator early.
+        Run stored errors, time-outs and crashes again, and do not give up on an estimator early.
 
     Raises
     ------

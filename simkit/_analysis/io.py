@@ -1,6 +1,5 @@
 """`Results` as files: flat netCDF, CSV and JSON, all stamped with one run id."""
 
-import csv
 import dataclasses
 import json
 import re
@@ -25,7 +24,8 @@ from simkit._spec.errors import RunError
 FORMAT = 1
 _MANIFEST = "results.json"
 _DATASETS = ("replicates.nc", "summary.nc", "subsets.nc")
-_TABLES = ("summary.csv", "verdicts.csv")
+NEEDED_TO_READ = (*_DATASETS, _MANIFEST)
+"""The tables are for other programs, and may be moved away or held open by a spreadsheet."""
 _STAMPS = ("run_id", "simkit_format", "about")
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%$-]*\d([eE][+-]?\d+)?%?\s*$|(?i:true|false)$")
@@ -55,9 +55,10 @@ def save(results: Results, folder: str | Path) -> None:
     datasets = (results.replicates, summary.values, xr.Dataset(subsets))
     writers: dict[str, Callable[[Path], object]] = {
         **{name: _netcdf(data, stamps) for name, data in zip(_DATASETS, datasets, strict=True)},
+        _MANIFEST: lambda path: path.write_text(json.dumps(manifest, default=_plain), "utf-8"),
+        # Last, since Windows refuses to replace a file that a spreadsheet has open.
         "summary.csv": _csv(tables.wide(summary), run_id),
         "verdicts.csv": _csv(results.verdicts.reset_index(), run_id),
-        _MANIFEST: lambda path: path.write_text(json.dumps(manifest, default=_plain), "utf-8"),
     }
     temporary = {name: folder / f".{name}.tmp" for name in writers}
     try:
@@ -109,7 +110,7 @@ def _csv(table: pd.DataFrame, run_id: str) -> Callable[[Path], object]:
 
 
 def exported_run_id(folder: str | Path) -> str | None:
-    """Return the id of the run whose exports are in a folder; None unless all of them are there."""
+    """Return the id of the run whose exports are in a folder; None unless `read` can read them."""
     folder = Path(folder)
     try:
         manifest = json.loads((folder / _MANIFEST).read_text("utf-8"))
@@ -117,13 +118,8 @@ def exported_run_id(folder: str | Path) -> str | None:
         for name in _DATASETS:
             with h5py.File(folder / name, "r") as file:
                 found.add(file.attrs["run_id"])
-        for name in _TABLES:
-            with (folder / name).open(encoding="utf-8", newline="") as text:
-                rows = csv.reader(text)
-                next(rows)
-                found.update(next(rows, [])[-1:])
         return str(found.pop()) if len(found) == 1 and manifest["format"] == FORMAT else None
-    except (OSError, ValueError, KeyError, TypeError, StopIteration, csv.Error):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
 
 

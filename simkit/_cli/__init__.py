@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import signal
-import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,14 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished work is kept: run again to continue.", err=True)
             ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (Exception, SystemExit):
+            # Python would exit with 1, which a script would take for a refuted claim.
+            with contextlib.suppress(OSError):  # The error may be that the output is closed.
+                traceback.print_exc()
+                click.echo("Error: this was not expected. Finished work is kept.", err=True)
+            ctx.exit(FAULT)
 
 
 def complain(error: Exception) -> int:
@@ -44,7 +53,7 @@ def command() -> None:
       0    done
       1    a claim got the opposite of its expected verdict, or an estimator never succeeded
       2    a mistake in a study or in the command
-      3    a fault of the disk, the journal or the cluster
+      3    a fault of the disk, the journal or the cluster, or any unexpected error
       130  interrupted
     """
 
@@ -74,7 +83,7 @@ _seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Re
 @_seed
 @_shared
 @click.option("--strict", is_flag=True, help="Exit with 1 if a claim is inconclusive, too.")
-@click.option("--retry", is_flag=True, help="Run stored time-outs and crashes again.")
+@click.option("--retry", is_flag=True, help="Run stored errors, time-outs and crashes again.")
 @click.option(
     "--workers",
     type=click.IntRange(min=0),
@@ -98,7 +107,7 @@ def run(paths: tuple[str, ...], **options: Any) -> None:
         return
     from simkit._cli.running import run_studies
 
-    sys.exit(run_studies(paths, complain, **options))
+    click.get_current_context().exit(run_studies(paths, complain, **options))
 
 
 @command.command()
@@ -140,7 +149,7 @@ def replay(path: str, **options: Any) -> None:
     """Compute one replicate in this process, and show it."""
     from simkit._cli.replaying import replay_one
 
-    sys.exit(replay_one(path, **options))
+    click.get_current_context().exit(replay_one(path, **options))
 
 
 @command.command()

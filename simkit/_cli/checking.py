@@ -56,22 +56,22 @@ def _check(study: Study, root: Path) -> None:
     first, most = (rule.start, rule.limit) if isinstance(rule, Until) else (int(rule),) * 2
     with closing(InProcessPool(plan)) as pool:
         trial = pilot(plan, pool)
-    click.echo("\nChecks\n  reproducible: yes")
+    is_quick = sum(trial.seconds) * _TRIAL_REPLICATES < _TRIAL_SECONDS
+    if is_quick:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Session(scratch, workers=0, progress=False) as session,
+        ):
+            simulate(study, session, _TRIAL_REPLICATES)
+    where = "" if is_quick else ", in the one cell of each estimator that was tried"
+    click.echo(f"\nChecks\n  reproducible: yes{where}")
     if any(estimator.axes for estimator in plan.program.estimators.values()):
         click.echo("  sweep rule: kept")
     for failure in trial.failures:
         click.echo(f"  {failure}")
-    cost = sum(trial.seconds)
     if study.claims or study.metrics:
-        if cost * _TRIAL_REPLICATES < _TRIAL_SECONDS:
-            with (
-                tempfile.TemporaryDirectory() as scratch,
-                Session(scratch, workers=0, progress=False) as session,
-            ):
-                simulate(study, session, _TRIAL_REPLICATES)
-            click.echo("  metrics and claims: can be evaluated")
-        else:
-            click.echo("  metrics and claims: not tried, since the study is slow")
+        outcome = "can be evaluated" if is_quick else "not tried, since the study is slow"
+        click.echo(f"  metrics and claims: {outcome}")
     stored = [0] * len(plan.wanted)
     if (folder / FILE_NAME).exists():
         with open_journal(folder) as journal:

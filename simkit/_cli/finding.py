@@ -6,21 +6,37 @@ import ast
 import dataclasses
 import importlib
 import sys
+import tempfile
+import traceback
 import types
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 import simkit
-from simkit._engine.usercode import STUDY_MODULE_PREFIX, StopLoading, is_user_module, loading_file
+from simkit._engine.usercode import (
+    SOURCES_PREFIX,
+    STUDY_MODULE_PREFIX,
+    StopLoading,
+    is_user_module,
+    loading_file,
+)
 from simkit._spec.errors import StudyError, did_you_mean, user_traceback
 
 if TYPE_CHECKING:
     from simkit._spec.study import Study
+
+# Lets a process that a component spawns import the study's file by its private name.
+_STUB = """
+import contextlib
+from simkit._cli.finding import StopLoading, execute
+with contextlib.suppress(StopLoading):
+    execute({file!r}, globals())
+"""
 
 
 class Found(NamedTuple):
@@ -62,29 +78,35 @@ def files_of(path: str) -> list[Path]:
     return [shipped()[path]] if path in shipped() else []
 
 
-def _load(file: Path) -> list[Study]:
+def execute(file: str, namespace: dict[str, Any]) -> None:
+    """Run a study file in a namespace. Its own call of `sk.run` raises `StopLoading`."""
+    namespace["__file__"] = file
+    token = loading_file.set(True)
+    try:
+        exec(compile(Path(file).read_bytes(), file, "exec", dont_inherit=True), namespace)
+    finally:
+        loading_file.reset(token)
+
+
+def _load(file: Path, stubs: Path) -> list[Study]:
     # Under a private name, so that a study called coverage.py shadows no library.
     module = types.ModuleType(f"{STUDY_MODULE_PREFIX}{zlib.crc32(bytes(file.resolve())):x}")
-    module.__file__ = str(file.absolute())
     sys.modules[module.__name__] = module
     if file.suffix != ".py":
         raise StudyError(f"{file} is not a Python file.")
-    token = loading_file.set(True)
+    stub = _STUB.format(file=str(file.absolute()))
+    (stubs / f"{module.__name__}.py").write_text(stub, "utf-8")
     try:
-        code = compile(file.read_bytes(), module.__file__, "exec", dont_inherit=True)
-        exec(code, vars(module))
+        execute(str(file.absolute()), vars(module))
     except StopLoading as stop:
         click.echo(f"{file}: read up to its own call of sk.run, which is not made.", err=True)
         vars(module)["study that it runs"] = stop.args[0]
     except StudyError as error:
-        frames = error.__traceback__
-        assert frames is not None
-        assert frames.tb_next is not None
-        raise StudyError(f"{file}, line {frames.tb_next.tb_lineno}: {error}") from None
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next(frame.lineno for frame in frames if frame.filename == module.__file__)
+        raise StudyError(f"{file}, line {line}: {error}") from None
     except (Exception, SystemExit) as error:
         raise StudyError(f"{file} raised an error:\n{user_traceback(error)}") from None
-    finally:
-        loading_file.reset(token)
     members = [
         item
         for value in vars(module).values()
@@ -98,21 +120,27 @@ def _load(file: Path) -> list[Study]:
 
 
 @contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    """Let studies import their siblings, which another folder's may share names with."""
+def _importable(folder: Path) -> Iterator[Path]:
+    """Let studies import their siblings, which another folder's may share names with.
+
+    Yield an empty folder that is on the path too.
+    """
     before, own = set(sys.modules), {path.stem for path in folder.iterdir()}
-    sys.path.append(str(folder))
+    stubs = tempfile.TemporaryDirectory(prefix=SOURCES_PREFIX)
+    sys.path += [str(folder), stubs.name]
     # Python's bytecode cache misses an edit of the same length within the same second.
     sys.dont_write_bytecode, writing = True, sys.dont_write_bytecode
     importlib.invalidate_caches()
     try:
-        yield
+        yield Path(stubs.name)
     finally:
         sys.dont_write_bytecode = writing
         loaded = [name for name in set(sys.modules) - before if name.partition(".")[0] in own]
         for name in list(filter(is_user_module, loaded)):
             del sys.modules[name]
         sys.path.remove(str(folder))
+        sys.path.remove(stubs.name)
+        stubs.cleanup()
 
 
 def _by_folder(paths: Sequence[str]) -> dict[Path, dict[Path, tuple[str, str]]]:
@@ -133,19 +161,16 @@ def _by_folder(paths: Sequence[str]) -> dict[Path, dict[Path, tuple[str, str]]]:
     return folders
 
 
-def _unspoilt(studies: list[Found]) -> Iterator[Found]:
-    """Yield studies, so that what running one does to an object is no edit to the next."""
-    from simkit._engine.program import compile_study
-    from simkit._engine.versions import Versions
+def _one_at_a_time(studies: list[Found]) -> Iterator[Found]:
+    """Yield studies, so that what running one does to an object does not reach the next."""
+    from simkit._engine.loading import by_value
+    from simkit._engine.stores import undo_running
 
-    before = {}
-    for study, _ in studies[1:]:
-        with suppress(StudyError):
-            before[study.name] = Versions(study.name, compile_study(study))
-    for found in studies:
-        if found.study.name in before:
-            before.pop(found.study.name).remember_running()
-        yield found
+    files = [module for name, module in sys.modules.items() if name.startswith(STUDY_MODULE_PREFIX)]
+    with by_value(files):
+        for found in studies:
+            yield found
+            undo_running()
 
 
 def studies_in(paths: Sequence[str], names: Sequence[str] = (), **changes: Any) -> Iterator[Found]:
@@ -153,10 +178,10 @@ def studies_in(paths: Sequence[str], names: Sequence[str] = (), **changes: Any) 
     changes = {field: value for field, value in changes.items() if value is not None}
     seen: dict[str, Found] = {}
     for folder, files in _by_folder(paths).items():
-        with _importable(folder):
+        with _importable(folder) as stubs:
             # A whole folder is loaded first, so that a mistake shows before hours of work.
             loaded = {
-                file: _load(Path(shown) if Path(shown).is_file() else file)
+                file: _load(Path(shown) if Path(shown).is_file() else file, stubs)
                 for file, (shown, _) in files.items()
             }
             for argument in {argument for _, argument in files.values()}:
@@ -178,7 +203,7 @@ def studies_in(paths: Sequence[str], names: Sequence[str] = (), **changes: Any) 
                             f"{found.file}, and would share a folder. Rename one."
                         )
             wanted = [found for found in fresh if not names or found.study.name in names]
-            yield from _unspoilt(
+            yield from _one_at_a_time(
                 [Found(dataclasses.replace(study, **changes), shown) for study, shown in wanted]
             )
     for name in names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 import simkit
 from simkit._cli.finding import files_of, studies_in
+from simkit._engine.currency import not_of_this_study
 from simkit._engine.inventory import statuses
 from simkit._engine.journal import FILE_NAME, Journal, open_journal
 from simkit._engine.lock import is_running, locked
@@ -91,8 +93,8 @@ def _status(journal: Journal, manifest: Manifest, *, running: bool) -> Iterator[
     for label, tally in tallies.items():
         counted = (f"{tally[status]:,} {status.name.lower()}" for status in Status if tally[status])
         yield f"  {label or 'replicates'}: {', '.join(counted)}"
-    if overall[Status.TIMEOUT] + overall[Status.CRASH]:
-        yield "  `simkit run --retry` runs time-outs and crashes again."
+    if overall[Status.ERROR] + overall[Status.TIMEOUT] + overall[Status.CRASH]:
+        yield "  `simkit run --retry` runs errors, time-outs and crashes again."
     if old := sum(
         b.stop - b.start
         for id_ in _superseded(journal, manifest, unused=False)
@@ -116,8 +118,10 @@ def _journals(
 
 def show_status(paths: Sequence[str], *, names: Sequence[str], root: Path) -> None:
     """Print true counts, straight from each journal."""
-    for folder, journal, manifest, _ in _journals(paths, names, root):
+    for folder, journal, manifest, study in _journals(paths, names, root):
         click.echo("\n".join(_status(journal, manifest, running=is_running(folder))))
+        if study is not None and (mismatch := not_of_this_study(study, journal)):
+            click.echo(f"  {mismatch}")
 
 
 def prune_journals(
@@ -129,10 +133,7 @@ def prune_journals(
             manifest = journal.manifest() or {}  # Again, now that no run can change it.
             doomed, blocks = _superseded(journal, manifest, unused=unused), journal.blocks()
             if study is not None:  # An edit may have been undone since the latest run.
-                wanted = {(each.key, each.version.digest) for each in Plan(study).wanted}
-                spared = {
-                    id_ for id_, *it, batch in journal.series() if not batch and (*it,) in wanted
-                }
+                spared = set(journal.ids_of(Plan(study).keys_and_versions()))
                 doomed = [id_ for id_ in doomed if id_ not in spared]
             count = sum(block.stop - block.start for id_ in doomed for block in blocks.get(id_, ()))
             before = journal.path.stat().st_size
@@ -142,6 +143,11 @@ def prune_journals(
             journal.delete(doomed)
             freed = file_size(max(0, before - journal.path.stat().st_size))
             click.echo(f"{folder.name}: deleted {count:,} results, which frees {freed}")
+            if within := journal.free_bytes():
+                click.echo(
+                    f"  The disk is too full to shrink the file. Later runs use the "
+                    f"{file_size(within)} that are now free within it."
+                )
 
 
 def write_reports(paths: Sequence[str], *, names: Sequence[str], root: Path) -> None:
@@ -154,6 +160,12 @@ def write_reports(paths: Sequence[str], *, names: Sequence[str], root: Path) -> 
             results = simkit.load(folder)
         except FileNotFoundError as error:
             raise StudyError(f"{error} Run the study first.") from None
+        if study is not None and (folder / FILE_NAME).exists():
+            with open_journal(folder) as journal:
+                mismatch = not_of_this_study(study, journal)
+            if mismatch:
+                click.echo(f"{study.name}: {mismatch}", err=True)
+                results = dataclasses.replace(results, notes=(mismatch, *results.notes))
         click.echo(f"Report: {simkit.report(results, study)}")
         reported.append(results)
     if len(reported) > 1 and all(r.folder and r.folder.parent == root for r in reported):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -17,9 +17,10 @@ from simkit._engine.outputs import Notes
 from simkit._engine.program import Component
 from simkit._engine.streams import Key, Streams
 from simkit._engine.surroundings import Surroundings
+from simkit._engine.tracking import Tracker
 from simkit._engine.work import Note
 from simkit._spec.decorators import BLOCK
-from simkit._spec.errors import StudyError, describe, user_traceback
+from simkit._spec.errors import StudyError, describe, printable, user_traceback
 from simkit._spec.record import Status
 
 _READ_ONLY_HINTS = ("read-only", "readonly", "writeable", "writable")
@@ -62,8 +63,8 @@ class Caller:
     it is lent. When either proves false it remembers, and has the chunk done again.
     """
 
-    def __init__(self, *, raising: bool = False) -> None:
-        self.streams = Streams()
+    def __init__(self, tracker: Tracker, *, raising: bool = False) -> None:
+        self.streams, self.tracker = Streams(), tracker
         self.watch: Watch | None = None
         self.copies = raising
         """Whether to lend nothing. A component that hides its own errors would never object."""
@@ -74,9 +75,11 @@ class Caller:
         self._flat: set[str] = set()
         self._tracebacks: dict[object, str] = {}
 
-    def active(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def active(self) -> Iterator[None]:
         """Return the context in which calls are made."""
-        return self._surroundings.entered(record=not self._raising)
+        with self._surroundings.entered(record=not self._raising), self.tracker.active():
+            yield
 
     def lender(self, component: Component) -> Callable[[Any], Any]:
         """Return how to protect a value that a component shares with others."""
@@ -147,6 +150,7 @@ class Caller:
         notes: Notes = []
         failed = set()
         caught.clear()
+        self.tracker.begin(title, call)
         for replicate, state, positional, keywords in zip(
             replicates,
             self.streams.states(call.key, replicates),
@@ -181,6 +185,7 @@ class Caller:
             if caught:
                 notes += [(replicate, self._warning(call, warning)) for warning in caught]
                 caught.clear()
+        self.tracker.end()
         if watch:
             watch.leave()
         if reseed or surroundings.disturbed():
@@ -214,11 +219,10 @@ class Caller:
             self._tracebacks[title, message] = user_traceback(error)
         # Running out of memory depends on the machine, so like a crash it is worth a retry.
         status = Status.CRASH if isinstance(error, MemoryError) else Status.ERROR
-        return Note(status, message, self._tracebacks[title, message])
+        return Note(status, message, self._tracebacks[title, message], isinstance(error, OSError))
 
     @staticmethod
     def _warning(call: Call, warning: warnings.WarningMessage) -> Note:
         message = f"{call.prefix}{warning.category.__name__}: {warning.message}"
-        return Note(
-            Status.WARNED, message[:_LONGEST_MESSAGE], f"{warning.filename}:{warning.lineno}"
-        )
+        place = f"{warning.filename}:{warning.lineno}"
+        return Note(Status.WARNED, printable(message[:_LONGEST_MESSAGE]), printable(place))

@@ -7,13 +7,15 @@ import copy
 import logging
 import multiprocessing.spawn
 import os
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from unittest import mock
 
 import dask
 import dask.config
+import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
@@ -34,6 +36,16 @@ _OWN_DEFAULTS = {
         "admin": {"large-graph-warning-threshold": "2GB"},
     }
 }
+_LOCAL_SETTINGS: dict[str, Any] = {
+    # A local worker that falls silent is in a long compiled call, and not on a lost machine.
+    "distributed.scheduler.worker-ttl": None,
+    # dask always starts its web servers, which ask for no certificate. These leave them no pages.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+_PATIENCE = (
+    120  # Seconds for a process to end, which takes long if it is large or the machine busy.
+)
 
 
 @contextmanager
@@ -63,34 +75,64 @@ def _without_main_script() -> Iterator[None]:
 
 @contextmanager
 def local_client(config: Config, workers: int | None) -> Iterator[Any]:
-    """Run single-threaded worker processes on this machine, listening on loopback only."""
+    """Run single-threaded worker processes on this machine, which only this process can reach.
+
+    Every user of the machine can connect to loopback, so a connection needs a certificate that is
+    made for this run and is held in memory.
+    """
     with ExitStack() as stack:
         stack.enter_context(_without_main_script())
-        # A local worker that falls silent is in a long compiled call, and not on a lost machine.
-        stack.enter_context(dask.config.set({"distributed.scheduler.worker-ttl": None}))
+        stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
         stack.enter_context(mock.patch.dict(os.environ))  # dask's nannies write to it.
+        # Workers import from their folder, which by default lies in one that all users share.
+        scratch = tempfile.TemporaryDirectory(
+            prefix="simkit-",
+            dir=dask.config.get("temporary-directory", None),
+            ignore_cleanup_errors=True,
+        )
         try:
             cluster = LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=workers or CPU_COUNT,
                 threads_per_worker=1,
                 host=LOOPBACK,
+                security=True,
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
+                local_directory=stack.enter_context(scratch),
                 memory_limit=config.local.get("memory_limit", 0),
                 preload=["simkit._engine.lifeline", *dask.config.get("distributed.worker.preload")],
                 silence_logs=logging.CRITICAL,
             )
         except (OSError, ValueError, RuntimeError, TypeError) as error:
             raise RunError(f"The local cluster did not start: {describe(error)}") from error
-        stack.enter_context(cluster)
+        stack.callback(_close, cluster)
         stack.callback(cluster.sync, _stop_workers, cluster)
-        yield stack.enter_context(Client(cluster, set_as_default=False))  # type: ignore[no-untyped-call]
+        client = Client(cluster, set_as_default=False)  # type: ignore[no-untyped-call]
+        stack.callback(_close, client)
+        yield client
+
+
+def _close(part: Any) -> None:
+    # The results are safe by now, and the workers end with this process in any case.
+    with suppress(TimeoutError, OSError):
+        part.close(timeout=_PATIENCE)
 
 
 async def _stop_workers(cluster: Any) -> None:
-    # They hold nothing worth waiting for, and by default a nanny waits seconds for a busy one.
-    await asyncio.gather(*(nanny.close(timeout=0.1) for nanny in cluster.workers.values()))
+    """Kill the workers. They hold nothing worth waiting for, and may be in a long call."""
+
+    async def stop(nanny: Any) -> None:
+        closing = asyncio.ensure_future(nanny.close(timeout=_PATIENCE))
+        # A nanny that is just replacing its worker has no process yet, so this keeps trying.
+        while not (await asyncio.wait([closing], timeout=0.01))[0]:
+            if nanny.pid:
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(nanny.pid).kill()
+        with suppress(TimeoutError, OSError):
+            await closing
+
+    await asyncio.gather(*map(stop, list(cluster.workers.values())))
 
 
 @contextmanager

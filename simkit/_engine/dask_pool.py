@@ -14,6 +14,7 @@ from typing import Any
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
 
+from simkit._engine.inputs import Input, states_of
 from simkit._engine.plan import Plan
 from simkit._engine.shipping import pack
 from simkit._engine.work import Death, Note, Outcome, Task
@@ -28,10 +29,14 @@ _ALWAYS_SENT = 100_000  # Bytes of program that are cheaper to send than to ask 
 class DaskPool:
     """A `Pool` on any dask client."""
 
-    def __init__(self, client: Any, plan: Plan, chores: list[Callable[[], object]]) -> None:
+    runs_the_originals = False
+
+    def __init__(
+        self, client: Any, plan: Plan, chores: list[Callable[[], object]], *, is_local: bool
+    ) -> None:
         self._chores = chores
         self._client, self._timeout = client, plan.study.timeout
-        self._parcel = pack(plan.program, plan.versions)
+        self._parcel = pack(plan.program, plan.versions, with_surroundings=is_local)
         self._running: dict[Any, Task] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._slots, self._counted = 0, -math.inf
@@ -61,7 +66,8 @@ class DaskPool:
             parcel = parcel._replace(payload=None)
         # A new key each time, since dask answers a live key with its old result.
         future = self._client.submit(
-            _Call(parcel, task, self._timeout, self._guarded), key=f"simkit-{uuid.uuid4().hex}"
+            _Call(simulate, parcel, task, self._timeout, self._guarded),
+            key=f"simkit-{uuid.uuid4().hex}",
         )
         self._running[future] = task
         future.add_done_callback(self._done.put)
@@ -91,6 +97,14 @@ class DaskPool:
             return None
         return task, outcome
 
+    def survey(self, inputs: list[Input]) -> dict[Input, str]:
+        try:
+            future = self._client.submit(_Call(states_of, inputs), key=f"simkit-{uuid.uuid4().hex}")
+            states: dict[Input, str] = future.result()
+        except (KilledWorker, CancelledError) as error:
+            raise self._lost(error) from error
+        return states
+
     def close(self) -> None:
         with suppress(*_CONNECTION_ERRORS):  # The scheduler may be gone.
             if self._running:
@@ -100,8 +114,8 @@ class DaskPool:
 class _Call:
     """A task's arguments, hidden from dask, which would search every tuple in them for keys."""
 
-    def __init__(self, *arguments: Any) -> None:
-        self._arguments = arguments
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._function, self._arguments = function, arguments
 
-    def __call__(self) -> Outcome | None:
-        return simulate(*self._arguments)
+    def __call__(self) -> Any:
+        return self._function(*self._arguments)

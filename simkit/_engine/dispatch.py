@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
-from simkit._engine.plan import Plan
+from simkit._engine.plan import Plan, restricted
 from simkit._engine.pools import Pool
 from simkit._engine.progress import Progress
+from simkit._engine.setups import SLOW_SETUP
 from simkit._engine.work import (
     AGAIN,
     DataCell,
@@ -45,9 +47,19 @@ class Dispatcher:
         self._crashed: set[Spot] = set()
         self._doomed: dict[DataCell, dict[Spot, Note]] = {}
         self._unexplained = 0
+        self._plan = plan
+        self.slow_setups: set[str] = set()
+        """The dgps that have one."""
 
     def _cost(self, work: Work) -> float:
         return sum(self._costs.get(series.number, self._recent) for series in work.series)
+
+    def seconds_for(self, works: Iterable[Work]) -> float:
+        """Return about how long some works take, on all the slots that there are now."""
+        return self._seconds(works) / max(1, self._pool.slots())
+
+    def _seconds(self, works: Iterable[Work]) -> float:
+        return sum(self._cost(work) * (work.stop - work.start) for work in works)
 
     def _needs_blocks(self, work: Work, series: Series) -> bool:
         return self._program.needs_blocks(work.cell.dgp, series.estimator, series.known)
@@ -60,8 +72,23 @@ class Dispatcher:
                 kinds.setdefault(self._needs_blocks(work, series), []).append(series)
             yield from (work._replace(series=tuple(series)) for series in kinds.values())
 
+    def _by_setup(self, works: Iterable[Work]) -> Iterator[Work]:
+        """Bring together the works that share a setup. Otherwise their order stays."""
+        groups: dict[object, list[Work]] = {}
+        group: list[Work] = []
+        for number, work in enumerate(works):
+            setup, (dgp, levels) = self._program.sources[work.cell.dgp].setup, work.cell
+            if not work.follows:
+                key = (dgp, restricted(levels, setup.factors)) if setup else number
+                group = groups.setdefault(key, [])
+            group.append(work)
+        return itertools.chain.from_iterable(groups.values())
+
     def _task(self, queue: deque[Work], seconds: float) -> Task:
-        """Take work from the front. What is left of a work goes last, so cells grow together."""
+        """Take work from the front. What is left of a work goes last, so cells grow together.
+
+        With a slow setup it goes first instead, so that workers finish with one setup at a time.
+        """
         works: list[Work] = []
         left = seconds
         for _ in range(len(queue)):
@@ -72,11 +99,12 @@ class Dispatcher:
                 if stop - work.start > BLOCK or self._needs_blocks(work, work.series[0]):
                     stop = math.ceil(stop / BLOCK) * BLOCK
                 if stop < work.stop:
-                    queue.append(work._replace(start=stop))
+                    is_slow = work.cell.dgp in self.slow_setups
+                    (queue.appendleft if is_slow else queue.append)(work._replace(start=stop))
                     work = work._replace(stop=stop)
             works.append(work)
             left -= cost * (work.stop - work.start)
-            if left < seconds / 4 and not (queue and queue[0].tag == AGAIN):
+            if left < seconds / 4 and not (queue and queue[0].follows):
                 break
         doomed: dict[Spot, Note] = {}
         for cell in self._doomed.keys() & {work.cell for work in works}:
@@ -90,6 +118,9 @@ class Dispatcher:
         for piece in [piece for piece in pieces if piece.tag == AGAIN] or pieces:
             seconds[piece.series] += piece.seconds
             counts[piece.series] += len(piece.status)
+        for piece in pieces:
+            if piece.setup_seconds > SLOW_SETUP:
+                self.slow_setups.add(self._plan.component(piece.series)[0])
         self._costs |= {series: max(seconds[series] / n, 1e-9) for series, n in counts.items()}
         self._recent = max(sum(seconds.values()) / sum(counts.values()), 1e-9)
 
@@ -114,7 +145,7 @@ class Dispatcher:
 
         With a `total` of results, of which these works are the last, progress is shown.
         """
-        queue, pool = deque(self._separated(works)), self._pool
+        queue, pool = deque(self._by_setup(self._separated(works))), self._pool
         done, running = (total or 0) - results_in(queue), 0
         backlog, estimated, idle_since = math.inf, -math.inf, time.monotonic()
         with self._progress.bar(total or 0, done, shown=total is not None) as advance:
@@ -128,7 +159,7 @@ class Dispatcher:
                     )
                     idle_since = now + 300
                 if now > estimated + 0.2 + len(queue) * 1e-4:
-                    backlog = sum(self._cost(w) * (w.stop - w.start) for w in queue)
+                    backlog = self._seconds(queue)
                     estimated = now
                 while queue and pool.room() > 0:
                     # Tasks shrink toward the end, so that the slots finish together.

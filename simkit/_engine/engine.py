@@ -2,82 +2,104 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
+from simkit._engine.confirming import NewCheck
 from simkit._engine.dispatch import Dispatcher
+from simkit._engine.inputs import listing, states_of
 from simkit._engine.inventory import Inventory
-from simkit._engine.journal import Journal
+from simkit._engine.journal import Entry, Journal
 from simkit._engine.limits import check_size
-from simkit._engine.manifest import Manifest, describe_run
+from simkit._engine.manifest import Manifest, describe_run, renumbered, series_in
+from simkit._engine.origins import Origins
 from simkit._engine.plan import Plan
 from simkit._engine.pools import InProcessPool, Pool
-from simkit._engine.probes import Prober, choose
+from simkit._engine.probes import choose, run_probes
 from simkit._engine.progress import Progress
+from simkit._engine.session import Session
 from simkit._engine.shapes import Shapes
-from simkit._engine.staleness import retyped_ids, revive, stale_series, stored_probes
+from simkit._engine.staleness import StoredCheck, Verdict, set_aside_earlier
 from simkit._engine.work import Output, Piece, Work, results_in
-from simkit._spec.errors import StudyError, counted
+from simkit._spec.errors import RunError, StudyError, counted
 from simkit._spec.record import Status
 
 _COMMIT_INTERVAL = 1.0
-_QUICK_CHECK = 5.0  # Seconds of checking that a run with nothing to compute may spend.
+_QUICK_CHECK = 3.0  # Seconds of checking that a run with nothing to compute spends in this process.
 # An estimator is given up after this many calls, and this many in every cell, with no success.
 _ATTEMPTS, _ATTEMPTS_A_CELL = 100, 10
+# A run of more seconds than this first checks so many replicates of every cell.
+_LONG_RUN, _EARLY_REPLICATES = 120.0, 3
+
+
+class ChangedMeanwhileError(RunError):
+    """A file changed during the run, so that its results come from different contents."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"While the study was running, {what} changed. Run it again once that has stopped: "
+            "what came from other contents is then computed anew."
+        )
+        self.what = what
 
 
 class Engine(ExitStack):
-    """Runs what is missing. `open_pool` is called only if something is."""
+    """Runs what is missing. It asks the session for a pool only if something is."""
 
     def __init__(
         self,
         plan: Plan,
         journal: Journal,
-        open_pool: Callable[[Plan], Pool],
-        progress: Progress,
+        session: Session,
         *,
-        retry: bool = False,
         publish: bool = True,
         file: str | None = None,
     ) -> None:
         super().__init__()
-        self._plan, self._journal, self._open_pool, self._progress = (
-            plan,
-            journal,
-            open_pool,
-            progress,
-        )
-        self._retry, self._publish, self._file = retry, publish, file
-        self._dispatcher: Dispatcher | None = None
-        self.callback(plan.versions.remember_running)
+        self._plan, self._journal, self._session = plan, journal, session
+        self._progress = Progress(plan.study.name, enabled=session.progress)
+        self._retry, self._publish = session.retry, publish
+        self._origins = Origins(plan)
+        self._running: tuple[Pool, Dispatcher] | None = None
         self._given_up: set[str] = set()
-        self._register()
+        self._healed: set[int] = set()
+        self._reasons: dict[int, str] = {}
+        self._first_calls: dict[object, float] = {}
+        self._ids = journal.register(plan.keys_and_versions())
+        self.manifest: Manifest = describe_run(plan, self._ids, file)
+        self._inventory = Inventory(plan, journal, self._ids)
+        self._shapes = Shapes(self.manifest)
         self._verified, self._probed = self._inventory.empty, False
 
-    def _register(self) -> None:
-        self._ids = self._journal.register([(w.key, w.version) for w in self._plan.wanted])
-        self.manifest: Manifest = describe_run(self._plan, self._ids, self._file)
-        self._inventory = Inventory(self._plan, self._journal, self._ids)
+    def _register_again(self) -> None:
+        """Take note that series have been set aside, or brought back."""
+        plan, before = self._plan, self._ids
+        self._ids = self._journal.register(plan.keys_and_versions())
+        self.manifest = renumbered(self.manifest, dict(zip(before, self._ids, strict=True)))
+        self._inventory = Inventory(plan, self._journal, self._ids)
         self._shapes = Shapes(self.manifest)
 
-    def _dispatch_on(self, pool: Pool) -> Dispatcher:
-        self.callback(pool.close)
-        return Dispatcher(self._plan, pool, self._progress)
+    def _started(self) -> tuple[Pool, Dispatcher]:
+        if self._running is None:
+            pool = self.enter_context(closing(self._session.pool(self._plan)))
+            self._running = pool, Dispatcher(self._plan, pool, self._progress)
+        return self._running
 
     @property
     def dispatcher(self) -> Dispatcher:
-        if self._dispatcher is None:
-            self._dispatcher = self._dispatch_on(self._open_pool(self._plan))
-        return self._dispatcher
+        return self._started()[1]
 
     def fill(self, counts: Sequence[int]) -> None:
         """Compute each data cell's replicates up to its count, and put the counts in `manifest`."""
-        self._check_size(counts)
+        self._check_size(counts, with_stored=self._verified)
         if not self._verified:
-            self._verify(more_to_do=bool(self._missing(counts)))
-        retries = self._inventory.retryable(counts) if self._retry else []
+            self._verify(more_to_do=self._retry or bool(self._missing(counts)))
+            self._verified = True
+            self._check_size(counts)
+        retries = self._retries(counts)
         works = self._missing(counts)
         self._announce(counts, works, retries)
         total = results_in(works + retries)
@@ -86,10 +108,31 @@ class Engine(ExitStack):
             self._journal.add_manifest(self.manifest)
         if works and not self._probed:
             self._probe(works, counts)
+            self._check_early(counts)
             works = self._missing(counts)
+        self._retry, self._healed = False, set()
         if works or retries:
-            self._retry = False
             self._store(self.dispatcher.run(works + retries, total=total))
+
+    def confirm(self) -> None:
+        """Check the results that are new, and refuse a component whose results do not repeat."""
+        check = NewCheck(self._plan, self._journal, self._inventory, self._origins)
+        if not check.unchecked:
+            return
+        pool, dispatcher = self._started()
+        refusal = check.in_a_fresh_copy(dispatcher)
+        if changed := self._origins.changed_meanwhile():
+            raise ChangedMeanwhileError(listing(changed))
+        if refusal is None and not pool.runs_the_originals:
+            refusal = check.in_this_process(self._first_calls)
+        if refusal is not None:
+            component = self._plan.component(refusal.number)
+            self._set_aside(n for n in check.unchecked if self._plan.component(n) == component)
+            if self._publish:
+                self._journal.add_manifest(self.manifest)
+            raise refusal.error
+        self._journal.mark_checked(block for new in check.unchecked.values() for block in new)
+        self._inventory = Inventory(self._plan, self._journal, self._ids)
 
     def _missing(self, counts: Sequence[int]) -> list[Work]:
         works = self._inventory.missing(counts)
@@ -97,8 +140,14 @@ class Engine(ExitStack):
             _keeping(works, lambda label: label not in self._given_up) if self._given_up else works
         )
 
-    def _check_size(self, counts: Sequence[int]) -> None:
-        for number, blocks in enumerate(self._inventory.blocks):
+    def _retries(self, counts: Sequence[int]) -> list[Work]:
+        if self._retry:
+            every = range(len(self._plan.wanted))
+            return self._inventory.failed(every, counts, Status.ERROR, Status.TIMEOUT, Status.CRASH)
+        return self._inventory.failed(sorted(self._healed), counts, Status.ERROR)
+
+    def _check_size(self, counts: Sequence[int], *, with_stored: bool = True) -> None:
+        for number, blocks in enumerate(self._inventory.blocks if with_stored else ()):
             for block in blocks:
                 self._check_shape(number, block.outputs, block.start)
         plan, folder = self._plan, self._journal.path.parent
@@ -112,37 +161,79 @@ class Engine(ExitStack):
             self._shapes.add(number, outputs, replicate, self._plan.place(number), exact=known)
 
     def _verify(self, *, more_to_do: bool) -> None:
-        """Compute a stored replicate of each component again, and set aside what is out of date."""
-        plan, journal = self._plan, self._journal
-        previous = journal.manifest()
-        retyped = retyped_ids(plan, self._ids, previous)
-        if not more_to_do and not any(retyped):
-            upgraded = previous is None or previous["about"]["versions"] != plan.versions.libraries
-            if not upgraded and stored_probes(plan, self._inventory)[1] > _QUICK_CHECK:
+        """Set aside the stored results that are out of date, and bring back any that are not."""
+        plan, journal, origins = self._plan, self._journal, self._origins
+        if self._session.is_local or not more_to_do:
+            origins.survey(journal.origins().values(), states_of)
+            check = StoredCheck(plan, journal, self._inventory, origins)
+            if not more_to_do and self._holds_here(check):
                 return
-            # No cluster is needed to confirm results, but only the cluster can condemn them:
-            # this machine may lack its data files, or round differently.
-            here = Prober(plan, self._dispatch_on(InProcessPool(plan)))
-            with suppress(StudyError):
-                if not stale_series(plan, journal, self._inventory, here):
-                    self._verified = True
-                    return
-        self._verified, prober = True, Prober(plan, self.dispatcher)
-        batches = max((batch or 0 for *_, batch in journal.series()), default=0)
-        for only in (retyped, None) if any(retyped) else (None,):
-            ids = only or self._ids
-            stale = stale_series(plan, journal, Inventory(plan, journal, ids), prober)
-            for message, numbers in stale.items():
-                self._progress.warn(message)
-                journal.retire([ids[number] for number in numbers])
-            if stale:
-                self._register()
-        if batches and revive(plan, journal, self._ids, prober, before=batches + 1):
+        if not self._session.is_local:
+            origins.survey(journal.origins().values(), self._started()[0].survey)
+            check = StoredCheck(plan, journal, self._inventory, origins)
+        if doubts := {input_ for inputs in check.doubts.values() for input_ in inputs}:
+            self._progress.say(f"verifying the stored results, since {listing(doubts)} changed")
+        verdict = check.verify(self.dispatcher)
+        for warning in verdict.warnings:
+            self._progress.warn(warning)
+        self._accept(verdict)
+        self._reasons = check.outdated | verdict.stale
+        just_now = {self._ids[number] for number in self._reasons}
+        self._set_aside(self._reasons)
+        self._bring_back(excluded=just_now)
+
+    def _holds_here(self, check: StoredCheck) -> bool:
+        """Try to confirm the stored results in this process, so that no cluster has to start.
+
+        Only the cluster can condemn them, since this machine may lack its data files.
+        """
+        previous = self._journal.manifest()
+        is_routine = (
+            check.is_routine
+            and previous is not None
+            and series_in(previous) == series_in(self.manifest)
+            and previous["whole_floats"] == self.manifest["whole_floats"]
+        )
+        if check.outdated or not (is_routine or check.seconds() < _QUICK_CHECK):
+            return False
+        with closing(InProcessPool(self._plan, leave_traces=False)) as pool, suppress(StudyError):
+            dispatcher = Dispatcher(self._plan, pool, self._progress)
+            verdict = check.verify(dispatcher, _QUICK_CHECK if is_routine else math.inf)
+            if not verdict.stale and not verdict.healed:
+                self._accept(verdict)
+                return True
+        return False
+
+    def _accept(self, verdict: Verdict) -> None:
+        self._journal.mark_verified(verdict.verified)
+        self._healed |= verdict.healed
+
+    def _set_aside(self, numbers: Iterable[int]) -> None:
+        if ids := [self._ids[number] for number in numbers]:
+            self._journal.retire(ids)
+            self._register_again()
+
+    def _bring_back(self, excluded: set[int]) -> None:
+        """Use results that were set aside, where they reproduce again and nothing replaces them."""
+        plan, journal = self._plan, self._journal
+        revived: dict[int, int] = {}
+        for candidates in set_aside_earlier(plan, journal, self._inventory):
+            ids = [
+                0 if n in revived or id_ in excluded else id_ for n, id_ in enumerate(candidates)
+            ]
+            inventory = Inventory(plan, journal, ids)
+            check = StoredCheck(plan, journal, inventory, self._origins, widely=True)
+            verdict = check.verify(self.dispatcher)
+            self._accept(verdict)
+            verified = {block.series for block, _ in verdict.verified}
+            revived |= {number: id_ for number, id_ in enumerate(ids) if id_ in verified}
+        if revived:
+            journal.retire([self._ids[number] for number in revived], reviving=revived.values())
             self._progress.say("results that were set aside reproduce again, and are used")
-            self._register()
+            self._register_again()
 
     def _announce(self, counts: Sequence[int], works: list[Work], retries: list[Work]) -> None:
-        reasons = self._inventory.reasons(works)
+        reasons = self._inventory.reasons(works, self._reasons)
         reasons += Counter(retries=results_in(retries))
         total, new = sum(counts[w.data_cell] for w in self._plan.wanted), reasons.total()
         if not new:
@@ -161,7 +252,7 @@ class Engine(ExitStack):
         for work in works:
             for series in work.series:
                 firsts.setdefault(series.number, work.start)
-        self._store(Prober(plan, self.dispatcher).check(choose(plan, firsts.items())))
+        self._store(run_probes(plan, self.dispatcher, choose(plan, firsts.items())))
         self._check_size(counts)
         self._shapes.resolve()
         for label in [] if self._retry else self._never_completed():
@@ -171,6 +262,14 @@ class Engine(ExitStack):
             self._store(self.dispatcher.run(_keeping(trial, label.__eq__)))
             if label in self._never_completed():
                 self._given_up.add(label)
+
+    def _check_early(self, counts: Sequence[int]) -> None:
+        """Spare a long run from being refused only at its end, where that costs little."""
+        is_long = self.dispatcher.seconds_for(self._missing(counts)) > _LONG_RUN
+        # The check would have every worker make its setups again.
+        if is_long and min(counts) > 10 * _EARLY_REPLICATES and not self.dispatcher.slow_setups:
+            self._store(self.dispatcher.run(self._missing([_EARLY_REPLICATES] * len(counts))))
+            self.confirm()
 
     def _never_completed(self) -> list[str]:
         """Return the estimators that have been tried, and have failed every time."""
@@ -183,20 +282,27 @@ class Engine(ExitStack):
 
     def _store(self, arriving: Iterable[list[Piece]]) -> None:
         """Commit pieces about once a second, and whatever is in hand if the run is interrupted."""
-        held: list[tuple[int, Piece]] = []
+        held: list[Entry] = []
         committed = time.monotonic()
         try:
             for pieces in arriving:
-                for piece in pieces:
-                    first = piece.start + int((piece.status <= Status.WARNED).argmax())
-                    self._check_shape(piece.series, piece.outputs, first)
-                    held.append((self._ids[piece.series], piece))
+                held += map(self._entry, pieces)
                 if held and time.monotonic() > committed + _COMMIT_INTERVAL:
                     self._journal.append(held)
                     held, committed = [], time.monotonic()
         finally:
             self._journal.append(held)
         self._inventory = Inventory(self._plan, self._journal, self._ids)
+
+    def _entry(self, piece: Piece) -> Entry:
+        first = piece.start + int((piece.status <= Status.WARNED).argmax())
+        self._check_shape(piece.series, piece.outputs, first)
+        self._origins.note_written(piece.written)
+        if piece.tag or piece.setup_seconds:
+            component = self._plan.component(piece.series)
+            seconds = piece.setup_seconds + (piece.seconds if piece.tag else 0)
+            self._first_calls[component] = max(self._first_calls.get(component, 0), seconds)
+        return Entry(self._ids[piece.series], piece, self._origins.of(piece.series, piece.reads))
 
 
 def _keeping(works: list[Work], wanted: Callable[[str], bool]) -> list[Work]:

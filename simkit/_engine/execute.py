@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import pickle
 from collections.abc import Iterator, Sequence
 from time import perf_counter
 
@@ -17,16 +16,16 @@ from simkit._engine.measure import EstimatorGroup, groups_of
 from simkit._engine.outputs import Measured, Notes, Table, gather
 from simkit._engine.program import Program
 from simkit._engine.scene import Scene, Scenes
-from simkit._engine.work import AGAIN, DataCell, Piece, Task, Work
+from simkit._engine.seeding import SeedingCheck, self_seeding
+from simkit._engine.tracking import Habits, Read, Tracker
+from simkit._engine.work import AGAIN, DataCell, Piece, Series, Task, Work
 from simkit._spec.decorators import BLOCK
-from simkit._spec.errors import StudyError
 
 _CHUNK_SECONDS = 0.05
 _CHUNK_BYTES = 2**21  # Data and results stay in the cache between stages.
 _CHUNK_REPLICATES = 1024
 _PIECE_BYTES = 2**25
 _PATIENCE = 2.0  # Seconds past a task's time, after which it returns even within a replicate.
-_REPEATS_REFUSED = 4
 
 
 class Drawer:
@@ -36,14 +35,21 @@ class Drawer:
         self._caller = caller
         self.call = scene.call(scene.source.draw, ("dgp", ""), scene.cell.levels)
         self._block: tuple[range, Column, Notes] | None = None
+        self.used_stream = False
+        """Whether the latest call drew from its stream."""
+
+    def _run(self, span: range) -> tuple[Column, Notes]:
+        drawn = self._caller.run(self.call, span)
+        self.used_stream = not self._caller.streams.untouched
+        return drawn
 
     def draw(self, span: range) -> tuple[Column, Notes]:
         """Return the data of a span, which for a batched dgp lies within one block."""
         if not self.call.component.batched:
-            return self._caller.run(self.call, span)
+            return self._run(span)
         block = block_of(span.start)
         if self._block is None or self._block[0] != block:
-            self._block = block, *self._caller.run(self.call, block)
+            self._block = block, *self._run(block)
         _, data, notes = self._block
         return data.between(span.start, span.stop), [note for note in notes if note[0] in span]
 
@@ -61,49 +67,51 @@ def block_of(replicate: int) -> range:
 class Executor:
     """Runs the tasks of one program, and keeps what it learns about its components."""
 
-    def __init__(self, program: Program, may_seed_itself: frozenset[str] = frozenset()) -> None:
-        self._caller = Caller()
-        self._scenes = Scenes(program, self._caller.streams.rng)
-        self._suspects = set(may_seed_itself)
-        self._setups_repeated: set[str] = set()
-        self._same_data: dict[DataCell, tuple[bytes, set[int]]] = {}
+    def __init__(self, program: Program, habits: Habits) -> None:
+        self.tracker = Tracker(habits)
+        self._caller = Caller(self.tracker)
+        self._scenes = Scenes(program, self.tracker, self._caller.streams.rng)
+        self._seeding = SeedingCheck()
 
     def run(self, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished. Stop early, after some progress, if time is up."""
         deadline = perf_counter() + task.seconds
-        self._caller.watch = watch
+        self._caller.watch, self._scenes.setups.memory_limit = watch, task.memory_limit
         # A watched process may be killed at any moment, so it hands over its results more often.
         interval = 0.1 if watch else task.seconds
         with threadpool_limits(1), self._caller.active():
             for number, work in enumerate(task.works):
-                if number and work.tag != AGAIN and perf_counter() > deadline:
+                if number and not work.follows and perf_counter() > deadline:
                     return
                 self._caller.copies = work.tag == AGAIN
-                if work.tag == AGAIN and work.cell.dgp not in self._setups_repeated:
-                    self._setups_repeated.add(work.cell.dgp)
-                    self._scenes.forget()
                 yield from self._work(work, math.inf if work.tag else deadline, interval)
 
     def _work(self, work: Work, deadline: float, interval: float) -> Iterator[list[Piece]]:
+        self.tracker.take()
+        began = perf_counter()
+        setup_seconds = self._scenes.setup(work.cell).seconds
+        deadline += perf_counter() - began  # Or a slow setup would leave time for one replicate.
         scene = Scene(self._scenes, work.cell)
         drawer, groups = Drawer(scene, self._caller), groups_of(scene, self._caller, work.series)
         whole_blocks = any(group.batched for group in groups)
         start, size = work.start, 1
         batch = _Batch(work, start)
+        reads = _Reads(self.tracker, self._scenes.program, work)
         while start < work.stop:
             stop = min(work.stop, start + (BLOCK if whole_blocks else size))
             if whole_blocks or scene.source.draw.batched:
                 stop = min(stop, block_of(start).stop)
             began = perf_counter()
             try:
-                done, heft = self._chunk(batch, drawer, groups, range(start, stop), deadline)
+                done, heft = self._chunk(batch, reads, drawer, groups, range(start, stop), deadline)
             except RedoError:
                 drawer.forget()
                 continue
             now = perf_counter()
             last = done < len(groups) or stop == work.stop or now > deadline
             if last or now > batch.began + interval or batch.bytes > _PIECE_BYTES:
-                yield batch.pieces([(g, stop if i < done else start) for i, g in enumerate(groups)])
+                reached = [(g, stop if i < done else start) for i, g in enumerate(groups)]
+                yield [reads.noted_on(piece, setup_seconds) for piece in batch.pieces(reached)]
                 if last:
                     return
                 batch = _Batch(work, stop)
@@ -117,6 +125,7 @@ class Executor:
     def _chunk(
         self,
         batch: _Batch,
+        reads: _Reads,
         drawer: Drawer,
         groups: Sequence[KnownGroup | EstimatorGroup],
         span: range,
@@ -127,7 +136,8 @@ class Executor:
         block = block_of(span.start) if any(group.batched for group in groups) else span
         data, drawn_notes = drawer.draw(block)
         drawn = perf_counter()
-        if batch.work.cell.dgp in self._suspects and data.replicates:
+        reads.take_for_all()
+        if batch.work.cell not in self._seeding.cleared and data.replicates:
             self._refuse_self_seeding(batch.work.cell, drawer, data)
         heft = weight(data.between(0, data.replicates[0] + 1).rows()[0]) if data.replicates else 0
         measured: list[Measured] = []
@@ -137,6 +147,7 @@ class Executor:
             # A row of a block is never handed over: its layout in memory is not a copy's.
             owns_data = done == len(groups) and data.is_stacked == group.batched
             measured += group.measure(given, span, owns_data=owns_data)
+            reads.take_for(group.series)
             now = perf_counter()
             if now > deadline + _PATIENCE and now - drawn > 4 * (drawn - began):
                 break
@@ -146,30 +157,53 @@ class Executor:
         return done, 0 if failed else heft + max(group.weight for group in groups)
 
     def _refuse_self_seeding(self, cell: DataCell, drawer: Drawer, data: Column) -> None:
-        """Refuse a dgp that mentions a seed, ignores its stream, and always draws the same."""
-        batched = drawer.call.component.batched
-        if batched:
-            block = block_of(data.replicates[0])
-            calls = [(block.start, drawer.draw(block)[0].stacked())]
+        if drawer.used_stream:
+            self._seeding.clear(cell)
+            return
+        component, first = drawer.call.component, data.replicates[0]
+        if component.batched:
+            span = block_of(first)
+            draws = {span.start: drawer.draw(span)[0].stacked()}
         else:
-            calls = list(zip(data.replicates, data.rows(), strict=True))
-        for replicate, value in calls[:_REPEATS_REFUSED]:
-            try:
-                drawn = pickle.dumps(value)
-            except (pickle.PicklingError, TypeError, AttributeError):
-                drawn = bytes(replicate)
-            first, replicates = self._same_data.setdefault(cell, (drawn, set()))
-            if drawn != first or not self._caller.streams.untouched:
-                self._suspects.discard(cell.dgp)
-                self._same_data.clear()
-                return
-            replicates.add(replicate)
-            if len(replicates) >= (2 if batched else _REPEATS_REFUSED):
-                raise StudyError(
-                    f"{drawer.call.component.title} seeds itself, so every replicate has the same "
-                    "data. Draw from its 'rng' parameter. If the data are meant to stay fixed, "
-                    "make them in sk.DGP(..., setup=...)."
-                )
+            span = range(first, first + 1)
+            draws = dict(zip(data.replicates, data.rows(), strict=True))
+
+        def again() -> object:
+            return self._caller.run(drawer.call, span)
+
+        if self._seeding.look(cell, draws, again, batched=component.batched):
+            levels = self._scenes.program.keys(cell.levels)
+            at = ", ".join(f"{name}={key!r}" for name, key in levels.items())
+            raise self_seeding(f"{component.title} at {at}" if at else component.title)
+
+
+class _Reads:
+    """What the calls of one work have read, by the series that depend on it."""
+
+    def __init__(self, tracker: Tracker, program: Program, work: Work) -> None:
+        self._tracker, self._program, self._dgp = tracker, program, work.cell.dgp
+        self._series = {series.number: series for series in work.series}
+        self._shared: set[Read] = set()
+        self._own: dict[int, set[Read]] = {}
+
+    def take_for_all(self) -> None:
+        self._shared |= self._tracker.take()
+
+    def take_for(self, some: Sequence[Series]) -> None:
+        if reads := self._tracker.take():
+            for series in some:
+                self._own.setdefault(series.number, set()).update(reads)
+
+    def noted_on(self, piece: Piece, setup_seconds: float) -> Piece:
+        if not self._tracker.has_seen_any:
+            return piece._replace(setup_seconds=setup_seconds) if setup_seconds else piece
+        _, estimator, levels, known = self._series[piece.series]
+        titles = self._program.titles(self._dgp, estimator, known, levels)
+        return piece._replace(
+            reads=self._tracker.states(self._shared | self._own.get(piece.series, set()), titles),
+            written=self._tracker.mistaken_for_inputs(),
+            setup_seconds=setup_seconds,
+        )
 
 
 class _Batch:

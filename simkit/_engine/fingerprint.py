@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from simkit._engine.hashing import Hasher, digest_of
+from simkit._engine.project import Project
+from simkit._engine.stores import Store
 from simkit._engine.syntax import meaning_of, names_in_formulas, reach_of
-from simkit._engine.usercode import import_if_users, is_user_module
+from simkit._engine.usercode import import_if_users, is_user_module, members_of
 from simkit._spec.decorators import mark
-from simkit._spec.errors import StudyError
+from simkit._spec.errors import StudyError, describe
 
 _CLASS_FUNCTIONS = (types.FunctionType, staticmethod, classmethod)
 
@@ -24,16 +26,24 @@ _CLASS_FUNCTIONS = (types.FunctionType, staticmethod, classmethod)
 class Fingerprint(Hasher):
     """The hash of one component, in which library code counts by name alone."""
 
-    def __init__(self, component: object, title: str) -> None:
-        super().__init__(title)
+    def __init__(self, component: object, title: str, *, portable: bool = True) -> None:
+        super().__init__(title, portable=portable)
         self.modules: set[str] = set()
         """The user's modules that it reaches."""
-        self.imported: set[str] = set()
-        """Those among them that a function imports in its body."""
         self.functions: list[types.FunctionType] = []
+        self.classes: list[type] = []
+        self.caches: list[functools._lru_cache_wrapper[Any]] = []
         self.pinned: list[Fingerprint] = []
         """What pinned functions reach, which is shipped though it is not hashed."""
-        self.digest = self._hash(component)
+        try:
+            self.digest = self._hash(component)
+        except StudyError:
+            raise
+        except Exception as error:
+            raise self._refuse(
+                f"something that cannot be read ({describe(error)}). Make it inside the function "
+                "or in setup, or give the function a version with @sk.pinned."
+            ) from error
         # A formula such as "y ~ np.log(x)" is evaluated in the globals of a calling function.
         named = [
             self._named(name, function.__globals__[name])
@@ -70,6 +80,9 @@ class Fingerprint(Hasher):
                 fast = compiled.targetoptions.get("fastmath", False)
                 return ["numba", *self._each([compiled.py_func, fast, str(fixed)])]
         if isinstance(value, functools._lru_cache_wrapper):
+            if is_user_module(value.__module__):
+                self.caches.append(value)
+                self._note_store(Store(vars(value)))
             return [self._hash(value.__wrapped__)]
         return None
 
@@ -77,8 +90,11 @@ class Fingerprint(Hasher):
         if not is_user_module(module.__name__):
             return self._library(module.__name__, module.__name__)
         self.modules.add(module.__name__)
-        members = sorted(item for item in vars(module).items() if not item[0].startswith("__"))
-        return [self._named(name, member) for name, member in members if not _declares(member)]
+        members = sorted(members_of(vars(module)).items())
+        self._note_store(Store(vars(module)))
+        for name, _ in members:
+            self._note_store(Store(vars(module), name))
+        return [self._named(name, member) for name, member in members]
 
     def _class(self, cls: type) -> list[Any]:
         if not is_user_module(cls.__module__):
@@ -89,6 +105,8 @@ class Fingerprint(Hasher):
             methods = {n: m for n, m in sorted(vars(cls).items()) if inspect.isroutine(m)}
             return described + self._inside_library(lambda: self._each(methods.values()), {})
         self.modules.add(cls.__module__)
+        self.classes.append(cls)
+        self._note_store(Store(cls))
         described = [cls.__name__, *self._each(cls.__bases__)]
         for name, member in sorted(vars(cls).items()):
             # Dunder values and the like are Python's bookkeeping, or a docstring.
@@ -123,9 +141,7 @@ class Fingerprint(Hasher):
         self.modules.add(str(module))
         meaning, reach = digest_of(meaning_of(code)), reach_of(code)
         self._note(function.__name__, meaning)
-        self.words |= reach.words
-        self.formula_names |= names_in_formulas(reach.texts - {function.__doc__})
-        self.functions.append(function)
+        self._note_function(function, free)
         held = defaults | {
             f".{n}": v for n, v in own.items() if not n.startswith(("__", "simkit_"))
         }
@@ -134,9 +150,27 @@ class Fingerprint(Hasher):
             scope = free if name in code.co_freevars else function.__globals__
             if name in scope:
                 described.append(self._through_modules(name, scope[name], attributes))
+            if scope is not free:
+                self._note_store(Store(scope, name), writable=False)
         for request in sorted(reach.imports):
             described += self._imported(function, *request)
         return described
+
+    def _note_function(self, function: types.FunctionType, free: dict[str, Any]) -> None:
+        """Note what one of the user's functions holds and can change, apart from its hash."""
+        code, reach = function.__code__, reach_of(function.__code__)
+        if not self.functions and (file := function.__globals__.get("__file__")):
+            self.project = Project(Path(file).parent)
+        self.functions.append(function)
+        self.texts |= (reach.texts | reach.words) - {function.__doc__}
+        self.formula_names |= names_in_formulas(reach.texts - {function.__doc__})
+        self.uses_sets |= reach.builds_sets
+        self._note_store(Store(vars(function)), writable=function.__name__ in reach.words)
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        for name in free:
+            self._note_store(Store(cells[name]), writable=name in reach.assigned)
+        for name in reach.assigned - cells.keys():
+            self._note_store(Store(function.__globals__, name))
 
     def _library_function(self, function: types.FunctionType, held: dict[str, Any]) -> list[Any]:
         """Describe a library's function by name and, if it was made on request, what it holds."""
@@ -157,6 +191,7 @@ class Fingerprint(Hasher):
             if not is_user_module(value.__name__):
                 break
             self.modules.add(value.__name__)
+            self._note_store(Store(vars(value), attribute), writable=False)
             name, value = f"{name}.{attribute}", vars(value)[attribute]
         return self._named(name, value)
 
@@ -168,7 +203,6 @@ class Fingerprint(Hasher):
             self.libraries.add(name.partition(".")[0])
             return []
         chain = [".".join(name.split(".")[: depth + 1]) for depth in range(name.count(".") + 1)]
-        self.imported.update(chain)
         self.modules.update(chain)
         if not taken:
             return [self._named(name, module)]
@@ -189,8 +223,3 @@ class Fingerprint(Hasher):
                 raise StudyError(f"{self._title} reads {file}: {error.strerror}.") from None
         self._note(f"the file {root.name}", digest_of(*parts))
         return digest_of(*parts)
-
-
-def _declares(member: object) -> bool:
-    """Whether a module's member is a study, which is about the code and not used by it."""
-    return type(member).__module__ in ("simkit._spec.study", "simkit._spec.claim")

@@ -6,6 +6,7 @@ from those, and reads them after a crash to learn the estimator and replicate.
 
 from __future__ import annotations
 
+import math
 import mmap
 import os
 import pickle
@@ -19,8 +20,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from simkit._engine.shipping import Parcel
-from simkit._engine.work import Death, Note, Outcome, Piece, Task
+from simkit._engine.work import Death, Note, Outcome, Piece, Spot, Task
 from simkit._spec.record import Status
 
 CALLS, IDENTITY, REPLICATE, PAUSED = range(4)
@@ -33,12 +36,23 @@ def shared_words(path: str) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 
 
+def _spot_in(words: list[int]) -> Spot | None:
+    return (words[IDENTITY], words[REPLICATE]) if words[IDENTITY] else None
+
+
+def _memory_of(child: subprocess.Popen[bytes]) -> int:
+    try:
+        return psutil.Process(child.pid).memory_info().rss
+    except psutil.Error:  # It has just ended.
+        return 0
+
+
 class Guard:
     """One child process, started when needed and again after it dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: dict[str, str] | None = None) -> None:
         self._child: subprocess.Popen[bytes] | None = None
-        self._loaded = ""
+        self._environment, self._sent = environment, ""
 
     def _start(self) -> subprocess.Popen[bytes]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -48,9 +62,13 @@ class Guard:
             # -P keeps the working directory off the path: a study may be named like a library.
             command = [sys.executable, "-P", "-m", "simkit._engine.guarded", str(path)]
             self._child = child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
+                env=self._environment,
             )
-            self._loaded = ""
+            self._sent = ""
             assert child.stdout is not None
             child.stdout.read(1)  # It has mapped the file.
         return child
@@ -64,14 +82,14 @@ class Guard:
                 self._child = None
 
     @contextmanager
-    def _timed(
-        self, child: subprocess.Popen[bytes], timeout: float | None
+    def _limited(
+        self, child: subprocess.Popen[bytes], timeout: float | None, memory_limit: int | None
     ) -> Iterator[list[Death]]:
-        """Kill the child when one call has lasted `timeout`, and say so in the yielded list."""
+        """Kill the child when it passes a limit, and say so in the yielded list."""
         late: list[Death] = []
         done, words = threading.Event(), self._words
 
-        def watch(timeout: float) -> None:
+        def watch(timeout: float, memory_limit: float) -> None:
             call, spent, checked = 0, 0.0, time.monotonic()
             while not done.wait(interval := min(0.05, timeout / 10)):
                 now, seen = time.monotonic(), words.tolist()
@@ -82,14 +100,20 @@ class Guard:
                 checked = now
                 if spent > timeout:
                     note = Note(Status.TIMEOUT, f"stopped at the timeout of {timeout:g} s")
-                    late.append(Death((seen[IDENTITY], seen[REPLICATE]), note))
-                    child.kill()
-                    return
+                elif memory_limit < math.inf and _memory_of(child) > memory_limit:
+                    limit = f"{memory_limit / 1e6:,.0f} MB"
+                    note = Note(Status.CRASH, f"stopped at the memory limit of {limit}")
+                else:
+                    continue
+                late.append(Death(_spot_in(seen), note))
+                child.kill()
+                return
 
-        if timeout is None:
+        if timeout is None and memory_limit is None:
             yield late
             return
-        thread = threading.Thread(target=watch, args=(timeout,), daemon=True)
+        limits = timeout or math.inf, memory_limit or math.inf
+        thread = threading.Thread(target=watch, args=limits, daemon=True)
         thread.start()
         try:
             yield late
@@ -103,24 +127,25 @@ class Guard:
         assert child.stdin is not None
         assert child.stdout is not None
         pieces: list[Piece] = []
-        payload = None if self._loaded == parcel.digest else parcel.payload
+        new = None if self._sent == parcel.id else parcel
         try:
-            with self._timed(child, timeout) as late:
-                pickle.dump((sys.path, payload, task, timeout is not None), child.stdin)
+            with self._limited(child, timeout, task.memory_limit) as late:
+                pickle.dump((sys.path, new, task, timeout is not None), child.stdin)
                 child.stdin.flush()
+                self._sent = parcel.id  # The child holds it now, even if the task raises.
                 while isinstance(message := pickle.load(child.stdout), list):
                     pieces += message
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             code, words = child.wait(), self._words
             self.close()
             how = f"{signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
-            spot = (words[IDENTITY], words[REPLICATE]) if words[IDENTITY] else None
-            crash = Death(spot, Note(Status.CRASH, f"the process crashed ({how})"))
+            crash = Death(
+                _spot_in(words.tolist()), Note(Status.CRASH, f"the process crashed ({how})")
+            )
             return Outcome(pieces, late[0] if late else crash)
         except BaseException:
             self.close()
             raise
         if message is not None:
             raise message
-        self._loaded = parcel.digest
         return Outcome(pieces)

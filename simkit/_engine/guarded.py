@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from simkit._engine import lifeline
 from simkit._engine.calls import DoomedCallError
 from simkit._engine.guard import CALLS, IDENTITY, PAUSED, REPLICATE, shared_words
-from simkit._engine.shipping import unpack
+from simkit._engine.loading import Runner
 from simkit._engine.work import Note, Spot
 from simkit._spec.errors import RunError, StudyError, user_traceback
 
@@ -70,17 +70,17 @@ def _send(message: object, pipe: BinaryIO) -> None:
 
 
 def _serve(words: memoryview, requests: BinaryIO, replies: BinaryIO) -> None:
-    trail, pausing = _Trail(words), False
+    trail, runner, pausing = _Trail(words), Runner(), False
     while requests.peek(1):  # type: ignore[attr-defined]
-        sys.path[:], payload, task, timed = pickle.load(requests)
+        sys.path[:], new, task, timed = pickle.load(requests)
+        if new is not None:
+            parcel = new
         if timed and not pausing:
             _pause_for_loading(words)
             pausing = True
         trail.doomed = task.doomed
         try:
-            if payload is not None:
-                executor = unpack(payload)
-            for pieces in executor.run(task, trail):
+            for pieces in runner.run(parcel, task, trail):
                 _send(pieces, replies)
             _send(None, replies)
         except (StudyError, RunError) as error:

@@ -12,16 +12,20 @@ import threading
 import types
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 from simkit._engine.builtin_versions import raised_versions
+from simkit._engine.contents import contents_of
 from simkit._engine.isolation import is_pandas
+from simkit._engine.project import Project
+from simkit._engine.stores import Store
 from simkit._engine.streams import global_generators
 from simkit._engine.syntax import names_in_formulas
-from simkit._engine.usercode import is_user_module
+from simkit._engine.usercode import STUDY_MODULE_PREFIX, is_user_module
 from simkit._spec.errors import StudyError, describe
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis)})
@@ -35,6 +39,7 @@ _STATELESS = (
     weakref.WeakKeyDictionary,  # A cache.
     weakref.ref,
 )
+_MOST_TEXTS, _LONGEST_TEXT = 10_000, 500  # Beyond these, texts are data and not names.
 
 
 def digest_of(*parts: str | bytes) -> str:
@@ -48,15 +53,28 @@ def digest_of(*parts: str | bytes) -> str:
 
 
 class Hasher(ABC):
-    """Walks a value, and notes what it meets. Code within the value is left to a subclass."""
+    """Walks a value, and notes what it meets. Code within the value is left to a subclass.
 
-    def __init__(self, title: str) -> None:
+    A `portable` hash stays the same in another process and after the project's folder has moved.
+    Format 1 of the journal knows results by the other kind.
+    """
+
+    def __init__(self, title: str, *, portable: bool) -> None:
         self.parts: dict[str, str] = {}
         """A hash for each function and named value of the user's, to say what an edit changed."""
         self.libraries: set[str] = set()
-        self.words: set[str] = set()
-        """The names that its code, arguments and dicts mention."""
+        self.texts: set[str] = set()
+        """The strings and paths that it holds, which may name functions or files."""
         self.formula_names: set[str] = set()
+        self.uses_sets = False
+        self.stores: dict[Hashable, Store] = {}
+        """Everything within reach that a call could change."""
+        self.writable: set[Hashable] = set()
+        """The keys of the stores in which its own code could keep something."""
+        self.project = Project(Path.cwd())
+        self.made_portable = False
+        """Whether the hash would be another if it were not `portable`."""
+        self._portable = portable
         self._title = title
         self._seen: dict[int, tuple[object, str]] = {}
         self._trail: list[str] = []
@@ -68,18 +86,33 @@ class Hasher(ABC):
 
     def _hash(self, value: Any) -> str:
         if type(value) in _PLAIN:
-            self.formula_names |= names_in_formulas([value])
-            return digest_of(repr(value))
+            return digest_of(repr(self._text(value) if type(value) is str else value))
         if id(value) not in self._seen:
             # The value is held so that its id is not reused. A cycle finds the placeholder.
             self._seen[id(value)] = value, "cycle"
             self._seen[id(value)] = value, digest_of(*self._describe(value))
         return self._seen[id(value)][1]
 
+    def _text(self, text: str) -> str:
+        """Note a string, and return what stands for it in the hash."""
+        self.formula_names |= names_in_formulas([text])
+        if len(self.texts) < _MOST_TEXTS and len(text) < _LONGEST_TEXT:
+            self.texts.add(text)
+        if not self._portable:
+            return text
+        # The command names a study file's module after its path.
+        is_study_module = text.startswith(STUDY_MODULE_PREFIX)
+        portable = "__main__" if is_study_module else self.project.relative(text)
+        self.made_portable |= portable != text
+        return portable
+
+    def _note_store(self, store: Store, *, writable: bool = True) -> None:
+        self.stores[store.key] = store
+        if writable:
+            self.writable.add(store.key)
+
     def _named(self, name: str, value: Any) -> str:
         self._trail.append(name)
-        if value is not None and not self._library_depth:
-            self.words.add(name)
         digest = self._hash(value)
         self._trail.pop()
         if not isinstance(value, types.FunctionType | types.ModuleType | type):
@@ -93,8 +126,7 @@ class Hasher(ABC):
     def _each(self, values: Iterable[Any]) -> list[str]:
         values = list(values)
         if _PLAIN.issuperset(map(type, values)):
-            self.formula_names |= names_in_formulas(values)
-            return [repr(values)]
+            return [repr([self._text(v) if type(v) is str else v for v in values])]
         return [self._hash(value) for value in values]
 
     def _refuse(self, problem: str) -> StudyError:
@@ -103,14 +135,15 @@ class Hasher(ABC):
 
     def _describe(self, value: Any) -> list[Any]:
         kind = type(value)
+        if Store.can_hold(value):
+            # Arrays are nearly always data, and seldom a place to keep things.
+            self._note_store(Store(value), writable=kind is not np.ndarray)
         if kind in (tuple, list):
             return [kind.__name__, *self._each(value)]
         if kind in (dict, types.MappingProxyType):
-            self.words.update(
-                key for key, item in value.items() if type(key) is str and item is not None
-            )
             return ["dict", *self._each(value), *self._each(value.values())]
         if kind in (set, frozenset):
+            self.uses_sets |= not self._library_depth
             return ["set", *sorted(map(self._hash, value))]
         if kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
             return self._array(np.asarray(value))
@@ -132,7 +165,20 @@ class Hasher(ABC):
             return ["stateless"]
         if isinstance(value, io.IOBase) and not value.closed and not value.readable():
             return ["output file"]
+        if isinstance(value, PurePath) and (path := self._text(str(value))) != str(value):
+            return ["path", path]
+        if self._portable and (contents := contents_of(value)) is not None:
+            self.made_portable = True
+            return [kind.__name__, *self._library(kind.__module__, ""), *self._passing(contents)]
         return self._code(value) or self._object(value)
+
+    def _passing(self, values: Iterable[Any]) -> list[str]:
+        """Hash values that are read for the purpose, and may be too large to hold on to."""
+        digests = []
+        for value in values:
+            is_array = isinstance(value, np.ndarray)
+            digests.append(digest_of(*self._array(value)) if is_array else self._hash(value))
+        return digests
 
     def _array(self, array: np.ndarray[Any, Any]) -> list[Any]:
         head = [str(array.dtype), str(array.shape)]
@@ -171,6 +217,8 @@ class Hasher(ABC):
                 f"a {kind.__name__}, whose contents cannot be read ({describe(error)}). Make it "
                 "inside the function or in setup, or give the function a version with @sk.pinned."
             ) from None
+        if type(getattr(value, "__dict__", None)) is dict:
+            self._note_store(Store(vars(value)))
         if isinstance(recipe, str):
             return self._library(getattr(value, "__module__", None), recipe)
         parts = [list(part) if at > 2 and part else part for at, part in enumerate(recipe[:5])]

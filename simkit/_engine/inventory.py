@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -32,6 +32,12 @@ def statuses(journal: Journal, blocks: Sequence[Stored], count: int) -> np.ndarr
     return status
 
 
+def runs_of(flags: np.ndarray) -> list[tuple[int, int]]:
+    """Return the start and stop of each run of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 class Inventory:
     """The blocks of each wanted series, by the series' number."""
 
@@ -47,7 +53,7 @@ class Inventory:
 
     def missing(self, counts: Sequence[int]) -> list[Work]:
         """Return the work that takes each data cell to its count."""
-        return self._works(
+        return self.works(
             (number, gap)
             for number, (wanted, blocks) in enumerate(
                 zip(self._plan.wanted, self.blocks, strict=True)
@@ -55,18 +61,18 @@ class Inventory:
             for gap in _gaps(blocks, counts[wanted.data_cell])
         )
 
-    def retryable(self, counts: Sequence[int]) -> list[Work]:
-        """Return the work that repeats every time-out and crash."""
+    def failed(self, numbers: Iterable[int], counts: Sequence[int], *kinds: Status) -> list[Work]:
+        """Return the work that repeats some series' failures of some kinds."""
         spans = []
-        for number, blocks in enumerate(self.blocks):
-            if any(block.retryable for block in blocks):
+        for number in numbers:
+            blocks = self.blocks[number]
+            if any(block.completed < block.stop - block.start for block in blocks):
                 count = counts[self._plan.wanted[number].data_cell]
-                failed = statuses(self._journal, blocks, count) >= Status.TIMEOUT
-                edges = np.flatnonzero(np.diff(failed, prepend=False, append=False)).tolist()
-                spans += [(number, span) for span in zip(edges[::2], edges[1::2], strict=True)]
-        return self._works(iter(spans))
+                failed = np.isin(statuses(self._journal, blocks, count), kinds)
+                spans += [(number, span) for span in runs_of(failed)]
+        return self.works(spans)
 
-    def _works(self, spans: Iterator[tuple[int, tuple[int, int]]]) -> list[Work]:
+    def works(self, spans: Iterable[tuple[int, tuple[int, int]]]) -> list[Work]:
         """Cut spans at each other's ends, so that series share their data wherever they can."""
         by_cell: dict[int, dict[tuple[int, int], list[Series]]] = {}
         for number, span in spans:
@@ -87,8 +93,8 @@ class Inventory:
             ]
         return works
 
-    def reasons(self, works: Sequence[Work]) -> Counter[str]:
-        """Return how many results are to be computed for each reason."""
+    def reasons(self, works: Sequence[Work], set_aside: Mapping[int, str]) -> Counter[str]:
+        """Return how many results are to be computed for each reason, given some series' own."""
         journal, plan = self._journal, self._plan
         earlier = {
             key: version for id_, key, version, _ in journal.series() if id_ in self._everything
@@ -97,9 +103,11 @@ class Inventory:
         reasons: Counter[str] = Counter()
         for work in works:
             for series in work.series:
-                _, _, key, version = plan.wanted[series.number]
+                _, _, key, version, _ = plan.wanted[series.number]
                 if self.blocks[series.number]:
                     reason = "more replicates"
+                elif series.number in set_aside:
+                    reason = set_aside[series.number]
                 elif key not in earlier:
                     reason = "new"
                 else:

@@ -1,19 +1,28 @@
 """Copies that keep one component's changes to its arguments from reaching another."""
 
+import contextlib
 import copy as standard_copy
 import dataclasses
+import functools
+import gc
 import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from simkit._engine.streams import global_generators
+from simkit._engine.syntax import reach_of
+from simkit._engine.usercode import is_user_module
 from simkit._spec.errors import StudyError
 
 SCALARS = frozenset({float, int, bool, str, type(None), np.float64, np.float32, np.int64, np.bool_})
+_DISTRIBUTIONS = tuple(
+    f"scipy.stats._{name}"
+    for name in ("distn_", "distribution_", "continuous_", "discrete_", "multivariate", "new_dist")
+)
 
 
 def is_pandas(value: object, *kinds: str) -> bool:
@@ -46,20 +55,96 @@ def _with_extras(twin: Any, value: Any) -> Any:
     return twin
 
 
-def _with_own_generator(function: types.FunctionType) -> types.FunctionType:
-    """Copy a sampler that closes over its dgp's generator, so that estimators stay paired."""
-    try:
-        held = [cell.cell_contents for cell in function.__closure__ or ()]
-    except ValueError:
-        return function
-    if not any(isinstance(item, np.random.Generator) for item in held):
-        return function
-    cells = tuple(types.CellType(item if callable(item) else copy(item)) for item in held)
-    twin = types.FunctionType(
-        function.__code__, function.__globals__, None, function.__defaults__, cells
+def _held_by(function: types.FunctionType) -> list[Any]:
+    """Return what a function that the user's code made at run time has captured."""
+    made_at_run_time = "<locals>" in function.__code__.co_qualname
+    if not made_at_run_time or not is_user_module(function.__globals__.get("__name__")):
+        return []
+    held = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # Not assigned yet.
+            held.append(cell.cell_contents)
+    return held
+
+
+def _has_state(function: types.FunctionType, seen: tuple[object, ...] = ()) -> bool:
+    """Whether calling a function can change it, as with a sampler that closes over a generator."""
+    if function in seen or not (held := _held_by(function)):
+        return False
+    code = function.__code__
+    return not reach_of(code).assigned.isdisjoint(code.co_freevars) or any(
+        _has_state(item, (*seen, function))
+        if isinstance(item, types.FunctionType)
+        else not (is_immutable(item) or _is_shared(item))
+        for item in held
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+
+
+def _is_shared(value: Any) -> bool:
+    """Whether a value has no state to protect, so that copies may all refer to it."""
+    if isinstance(value, np.generic | type | types.ModuleType):
+        return True
+    # Copying a distribution takes 0.5 ms, and matters only if it has a generator of its own.
+    if type(value).__module__.startswith(_DISTRIBUTIONS):
+        generator = getattr(value, "random_state", None)
+        return generator is None or generator is global_generators()[0]
+    return False
+
+
+def _within(value: Any) -> Iterator[Any]:
+    """Yield the objects that a deep copy of a value would meet, and what closures hold."""
+    seen, waiting = set(), [value]
+    while waiting:
+        item = waiting.pop()
+        if type(item) not in SCALARS and id(item) not in seen:
+            seen.add(id(item))
+            yield item
+            if isinstance(item, types.FunctionType):
+                waiting += _held_by(item)
+            elif _may_hold_closures(item):
+                waiting += gc.get_referents(item)
+
+
+def _may_hold_closures(value: object) -> bool:
+    if isinstance(value, dict | list | tuple | functools.partial | types.MethodType):
+        return True
+    return not isinstance(value, type) and is_user_module(type(value).__module__)
+
+
+def _deep_copy(value: Any, *, lending: bool) -> Any:
+    """Return a deep copy in which closures are copied too, as ``copy.deepcopy`` would not."""
+    memo: dict[int, Any] = {id(shared): shared for shared in global_generators()}
+    cells: dict[int, tuple[types.CellType, types.CellType]] = {}
+    functions = []
+    for item in _within(value):
+        if isinstance(item, types.FunctionType) and _has_state(item):
+            for cell in item.__closure__ or ():
+                cells.setdefault(id(cell), (cell, types.CellType()))
+            closure = tuple(cells[id(cell)][1] for cell in item.__closure__ or ())
+            memo[id(item)] = types.FunctionType(item.__code__, item.__globals__, closure=closure)
+            functions.append(item)
+        elif _is_shared(item):
+            memo[id(item)] = item
+        elif lending and type(item) is np.ndarray and item.dtype.kind != "O":
+            memo[id(item)] = lend(item)
+
+    def captured(item: Any) -> Any:
+        try:
+            return standard_copy.deepcopy(item, memo)
+        except (TypeError, pickle.PicklingError):
+            if isinstance(item, Iterator):
+                raise
+            return item  # Such as a lock or a connection, which calls do not use up.
+
+    for cell, twin in cells.values():
+        with contextlib.suppress(ValueError):  # Not assigned yet.
+            twin.cell_contents = captured(cell.cell_contents)
+    for function in functions:
+        twin_function = functools.update_wrapper(memo[id(function)], function)
+        del twin_function.__wrapped__
+        for field in ("__defaults__", "__kwdefaults__"):
+            setattr(twin_function, field, captured(getattr(function, field)))
+    return standard_copy.deepcopy(value, memo)
 
 
 def _rebuild(value: Any, each: Callable[[Any], Any], *, deep: bool) -> Any:
@@ -72,12 +157,8 @@ def _rebuild(value: Any, each: Callable[[Any], Any], *, deep: bool) -> Any:
         return kind._make(map(each, value))
     if is_pandas(value, "DataFrame", "Series"):
         return _with_extras(_pandas_copy(value, deep=deep), value)
-    if kind is types.FunctionType:
-        return _with_own_generator(value)
-    if isinstance(value, np.generic | types.ModuleType) or kind.__module__.startswith(
-        "scipy.stats._"
-    ):
-        return value  # A distribution has no state to protect, and copying one takes 0.5 ms.
+    if _is_shared(value) or (kind is types.FunctionType and not _has_state(value)):
+        return value
     if hasattr(value, "__dict__") and (
         kind is types.SimpleNamespace or dataclasses.is_dataclass(kind)
     ):
@@ -85,7 +166,7 @@ def _rebuild(value: Any, each: Callable[[Any], Any], *, deep: bool) -> Any:
         vars(twin).update(each(vars(value)))
         return twin
     try:
-        twin = standard_copy.deepcopy(value, {id(shared): shared for shared in global_generators()})
+        twin = _deep_copy(value, lending=not deep)
     except (TypeError, pickle.PicklingError) as error:
         raise StudyError(
             f"data, setups and outputs are copied for each function that uses them, but a "
@@ -119,7 +200,7 @@ def is_immutable(value: Any) -> bool:
     if type(value) in SCALARS or isinstance(value, np.generic):
         return True
     if isinstance(value, types.FunctionType):
-        return _with_own_generator(value) is value
+        return not _has_state(value)
     if isinstance(value, np.ndarray):
         return not value.flags.writeable and value.dtype.kind != "O"
     return isinstance(value, tuple) and all(map(is_immutable, value))

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.isolation import is_pandas
+from simkit._engine.loading import Modules
 from simkit._engine.outputs import as_numbers, is_numeric, term_labels
 from simkit._engine.plan import Plan, restricted
 from simkit._engine.scene import Scene, Scenes
+from simkit._engine.tracking import Habits, Tracker
 from simkit._engine.work import Output
 from simkit._spec.grid import Plain
 from simkit._spec.until import Until
@@ -39,7 +41,7 @@ def _exact_dims(plan: Plan, name: str) -> list[str]:
     return [dim for dim in plan.study.cell_coords if dim in named or dim == "dgp"]
 
 
-def _exact(plan: Plan, name: str, ids: list[int]) -> dict[str, Any]:
+def _exact(plan: Plan, name: str, ids: list[int], scenes: Scenes) -> dict[str, Any]:
     """Tabulate an exact value: each entry indexes `values`, or is a series in `series`."""
     coords, dims = plan.study.cell_coords, _exact_dims(plan, name)
     slots = slots_of(coords, dims)
@@ -48,7 +50,7 @@ def _exact(plan: Plan, name: str, ids: list[int]) -> dict[str, Any]:
     values: list[dict[str, Any]] = []
     computed: dict[object, int] = {}
     scored = plan.program.score is not None and name in plan.program.score.names
-    scenes, varying = Scenes(plan.program), plan.known_series.get(name, {})
+    varying = plan.known_series.get(name, {})
     for cell in {slots[cell.position]: cell for cell in plan.cells}.values():
         source, slot = plan.program.sources[cell.dgp], slots[cell.position]
         if cell.position in varying:
@@ -59,7 +61,7 @@ def _exact(plan: Plan, name: str, ids: list[int]) -> dict[str, Any]:
             if key not in computed:
                 scene = Scene(scenes, plan.data_cells[plan.data_cell_of_cell[cell.position]])
                 value = scene.fixed(name, cell.levels, cell.estimator)
-                what = f"the {name} of {source.draw.title}"
+                what = source.title_of(name)
                 computed[key] = -1
                 if not scored or is_numeric(value):
                     labels = term_labels(value.index, what) if is_pandas(value, "Series") else None
@@ -114,6 +116,9 @@ def describe_run(plan: Plan, ids: list[int], file: str | None) -> Manifest:
         ):
             columns[name] = [factor.labels[code] for code in codes]
     names = dict.fromkeys(name for source in plan.program.sources.values() for name in source.exact)
+    scenes = Scenes(plan.program, Tracker(Habits({}, {})))
+    with plan.versions.without_a_trace(), Modules().installed():
+        exact = {name: _exact(plan, name, ids, scenes) for name in names}
     return {
         "about": _about(plan, file),
         "cell_coords": {dim: list(labels) for dim, labels in study.cell_coords.items()},
@@ -121,7 +126,7 @@ def describe_run(plan: Plan, ids: list[int], file: str | None) -> Manifest:
         "whole_floats": whole_floats(plan),
         "series": np.array([*ids, -1])[plan.series_of_cell].tolist(),
         "data_cell": plan.data_cell_of_cell.tolist(),
-        "exact": {name: _exact(plan, name, ids) for name in names},
+        "exact": exact,
         "dims": {
             output: [dims] if isinstance(dims, str) else list(dims)
             for output, dims in (study.dims or {}).items()
@@ -131,6 +136,16 @@ def describe_run(plan: Plan, ids: list[int], file: str | None) -> Manifest:
             for dim, labels in (study.coords or {}).items()
         },
     }
+
+
+def renumbered(manifest: Manifest, ids: Mapping[int, int]) -> Manifest:
+    """Return a manifest in which each series has another id."""
+
+    def replaced(part: dict[str, Any]) -> dict[str, Any]:
+        return part | {"series": [ids.get(id_, id_) for id_ in part["series"]]}
+
+    exact = {name: replaced(table) for name, table in manifest["exact"].items()}
+    return replaced(manifest) | {"exact": exact}
 
 
 def fixed_values(manifest: Manifest, name: str) -> Iterator[tuple[Output, NDArray[np.float64]]]:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from simkit._engine.dispatch import Dispatcher
+from simkit._engine.inventory import Inventory
 from simkit._engine.journal import Journal
 from simkit._engine.manifest import describe_run
 from simkit._engine.plan import Plan
 from simkit._engine.pools import Pool
-from simkit._engine.probes import Prober, choose, component_of
+from simkit._engine.probes import choose, run_probes
 from simkit._engine.progress import Progress
 from simkit._engine.shapes import Shapes
 from simkit._engine.work import Piece, Work
@@ -35,7 +36,7 @@ def pilot(plan: Plan, pool: Pool) -> Pilot:
     """Run the probes, which raise for a broken promise, then time a spread of data cells."""
     dispatcher = Dispatcher(plan, pool, Progress(plan.study.name, enabled=False))
     numbers = range(len(plan.wanted))
-    probed = Prober(plan, dispatcher).check(choose(plan, ((number, 0) for number in numbers)))
+    probed = run_probes(plan, dispatcher, choose(plan, ((number, 0) for number in numbers)))
     shapes = Shapes(describe_run(plan, list(numbers), None))
     pieces: dict[int, Piece] = {piece.series: piece for some in probed for piece in some}
     deadline = time.monotonic() + _SECONDS
@@ -60,13 +61,13 @@ def pilot(plan: Plan, pool: Pool) -> Pilot:
             failures.setdefault(
                 note.message, f"{note.status.name.lower()} in {where}: {note.message}"
             )
-        by_component.setdefault(component_of(plan, number), []).append(
+        by_component.setdefault(plan.component(number), []).append(
             piece.seconds / len(piece.status)
         )
     shapes.resolve()
     typical = {component: statistics.fmean(times) for component, times in by_component.items()}
     seconds = [
-        pieces[n].seconds / len(pieces[n].status) if n in pieces else typical[component_of(plan, n)]
+        pieces[n].seconds / len(pieces[n].status) if n in pieces else typical[plan.component(n)]
         for n in numbers
     ]
     return Pilot(seconds, shapes.numbers(), list(failures.values())[:10])
@@ -74,9 +75,5 @@ def pilot(plan: Plan, pool: Pool) -> Pilot:
 
 def stored_counts(plan: Plan, journal: Journal) -> list[int]:
     """Return about how many replicates the journal has of each series, at today's version."""
-    ids = {(key, version): id_ for id_, key, version, retired in journal.series() if not retired}
-    blocks = journal.blocks()
-    found = (
-        blocks.get(ids.get((wanted.key, wanted.version.digest), 0), []) for wanted in plan.wanted
-    )
-    return [sum(block.stop - block.start for block in own) for own in found]
+    blocks = Inventory(plan, journal, journal.ids_of(plan.keys_and_versions())).blocks
+    return [sum(block.stop - block.start for block in own) for own in blocks]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from simkit._engine.program import Levels, Program, compile_study
+from simkit._engine.program import Levels, Program, Titles, compile_study
 from simkit._engine.versions import Version, Versions
-from simkit._engine.work import DataCell, Series
+from simkit._engine.work import DataCell, Series, Work
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, user_traceback
@@ -24,6 +25,7 @@ class Wanted(NamedTuple):
     data_cell: int
     key: str
     version: Version
+    titles: Titles
 
 
 class Cell(NamedTuple):
@@ -51,6 +53,7 @@ class Plan:
         self.data_cell_of_cell = np.full(size, -1)
         self.known_series: dict[str, dict[int, int]] = {}
         """For each known value that varies by replicate, its series at each cell's position."""
+        self._titles: dict[Titles, Titles] = {}
         self._data_numbers: dict[DataCell, int] = {}
         self._numbers: dict[tuple[int, str, Levels, str | None], int] = {}
         program = self.program
@@ -93,15 +96,32 @@ class Plan:
                     "known": known,
                 }
             )
-            self.wanted.append(Wanted(series, data, key, self.versions.of(cell.dgp, series)))
+            titles = self.program.titles(cell.dgp, estimator, known, levels)
+            titles = self._titles.setdefault(titles, titles)  # One copy, for all its series.
+            self.wanted.append(Wanted(series, data, key, self.versions.of(titles), titles))
         return number
+
+    def keys_and_versions(self) -> list[tuple[str, Version]]:
+        """Return what the journal knows each series by."""
+        return [(wanted.key, wanted.version) for wanted in self.wanted]
+
+    def work(self, numbers: Sequence[int], replicates: range) -> Work:
+        """Return the work of some replicates, for series of one data cell."""
+        cell = self.data_cells[self.wanted[numbers[0]].data_cell]
+        series = tuple(self.wanted[number].series for number in numbers)
+        return Work(cell, series, replicates.start, replicates.stop)
+
+    def component(self, number: int) -> tuple[str, str, str | None]:
+        """Return the dgp, estimator and known value whose code a series comes from."""
+        series, data, *_ = self.wanted[number]
+        return self.data_cells[data].dgp, series.estimator, series.known
 
     def title(self, number: int) -> str:
         """Name the component that a series comes from, and its dgp if there are several."""
         series, data, *_ = self.wanted[number]
         source = self.program.sources[self.data_cells[data].dgp]
         if series.known is not None:
-            return f"the {series.known} of {source.draw.title}"
+            return source.title_of(series.known)
         if not series.estimator:
             return source.draw.title
         title = self.program.estimators[series.estimator].title

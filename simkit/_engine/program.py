@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from simkit._spec.study import Study
 
 Levels = tuple[tuple[str, int], ...]
 """Factor names with the codes of their levels, sorted by name."""
+Titles = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Source:
     def factors(self) -> frozenset[str]:
         """The factors that the data depend on."""
         return self.draw.factors | (self.setup.factors if self.setup else frozenset())
+
+    def title_of(self, name: str) -> str:
+        """Name one of the exact values."""
+        return f"the {name} of {self.draw.title}"
 
     def varies(self, name: str) -> bool:
         """Whether an exact value is a function of the data."""
@@ -91,6 +96,39 @@ class Program:
         stages = [exact[name] for name in ([known] if known else self.scored_exact(dgp))]
         stages += [] if known else [self.estimators[estimator], self.score]
         return any(isinstance(stage, Component) and stage.batched for stage in stages)
+
+    def subjects(self) -> dict[str, Any]:
+        """Return everything that has a fingerprint of its own, by title."""
+        found: dict[str, Any] = {}
+        for source in self.sources.values():
+            found |= {source.title_of(name): value for name, value in source.exact.items()}
+        found |= {each.title: (each.function, each.batched, each.axes) for each in self.components}
+        for name, factor in self.factors.items():
+            if factor.of_objects:
+                found |= zip(self.level_titles([name]), factor.values, strict=True)
+        return found
+
+    def level_titles(self, factors: Iterable[str]) -> list[str]:
+        """Return the titles of all the levels of some factors that are objects."""
+        every = ((name, code) for name in factors for code in range(len(self.factors[name].keys)))
+        return self._object_levels(every)
+
+    def _object_levels(self, levels: Iterable[tuple[str, int]]) -> list[str]:
+        factors = self.factors
+        return [f"level {factors[n].keys[c]!r} of {n}" for n, c in levels if factors[n].of_objects]
+
+    def titles(self, dgp: str, estimator: str, known: str | None, levels: Levels) -> Titles:
+        """Return the subjects that a series' values come from."""
+        source = self.sources[dgp]
+        components = [source.draw, source.setup]
+        if known is None:
+            components += [self.estimators[estimator], self.score]
+        exact = self.scored_exact(dgp) if known is None else [known]
+        return (
+            *(component.title for component in components if component),
+            *(source.title_of(name) for name in sorted(exact)),
+            *self._object_levels(levels),
+        )
 
     def keys(self, levels: Levels) -> dict[str, Plain]:
         """Return what identifies some levels, whatever their place in the grid."""

@@ -14,10 +14,12 @@ from simkit._engine.calls import Caller
 from simkit._engine.columns import Column
 from simkit._engine.execute import Drawer, block_of
 from simkit._engine.known import Known
+from simkit._engine.loading import Modules
 from simkit._engine.measure import EstimatorGroup
 from simkit._engine.plan import Cell, kept_cells, restricted
 from simkit._engine.program import Program, compile_study
 from simkit._engine.scene import Scene, Scenes
+from simkit._engine.tracking import Habits, Tracker
 from simkit._engine.versions import Versions
 from simkit._engine.work import DataCell, Series
 from simkit._spec.errors import StudyError, did_you_mean
@@ -138,16 +140,18 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
         raise StudyError(f"replicate must be a whole number, 0 or more, not {replicate!r}.")
     replicate, program = int(replicate), compile_study(study)
     cells, unsettled = _matching_cells(study, program, cell)
-    source, caller = program.sources[cells[0].dgp], Caller(raising=True)
+    source, caller = program.sources[cells[0].dgp], Caller(Tracker(Habits({}, {})), raising=True)
     data_cell = DataCell(cells[0].dgp, restricted(cells[0].levels, source.factors))
-    scene = Scene(Scenes(program, caller.streams.rng), data_cell)
+    scene = Scene(Scenes(program, caller.tracker, caller.streams.rng), data_cell)
 
     def one(column: Column) -> Any:
         return column.between(replicate, replicate + 1).rows()[0]
 
     with contextlib.ExitStack() as stack, threadpool_limits(1), caller.active():
         with contextlib.suppress(StudyError):
-            stack.callback(Versions(study.name, program).remember_running)
+            versions = Versions(study.name, program)
+            stack.callback(lambda: versions.remember_running(caller.tracker.titles_that_keep()))
+        stack.enter_context(Modules().installed())
         drawer = Drawer(scene, caller)
 
         def data_for(batched: bool) -> Column:

@@ -11,33 +11,35 @@ import numpy as np
 from simkit._engine.calls import Call
 from simkit._engine.isolation import copy, is_container
 from simkit._engine.program import Component, Levels, Program
+from simkit._engine.setups import Setup, Setups
 from simkit._engine.streams import globals_restored, seed_globals, stream_key
+from simkit._engine.tracking import Tracker
 from simkit._engine.work import DataCell
 from simkit._spec.decorators import BLOCK, level_array
 from simkit._spec.errors import StudyError, user_traceback
 
 
 class Scenes:
-    """Makes scenes, and keeps the last setup, which neighbouring cells often share."""
+    """Makes the setups of scenes, and their other values that are the same on every replicate."""
 
-    def __init__(self, program: Program, rng: np.random.Generator | None = None) -> None:
-        self.program, self.rng = program, rng
-        self._last: tuple[object, Any] = None, None
+    def __init__(
+        self, program: Program, tracker: Tracker, rng: np.random.Generator | None = None
+    ) -> None:
+        self.program, self.rng, self.setups = program, rng, Setups(tracker)
+        self._tracker = tracker
 
-    def setup(self, cell: DataCell) -> Any:
-        """Return the cell's setup, or None. Only the factors that it names matter."""
+    def setup(self, cell: DataCell) -> Setup:
+        """Return the cell's setup, whose value is None if it has none."""
         setup = self.program.sources[cell.dgp].setup
         if setup is None:
-            return None
+            return Setup(None, set(), 0.0)
         levels = tuple(level for level in cell.levels if level[0] in setup.factors)
-        if self._last[0] != (cell.dgp, levels):
-            arguments = self.level_values(setup, levels)
-            self._last = (cell.dgp, levels), self.call_once(setup, "setup", levels, arguments)
-        return self._last[1]
-
-    def forget(self) -> None:
-        """Make the next setup afresh."""
-        self._last = None, None
+        return self.setups.get(
+            (cell.dgp, levels),
+            lambda: self.call_once(setup, "setup", levels, self.level_values(setup, levels)),
+            # One that sets a module's variable must be the latest to have run when it is used.
+            keep=not self._tracker.can_pass_on(setup.title),
+        )
 
     def level_values(self, component: Component, levels: Levels) -> dict[str, Any]:
         """Return the levels that a component names."""
@@ -56,6 +58,7 @@ class Scenes:
             arguments["rng"] = np.random.Generator(np.random.SFC64(np.random.SeedSequence(key)))
         with globals_restored():
             seed_globals(np.array(key, dtype=np.uint64).tobytes())
+            self._tracker.begin(component.title)
             try:
                 return component.function(**arguments)
             except Exception as error:
@@ -63,6 +66,8 @@ class Scenes:
                 raise StudyError(
                     f"{component.title} raised{at.replace(',', ' at', 1)}:\n{user_traceback(error)}"
                 ) from error
+            finally:
+                self._tracker.end()
 
 
 class Scene:
@@ -74,7 +79,7 @@ class Scene:
 
     @functools.cached_property
     def setup(self) -> Any:
-        return self._scenes.setup(self.cell)
+        return self._scenes.setup(self.cell).value
 
     def arguments(self, component: Component, levels: Levels, estimator: str) -> dict[str, Any]:
         """Return what a component names, apart from what varies by replicate."""

@@ -52,6 +52,8 @@ class Session(ExitStack):
             raise self._config.error(f"there is no cluster {cluster!r}.{advice}")
         self._workers = workers if chosen else self._config.local.get("workers")
         self._client, self._scheduler, self._cluster = client, scheduler, cluster
+        self.is_local = client is None and scheduler is None and cluster is None
+        """Whether components see the files and environment that this process sees."""
 
     def folder(self, study: str) -> Path:
         """Return the folder of a study's results."""
@@ -72,4 +74,4 @@ class Session(ExitStack):
             else:
                 opening = cluster.local_client(self._config, self._workers)
             self._client = self.enter_context(opening)
-        return dask_pool.DaskPool(self._client, plan, self.chores)
+        return dask_pool.DaskPool(self._client, plan, self.chores, is_local=self.is_local)

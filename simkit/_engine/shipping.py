@@ -2,49 +2,103 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
-import pickle
-import sys
+import io
+import os
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from simkit._engine.execute import Executor
-from simkit._engine.pickling import dumps
+from simkit._engine.habits import habits_of
+from simkit._engine.libraries import library_version
+from simkit._engine.pickling import Pickler, bound
 from simkit._engine.program import Program
-from simkit._engine.versions import Versions, library_version
+from simkit._engine.settings import current_settings
+from simkit._engine.tracking import Habits
+from simkit._engine.usercode import user_folders
+from simkit._engine.versions import Versions
 from simkit._spec.errors import RunError, StudyError, describe
+
+
+class Contents(NamedTuple):
+    """What a parcel holds."""
+
+    program: Program
+    habits: Habits
+    settings: dict[str, Any]
+    sources: dict[str, bytes]
+    """Files that components may import by name, for a worker that lacks them."""
+    classes: list[type]
+    """Kept here, because a class holds its subclasses only weakly."""
 
 
 class Parcel(NamedTuple):
     """A pickled program. `payload` is left out for workers that have it already."""
 
-    digest: str
+    id: str
+    """New for each run, so that no run meets what an earlier one left on a worker."""
     libraries: dict[str, str]
+    folders: list[str]
+    """Where the user's modules are imported from."""
+    is_whole: bool
+    """Whether every member of a module that it could use has been packed."""
+    surroundings: tuple[str, dict[str, str]] | None
+    """The working directory and the environment, for workers that this process has started."""
     payload: bytes | None
 
 
-def pack(program: Program, versions: Versions) -> Parcel:
-    """Pickle a program with the user's modules by value."""
-    imported = {name: sys.modules[name] for name in sorted(versions.imported)}
-    learn = sys.modules["sklearn"].get_config() if "sklearn" in versions.libraries else None
-    contents = program, versions.may_seed_itself, imported, versions.formula_globals, learn
+def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, bool]:
+    """Pickle a value after all that the program may look up by name. Say if nothing is missing."""
+    subjects = versions.subjects.values()
+    formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.certain))
+    stream = io.BytesIO()
+    pickler = Pickler(stream, versions.functions, formula_names, tolerant=tolerant)
+    # Classes are made first, so that they list their subclasses in the order of definition.
+    classes = [pickler.empty_class(cls) for each in subjects for cls in each.lookups.classes]
+    members = [pickler.binding(*binding) for each in subjects for binding in each.lookups.bindings]
+    pickler.dump((classes, bound(members), value))
+    return stream.getvalue(), not pickler.left_out
+
+
+def pack(program: Program, versions: Versions, *, with_surroundings: bool = False) -> Parcel:
+    """Pickle a program as it was declared."""
+    subjects = versions.subjects.values()
+    reached = {name for each in subjects for found in each.possible for name in found.libraries}
+    contents = Contents(
+        program,
+        habits_of(program, versions),
+        current_settings(reached),
+        {path: source for each in subjects for path, source in each.lookups.sources.items()},
+        [cls for each in subjects for cls in each.lookups.classes],
+    )
+    with versions.as_declared():
+        try:
+            payload, is_whole = _dump(contents, versions, tolerant=False)
+        except Exception:
+            # Trying each member alone takes longer, so it is done only now.
+            payload, is_whole = _dump_what_is_needed(contents, versions)
+    surroundings = (str(Path.cwd()), dict(os.environ)) if with_surroundings else None
+    libraries, folders = versions.libraries, user_folders()
+    return Parcel(uuid.uuid4().hex, libraries, folders, is_whole, surroundings, payload)
+
+
+def _dump_what_is_needed(contents: Contents, versions: Versions) -> tuple[bytes, bool]:
     try:
-        payload = dumps(contents, versions.modules)
+        return _dump(contents, versions, tolerant=True)
     except Exception as error:
-        culprit = next(_unsendable(program, versions), "a level, a truth or an imported module")
+        culprit = next(_unsendable(contents.program, versions), "a level or a truth")
         raise StudyError(
             f"{culprit} reaches something that cannot be sent to a worker ({describe(error)}). "
             "Make it inside the function or in setup, or use workers=0."
         ) from error
-    return Parcel(hashlib.sha256(payload).hexdigest(), versions.libraries, payload)
 
 
 def _unsendable(program: Program, versions: Versions) -> Iterator[str]:
     for component in program.components:
         try:
-            dumps(component, versions.modules)
+            _dump(component, versions, tolerant=True)
         except Exception:
             yield component.title
 
@@ -63,17 +117,3 @@ def check_libraries(wanted: dict[str, str], worker: str) -> None:
             f"The worker {worker} is refused, because it has other libraries than this machine: "
             f"{', '.join(differences)}. Give every worker the same environment."
         )
-
-
-def unpack(payload: bytes) -> Executor:
-    """Return an executor for a pickled program."""
-    try:
-        program, may_seed_itself, imported, formula_globals, learn = pickle.loads(payload)
-    except Exception as error:
-        raise RunError(f"A worker cannot load the study: {describe(error)}") from error
-    sys.modules.update(imported)
-    for function, extra in formula_globals:
-        function.__globals__.update(extra)
-    if learn is not None:
-        importlib.import_module("sklearn").set_config(**learn)
-    return Executor(program, may_seed_itself)

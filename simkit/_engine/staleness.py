@@ -1,139 +1,180 @@
-"""Finds stored results that today's code, data and libraries no longer give.
+"""Finds the stored results that today's files, libraries and machine no longer give.
 
-Fingerprints cannot see a data file, an environment variable or a library upgrade. Computing one
-stored replicate again can.
+A fingerprint covers the user's code. For the rest, each block has its origin. A changed file makes
+it stale, and any other change has it verified widely. One replicate of every series is computed
+again even so, for what no origin shows.
 """
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass, field
+
+from simkit._engine.dispatch import Dispatcher
+from simkit._engine.inputs import UNTRACKED, Input, Kind, States, listing
 from simkit._engine.inventory import Inventory
 from simkit._engine.journal import Journal, Stored
-from simkit._engine.manifest import Manifest, whole_floats
+from simkit._engine.origins import Origins
 from simkit._engine.plan import Plan
-from simkit._engine.probes import (
-    Probe,
-    Prober,
-    Values,
-    choose,
-    component_of,
-    difference,
-    replicates_to_compare,
-    values_at,
-)
-from simkit._spec.record import Status
+from simkit._engine.repeats import DISCRETE_REPLICATES, Mismatch, Nature, Repeater
+from simkit._engine.sampling import seconds_each
+
+WIDE = 256
+"""Replicates that miss a branch which 3% of them take with a chance of 0.97^256, or 1 in 2,400."""
+_GOLDEN_RATIO = 0.618034  # Its multiples spread evenly, so each run checks another place.
 
 
-def _sample(blocks: list[Stored]) -> Stored | None:
-    """Return the oldest block with successes or, failing that, with errors."""
-    usable = [block for block in blocks if block.retryable < block.stop - block.start]
-    return min(usable, key=lambda block: (not block.completed, block.id), default=None)
+@dataclass
+class Verdict:
+    """What is to be done with the series of an inventory, by their numbers."""
+
+    stale: dict[int, str] = field(default_factory=dict)
+    """Why each series is to be computed again."""
+    warnings: list[str] = field(default_factory=list)
+    healed: set[int] = field(default_factory=set)
+    """Series in which a stored error does not happen any more."""
+    verified: list[tuple[Stored, States]] = field(default_factory=list)
+    """Blocks that reproduce, each with its origin as of today."""
 
 
-def stored_probes(plan: Plan, inventory: Inventory) -> tuple[list[Probe], float]:
-    """Return a probe of each component's oldest results, and about how long they take."""
-    samples = {n: block for n, blocks in enumerate(inventory.blocks) if (block := _sample(blocks))}
-    succeeding = {component_of(plan, n) for n, block in samples.items() if block.completed}
-    probes = choose(
-        plan,
-        (
-            (number, block.start)
-            for number, block in sorted(samples.items(), key=lambda item: item[1].id)
-            if block.completed or component_of(plan, number) not in succeeding
-        ),
-        widest=False,
-    )
-    checked = (samples[number] for probe in probes for number in probe.numbers)
-    return probes, sum(block.seconds / (block.stop - block.start) for block in checked)
+class StoredCheck:
+    """Checks the series of one inventory. `origins` must have surveyed their origins."""
 
+    def __init__(
+        self,
+        plan: Plan,
+        journal: Journal,
+        inventory: Inventory,
+        origins: Origins,
+        *,
+        widely: bool = False,
+    ) -> None:
+        self._plan, self._journal, self._origins = plan, journal, origins
+        self._inventory, self._origin_of = inventory, journal.origins()
+        self._position = journal.run_count() * _GOLDEN_RATIO % 1
+        self.outdated: dict[int, str] = {}
+        """Why each series is stale, for those that need no computing to tell."""
+        self.doubts: dict[int, set[Input]] = {}
+        self._doubted: dict[int, list[Stored]] = {}
+        self._untracked: set[int] = set()
+        self._numbers: list[int] = []
+        for number, blocks in enumerate(inventory.blocks):
+            if blocks:
+                self._assess(number, blocks)
+        if widely:
+            self._doubted = {number: inventory.blocks[number] for number in self._numbers}
 
-def _stored_values(
-    journal: Journal, inventory: Inventory, probe: Probe
-) -> tuple[range, dict[tuple[int, int], Values | Status]]:
-    """Return the replicates to compare for a probe, and what is stored for each series there."""
-    blocks = inventory.blocks[probe.numbers[0]]
-    (sample,) = journal.pieces([_sample(blocks) or blocks[0]])
-    # The first replicate with the best status: a success, or at worst an error.
-    first = sample.start + int(sample.status.clip(Status.WARNED).argmin())
-    risky = any(block.retryable for block in blocks)
-    span = range(first, first + (1 if risky else replicates_to_compare(sample)))
-    stored = {}
-    for number in probe.numbers:
-        near = [b for b in inventory.blocks[number] if b.start < span.stop and b.stop > first]
-        for piece in journal.pieces(near):
-            for replicate in range(max(first, piece.start), min(span.stop, piece.stop)):
-                stored[number, replicate] = values_at(piece, replicate)
-    return span, stored
+    def _assess(self, number: int, blocks: list[Stored]) -> None:
+        changes = {
+            origin: self._origins.change(number, self._origin_of[origin])
+            for origin in {block.origin for block in blocks}
+        }
+        if decisive := [input_ for change in changes.values() for input_ in change.decisive]:
+            self.outdated[number] = f"{listing(decisive)} changed"
+            return
+        self._numbers.append(number)
+        if doubted := [block for block in blocks if changes[block.origin].doubtful]:
+            self._doubted[number] = doubted
+            self.doubts[number] = {i for change in changes.values() for i in change.doubtful}
+        if any(UNTRACKED in self._origin_of[origin] for origin in changes):
+            self._untracked.add(number)
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether every input is known, and is as it was."""
+        return not (self.outdated or self._doubted or self._untracked)
 
-def stale_series(
-    plan: Plan, journal: Journal, inventory: Inventory, prober: Prober
-) -> dict[str, list[int]]:
-    """Return a message for each component that is out of date, with all its stored series."""
-    stored: dict[tuple[int, int], Values | Status] = {}
-    wanted = []
-    for probe in stored_probes(plan, inventory)[0]:
-        span, values = _stored_values(journal, inventory, probe)
-        wanted.append((probe.numbers, span))
-        stored |= values
-    found: dict[object, tuple[int, int, str]] = {}
-    for (number, replicate), piece in prober.compute(wanted).items():
-        before = stored.get((number, replicate))
-        if before is not None and (change := difference(values_at(piece, replicate), before)):
-            found.setdefault(component_of(plan, number), (number, replicate, change))
-    # Code that does not even repeat itself is the user's to fix, and costs no stored results.
-    list(prober.check([Probe((number,), replicate) for number, replicate, _ in found.values()]))
-    stale = {}
-    for component, (number, replicate, change) in found.items():
-        message = (
-            f"the stored results of {plan.title(number)} no longer reproduce (on replicate "
-            f"{replicate}, {change} as stored). A data file, a library, the machine or the "
-            "order of a set may have changed. They are set aside until they do, and computed again."
+    def seconds(self) -> float:
+        """Return about how long `verify` takes on one core."""
+        total = 0.0
+        for number in self._numbers:
+            doubted = sum(block.stop - block.start for block in self._doubted.get(number, ()))
+            total += seconds_each(self._inventory.blocks[number]) * (1 + min(doubted, WIDE))
+        return total
+
+    def verify(self, dispatcher: Dispatcher, seconds: float = math.inf) -> Verdict:
+        """Compute replicates again. With a limit of `seconds`, only some series get their turn."""
+        plan, blocks = self._plan, self._inventory.blocks
+        repeater = Repeater(plan, self._journal, self._inventory, dispatcher)
+        findings = repeater.findings
+        turn = int(self._position * len(self._numbers)) if seconds < math.inf else 0
+        numbers = self._numbers[turn:] + self._numbers[:turn]
+        numbers = [number for number in numbers if seconds_each(blocks[number]) < seconds]
+        repeater.compare(
+            {n: repeater.sample(n).spans(1, self._position) for n in numbers}, seconds=seconds
         )
-        own = (n for n in range(len(plan.wanted)) if component_of(plan, n) == component)
-        stale[message] = [n for n in own if inventory.blocks[n]]
-    return stale
+        changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
+        stale, troubled = {m.number for m in changed}, {plan.component(m.number) for m in changed}
+        closer = {}
+        for number in findings.reads.keys() - stale:
+            # What has changed one cell of a component may change a few replicates of its others.
+            if plan.component(number) in troubled or self._has_unknown_inputs(number, repeater):
+                self._doubted[number] = blocks[number]
+            elif number in findings.discrete:
+                closer[number] = repeater.sample(number).spans(DISCRETE_REPLICATES, self._position)
+        for number in self._doubted.keys() - stale:
+            sample = repeater.sample(number, self._doubted[number], with_errors=True)
+            closer[number] = sample.spans(WIDE, self._position)
+        repeater.compare(dict(sorted(closer.items())), seconds=seconds)
+        return self._verdict(repeater)
 
+    def _has_unknown_inputs(self, number: int, repeater: Repeater) -> bool:
+        """Whether a series from before origins were recorded turns out to have inputs."""
+        if number not in self._untracked:
+            return False
+        origin = self._origins.of(number, repeater.findings.reads[number])
+        return any(input_.kind not in (Kind.VERSION, Kind.INSTALLATION) for input_, _ in origin)
 
-def revive(plan: Plan, journal: Journal, ids: list[int], prober: Prober, before: int) -> bool:
-    """Use retired results again, where they reproduce once more and nothing has replaced them.
+    def _verdict(self, repeater: Repeater) -> Verdict:
+        verdict, findings, blocks = Verdict(), repeater.findings, self._inventory.blocks
+        changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
+        for mismatch in repeater.of_each_component(changed, 1):
+            # Code that does not even repeat itself is the user's to fix, and costs no results.
+            if refusal := repeater.unrepeatable(mismatch):
+                raise refusal
+            verdict.warnings.append(self._warning(mismatch))
+        verdict.stale = {each.number: "stored results no longer reproduce" for each in changed}
+        for number, *_ in findings.of_nature(Nature.NO_LONGER_RAISES):
+            if any(block.completed for block in blocks[number]):
+                verdict.healed.add(number)
+            else:
+                verdict.stale[number] = "stored errors no longer happen"
+        renewable = (self._doubted.keys() | self._untracked) & findings.reads.keys()
+        for number in renewable - verdict.stale.keys():
+            origins = {
+                id_: self._origins.renewed(number, self._origin_of[id_], findings.reads[number])
+                for id_ in {block.origin for block in blocks[number]}
+            }
+            verdict.verified += [(block, origins[block.origin]) for block in blocks[number]]
+        return verdict
 
-    Only batches below `before` are tried. Return whether any was revived.
-    """
-    batches: dict[int, dict[tuple[str, str], int]] = {}
-    for id_, key, version, batch in journal.series():
-        if batch and batch < before:
-            batches.setdefault(batch, {})[key, version] = id_
-    if not batches:
-        return False
-    live = Inventory(plan, journal, ids).blocks
-    stored = {component_of(plan, number) for number, blocks in enumerate(live) if blocks}
-    revived = False
-    for batch, members in sorted(batches.items(), reverse=True):
-        old = Inventory(
-            plan, journal, [members.get((w.key, w.version.digest), 0) for w in plan.wanted]
+    def _warning(self, mismatch: Mismatch) -> str:
+        number, replicate, _, text, _ = mismatch
+        if number in self.doubts:
+            cause = f"Since they were computed, {listing(self.doubts[number])} changed."
+        else:
+            cause = "The machine, or something outside Python, may have changed."
+        return (
+            f"the stored results of {self._plan.title(number)} no longer reproduce (on replicate "
+            f"{replicate}, {text}). {cause} The cells that differ are set aside until they do, "
+            "and computed again."
         )
-        numbers = [number for number, blocks in enumerate(old.blocks) if blocks]
-        if not numbers or component_of(plan, numbers[0]) in stored:
-            continue
-        if not stale_series(plan, journal, old, prober):
-            journal.retire([ids[number] for number in numbers], reviving=batch)
-            stored.add(component_of(plan, numbers[0]))
-            revived = True
-    return revived
 
 
-def retyped_ids(plan: Plan, ids: list[int], previous: Manifest | None) -> list[int]:
-    """Return the ids, with 0 for every series but those at a level that was 1 and is now 1.0.
+def set_aside_earlier(plan: Plan, journal: Journal, inventory: Inventory) -> list[list[int]]:
+    """Return, for the series that have no results, those that were set aside: newest first.
 
-    That is one level, and nearly always one result, but scikit-learn tells the two apart.
+    Each list has an id for every wanted series, which is 0 where there is no such one.
     """
-    before = previous["whole_floats"] if previous else {}
-    changed = {
-        (name, plan.program.factors[name].keys.index(key))
-        for name, keys in whole_floats(plan).items()
-        for key in {*keys} ^ {*before.get(name, keys)}
-        if key in plan.program.factors[name].keys
-    }
-    return [
-        id_ * bool(changed & {*w.series.levels}) for id_, w in zip(ids, plan.wanted, strict=True)
+    earlier: dict[tuple[str, str], list[int]] = {}
+    for id_, key, version, batch in reversed(journal.series()):
+        if batch:
+            earlier.setdefault((key, version), []).append(id_)
+    if not earlier:
+        return []
+    candidates = [
+        [] if blocks else earlier.get((wanted.key, wanted.version.digest), [])
+        for wanted, blocks in zip(plan.wanted, inventory.blocks, strict=True)
     ]
+    depth = max(map(len, candidates))
+    return [[ids[age] if age < len(ids) else 0 for ids in candidates] for age in range(depth)]

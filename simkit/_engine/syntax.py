@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _IGNORED_FIELDS = {"annotation", "returns", "type_comment", "type_params", "kind"}
 _VARIABLE_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FROM_DICT_OR_GLOBALS"}
+_VARIABLE_STORES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF"}
 
 
 class Reach(NamedTuple):
@@ -28,6 +29,9 @@ class Reach(NamedTuple):
     words: frozenset[str]
     """Every variable, attribute and keyword argument that it mentions."""
     texts: frozenset[str]
+    assigned: frozenset[str]
+    """The global and free variables that it sets."""
+    builds_sets: bool
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -37,27 +41,41 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
+@functools.lru_cache(maxsize=4096)
 def reach_of(function_code: CodeType) -> Reach:
     """Read a function's bytecode, and that of the functions within it."""
     paths, imports = set(), set()
     words: set[str] = set()
     texts: set[str] = set()
+    assigned, builds_sets = set(), False
     for code in _nested(function_code):
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         words.update(code.co_names)
         words.update(w for c in code.co_consts if isinstance(c, tuple) for w in c if type(w) is str)
         texts.update(constant for constant in code.co_consts if type(constant) is str)
+        builds_sets |= any(type(constant) is frozenset for constant in code.co_consts)
         for at, step in enumerate(steps):
-            if step.opname == "IMPORT_NAME":
+            is_outside = "DEREF" not in step.opname or step.argval in function_code.co_freevars
+            if step.opname == "BUILD_SET":
+                builds_sets = True
+            elif step.opname in _VARIABLE_STORES and is_outside:
+                assigned.add(step.argval)
+            elif step.opname == "IMPORT_NAME":
                 imports.add((step.argval, steps[at - 2].argval, steps[at - 1].argval or ()))
-            elif step.opname in _VARIABLE_LOADS and (
-                step.opname != "LOAD_DEREF" or step.argval in function_code.co_freevars
-            ):
+            elif step.opname in _VARIABLE_LOADS and is_outside:
                 path = [step.argval]
                 while steps[at + len(path)].opname in ("LOAD_ATTR", "LOAD_METHOD"):
                     path.append(steps[at + len(path)].argval)
                 paths.add(tuple(path))
-    return Reach(frozenset(paths), frozenset(imports), frozenset(words), frozenset(texts))
+    builds_sets |= not {("set",), ("frozenset",)}.isdisjoint(paths)
+    return Reach(
+        frozenset(paths),
+        frozenset(imports),
+        frozenset(words),
+        frozenset(texts),
+        frozenset(assigned),
+        builds_sets,
+    )
 
 
 def names_in_formulas(values: Iterable[object]) -> set[str]:
@@ -148,6 +166,15 @@ def _bytecode(code: Any) -> Any:
     if isinstance(code, frozenset):
         return ["frozenset", sorted(map(repr, code))]
     return [_bytecode(item) for item in code] if isinstance(code, tuple) else repr(code)
+
+
+def meaning_of_source(source: bytes) -> str:
+    """Return a whole file's code as text, without its layout, comments or docstrings."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return repr(_normal(ast.parse(source)))
+        except (SyntaxError, ValueError):
+            return repr(source)
 
 
 def meaning_of(code: CodeType) -> str:

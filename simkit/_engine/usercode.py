@@ -3,14 +3,20 @@
 import functools
 import importlib
 import importlib.util
+import os
 import site
 import sys
 import sysconfig
+from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 STUDY_MODULE_PREFIX = "_simkit_study_"
+SOURCES_PREFIX = "simkit-sources-"
+"""Starts the name of a temporary folder with copies of the user's files."""
+_ABOUT_THE_CODE = ("simkit._spec.study", "simkit._spec.claim", "simkit._analysis.results")
 loading_file = ContextVar("loading_file", default=False)
 """Whether the command is running a study file to find its studies."""
 
@@ -20,20 +26,26 @@ class StopLoading(BaseException):
 
 
 @functools.cache
-def _is_installed(path: str) -> bool:
-    roots = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+def _library_folders() -> list[Path]:
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    return [Path(folder).resolve() for folder in (*folders, site.getusersitepackages())]
+
+
+@functools.lru_cache(maxsize=2**14)
+def is_installed(path: str) -> bool:
+    """Whether a file or folder belongs to Python or to an installed library."""
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep)):  # noqa: PTH206
+        return True
     file = Path(path).resolve()
     return not {"site-packages", "dist-packages"}.isdisjoint(file.parts) or any(
-        file.is_relative_to(Path(root).resolve()) for root in (*roots, site.getusersitepackages())
+        file.is_relative_to(folder) for folder in _library_folders()
     )
 
 
-def _is_user_path(path: str | None) -> bool:
+def is_user_path(path: str | None) -> bool:
     """Whether a module's file or folder is Python source outside every installed library."""
     return (
-        bool(path)
-        and not _is_installed(str(path))
-        and Path(str(path)).suffix not in (".so", ".pyd")
+        bool(path) and not is_installed(str(path)) and Path(str(path)).suffix not in (".so", ".pyd")
     )
 
 
@@ -49,7 +61,35 @@ def is_user_module(name: str | None) -> bool:
         return True
     found = vars(module)
     path = found.get("__file__") or next(iter(found.get("__path__", ())), None)
-    return _is_user_path(path) if path else found.get("__spec__") is None and "." not in name
+    return is_user_path(path) if path else found.get("__spec__") is None and "." not in name
+
+
+def loaded_user_modules(names: Iterable[str]) -> dict[str, ModuleType]:
+    """Return those of some loaded modules that come from the user's own files."""
+    found = {}
+    for name in names:
+        members = getattr(sys.modules.get(name), "__dict__", {})
+        if ("__file__" in members or "__path__" in members) and is_user_module(name):
+            found[name] = sys.modules[name]
+    return found
+
+
+def user_folders() -> list[str]:
+    """Return the folders of ``sys.path`` from which the user's own modules are imported."""
+    folders = (str(Path(entry).absolute()) for entry in sys.path)
+    return [folder for folder in folders if Path(folder).is_dir() and not is_installed(folder)]
+
+
+def members_of(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Return what a module defines, without its studies, results and a notebook's bookkeeping."""
+    hidden = namespace["get_ipython"]().user_ns_hidden if "get_ipython" in namespace else {}
+    return {
+        name: value
+        for name, value in namespace.items()
+        if not name.startswith("__")
+        and not (name in hidden and hidden[name] is value)
+        and type(value).__module__ not in _ABOUT_THE_CODE
+    }
 
 
 def _will_be_users(top: str) -> bool:
@@ -58,7 +98,7 @@ def _will_be_users(top: str) -> bool:
     spec = importlib.util.find_spec(top)
     if spec is None or (spec.origin and not spec.has_location):  # Missing, or built in.
         return False
-    return _is_user_path(spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    return is_user_path(spec.origin or next(iter(spec.submodule_search_locations or ()), None))
 
 
 def import_if_users(

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-import platform
-import sys
+import contextlib
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-import simkit
+from simkit._engine import stores
 from simkit._engine.fingerprint import Fingerprint
 from simkit._engine.hashing import digest_of
-from simkit._engine.program import Component, Levels, Program
-from simkit._engine.syntax import names_in_formulas
-from simkit._engine.work import Series
+from simkit._engine.libraries import CORE, is_other_library, library_version
+from simkit._engine.lookups import Lookups
+from simkit._engine.program import Program
 from simkit._spec.errors import StudyError, raise_all
-
-_CORE_LIBRARIES = ("numpy", "scipy", "numba", "pandas")
-_SEEDING_WORDS = {"seed", "default_rng", "RandomState", "Random", "manual_seed", "random_state"}
-
-# Running in this process can fill a cache or a counter that a component reaches. This maps the
-# hash afterwards to the one before, so that the next run here does not take it for an edit.
-_changed_by_running: dict[str, Fingerprint] = {}
 
 
 class Version(NamedTuple):
@@ -28,102 +20,116 @@ class Version(NamedTuple):
 
     digest: str
     parts: dict[str, dict[str, str]]
+    former: str
+    """The hash that format 1 of the journal has for the same code. It is nearly always `digest`."""
 
 
-def library_version(name: str) -> str | None:
-    """Return the version of Python, simkit, a core library, or any library that is loaded."""
-    if name == "python":
-        return ".".join(platform.python_version_tuple()[:2])
-    if name == "simkit":
-        return simkit.__version__
-    if name in _CORE_LIBRARIES and name not in sys.modules:
-        return importlib.metadata.version(name)
-    version = getattr(sys.modules.get(name), "__version__", None)
-    return version if isinstance(version, str) else None
+class Subject:
+    """A component, exact value or level object, with all that it reaches or may look up."""
+
+    def __init__(self, value: Any, title: str, levels: set[str]) -> None:
+        self.fingerprint = Fingerprint(value, title)
+        self.lookups = Lookups(self.fingerprint, levels)
+        self.former = self.fingerprint.digest
+        if self.fingerprint.made_portable:
+            with contextlib.suppress(StudyError):
+                self.former = Fingerprint(value, title, portable=False).digest
+        self.certain = [self.fingerprint, *self.fingerprint.pinned]
+        """What it reaches by its code."""
+        self.possible = [*self.certain, *self.lookups.members.values()]
+        """That, and what it may find by name."""
+        self.stores = {key: store for each in self.possible for key, store in each.stores.items()}
+        self.writable: set[Hashable] = set().union(*(each.writable for each in self.possible))
+        for namespace, name in self.lookups.bindings:
+            for store in (stores.Store(namespace), stores.Store(namespace, name)):
+                self.stores[store.key] = store
+                self.writable.add(store.key)
 
 
 class Versions:
-    """The fingerprints of a program."""
+    """The fingerprints of a program, as it was before any run in this process changed it."""
 
     def __init__(self, name: str, program: Program) -> None:
-        self._program = program
-        self._subjects: dict[str, Any] = {}
-        for source in program.sources.values():
-            self._subjects |= {c.title: c for c in (source.draw, source.setup) if c}
-            self._subjects |= {
-                f"the {n} of {source.draw.title}": v for n, v in source.exact.items()
-            }
-        self._subjects |= {c.title: c for c in (*program.estimators.values(), program.score) if c}
-        for factor_name, factor in program.factors.items():
-            if factor.of_objects:
-                for key, value in zip(factor.keys, factor.values, strict=True):
-                    self._subjects[f"level {key!r} of {factor_name}"] = value
-        self._prints: dict[str, Fingerprint] = {}
+        self._leftovers = stores.leftovers()
+        self._read(name, program)
+        # What another study's code left behind is, for this one, simply how things are.
+        digests = {subject.fingerprint.digest for subject in self.subjects.values()}
+        within_reach = [each for each in self._leftovers if each.before.store.key in self._stores]
+        self._leftovers = [each for each in within_reach if each.writers & digests]
+        if len(self._leftovers) < len(within_reach):
+            self._read(name, program)
         self._versions: dict[tuple[str, ...], Version] = {}
-        mistakes = []
-        for title in self._subjects:
-            try:
-                found = self._fingerprint(title)
-                self._prints[title] = _changed_by_running.get(found.digest, found)
-            except StudyError as error:
-                mistakes.append(str(error))
-        raise_all(name, mistakes)
-        prints = [each for found in self._prints.values() for each in (found, *found.pinned)]
-        levels = (value for factor in program.factors.values() for value in factor.values)
-        in_formulas = names_in_formulas(levels).union(*(found.formula_names for found in prints))
-        self.formula_globals = [
-            (function, {name: function.__globals__[name] for name in names})
-            for function in dict.fromkeys(f for found in prints for f in found.functions)
-            if (names := sorted(in_formulas & function.__globals__.keys()))
-        ]
-        """Globals that only formulas name, which pickling would leave behind."""
-        self.modules = frozenset(name for found in prints for name in found.modules)
-        self.imported = frozenset(name for found in prints for name in found.imported)
-        reached = {name for found in prints for name in found.libraries} - sys.stdlib_module_names
-        libraries = dict.fromkeys(["python", "simkit", *_CORE_LIBRARIES, *sorted(reached)])
-        self.libraries = {name: version for name in libraries if (version := library_version(name))}
-        self.may_seed_itself = frozenset(
-            label
-            for label, source in program.sources.items()
-            if self._prints[source.draw.title].words & _SEEDING_WORDS
+        certain = [each for subject in self.subjects.values() for each in subject.certain]
+        self.functions = [function for each in certain for function in each.functions]
+        """The user's functions that components are known to reach."""
+        self.uses_sets = any(each.uses_sets for each in certain)
+        reached = {library for each in certain for library in each.libraries}
+        names = [*CORE, *sorted(filter(is_other_library, reached))]
+        self.libraries = {name: version for name in names if (version := library_version(name))}
+        self.project = next(
+            (each.project for each in certain if each.functions), certain[0].project
         )
 
-    def _fingerprint(self, title: str) -> Fingerprint:
-        subject = self._subjects[title]
-        if isinstance(subject, Component):
-            subject = subject.function, subject.batched, subject.axes
-        return Fingerprint(subject, title)
+    def _read(self, name: str, program: Program) -> None:
+        values = (value for factor in program.factors.values() for value in factor.values)
+        labels = [*program.sources, *program.estimators]
+        levels = {value for value in (*values, *labels) if isinstance(value, str)}
+        self.subjects: dict[str, Subject] = {}
+        mistakes = []
+        with self.as_declared():
+            for title, value in program.subjects().items():
+                try:
+                    self.subjects[title] = Subject(value, title, levels)
+                except StudyError as error:
+                    mistakes.append(str(error))
+            raise_all(name, mistakes)
+            self._stores = {k: s for each in self.subjects.values() for k, s in each.stores.items()}
+            self._declared = stores.save(self._stores.values())
 
-    def remember_running(self) -> None:
-        """Note what running the components in this process has done to their fingerprints."""
-        for title, before in self._prints.items():
-            try:
-                after = self._fingerprint(title).digest
-            except StudyError:
-                continue
-            if after != before.digest:
-                _changed_by_running[after] = before
+    def as_declared(self) -> contextlib.AbstractContextManager[None]:
+        """Return a context in which the program is free of what earlier runs left in it."""
+        return stores.undone(self._leftovers)
 
-    def _object_levels(self, levels: Levels) -> list[str]:
-        factors = self._program.factors
-        return [f"level {factors[n].keys[c]!r} of {n}" for n, c in levels if factors[n].of_objects]
+    @contextlib.contextmanager
+    def without_a_trace(self) -> Iterator[None]:
+        """Return a context in which to call the program as declared, and leave it as it was."""
+        with stores.restored(self._stores.values()), self.as_declared():
+            self.clear_caches()
+            yield
 
-    def of(self, dgp: str, series: Series) -> Version:
-        """Return the version of a series."""
-        program, source = self._program, self._program.sources[dgp]
-        titles = [component.title for component in (source.draw, source.setup) if component]
-        if series.known is None:
-            titles += [c.title for c in (program.estimators[series.estimator], program.score) if c]
-        exact = program.scored_exact(dgp) if series.known is None else [series.known]
-        titles += [f"the {name} of {source.draw.title}" for name in sorted(exact)]
-        key = (*titles, *self._object_levels(series.levels))
-        if key not in self._versions:
-            prints = {title: self._prints[title] for title in key}
-            self._versions[key] = Version(
+    def clear_caches(self) -> None:
+        """Empty the user's ``functools`` caches, which may hold a file's earlier contents."""
+        for subject in self.subjects.values():
+            for fingerprint in subject.possible:
+                for cache in fingerprint.caches:
+                    cache.cache_clear()
+
+    def remember_running(self, readers: Iterable[str]) -> None:
+        """Note what running in this process has done to the program.
+
+        What `readers` have kept is taken back, since it came from files that may change.
+        """
+        from_files = set().union(*(self.subjects[title].writable for title in readers))
+        for saved in self._declared:
+            key = saved.store.key
+            if key in from_files:
+                saved.restore()
+            elif not saved.store.holds(saved.contents):
+                reaching = [each for each in self.subjects.values() if key in each.stores]
+                writers = [each for each in reaching if key in each.writable] or reaching
+                digests = frozenset(each.fingerprint.digest for each in writers)
+                stores.remember(stores.Leftover(saved, saved.store.read(), digests))
+
+    def of(self, titles: tuple[str, ...]) -> Version:
+        """Return the version of the series that come from some subjects."""
+        if titles not in self._versions:
+            prints = {title: self.subjects[title].fingerprint for title in titles}
+            self._versions[titles] = Version(
                 digest_of(*(found.digest for found in prints.values())),
                 {title: {"": found.digest, **found.parts} for title, found in prints.items()},
+                digest_of(*(self.subjects[title].former for title in prints)),
             )
-        return self._versions[key]
+        return self._versions[titles]
 
 
 def what_changed(before: dict[str, dict[str, str]], after: dict[str, dict[str, str]]) -> str:

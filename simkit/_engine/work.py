@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._engine.inputs import States
 from simkit._engine.program import Levels
 from simkit._spec.grid import Label
 from simkit._spec.record import Status
 
 AGAIN = "again"
-"""The tag of work that repeats the work before it, and must run in the same process."""
+"""The tag of work that repeats the work before it, on copies of all that was lent to that."""
 
 
 class DataCell(NamedTuple):
@@ -42,6 +43,10 @@ class Work(NamedTuple):
     stop: int
     tag: str = ""
     """Tells apart checks that compute the same replicate. Tagged work is never split."""
+    copy: str = ""
+    """Names the load of the program to run in. A process loads it afresh when this changes."""
+    follows: bool = False
+    """Whether it must run straight after the work before it, in the same process."""
 
 
 class Note(NamedTuple):
@@ -50,6 +55,8 @@ class Note(NamedTuple):
     status: Status
     message: str
     traceback: str = ""
+    from_system: bool = False
+    """Whether it is an OSError, which may well pass. The journal does not keep this."""
 
 
 class Output(NamedTuple):
@@ -73,6 +80,11 @@ class Piece(NamedTuple):
     """The replicates that each note is about."""
     seconds: float
     tag: str = ""
+    reads: States = frozenset()
+    """The inputs that its calls were seen to use."""
+    written: frozenset[str] = frozenset()
+    """Files that were taken for inputs, until the components turned out to write them."""
+    setup_seconds: float = 0.0
 
     @property
     def stop(self) -> int:
@@ -94,6 +106,12 @@ class Task(NamedTuple):
     seconds: float
     doomed: dict[Spot, Note]
     """Calls that are known to hang or crash: they are recorded as failed, and not made."""
+    memory_limit: int | None = None
+
+    def by_copy(self) -> Iterator[tuple[str, Task]]:
+        """Yield each run of works that are for one copy of the program, with the copy's name."""
+        for name, works in itertools.groupby(self.works, key=lambda work: work.copy):
+            yield name, self._replace(works=tuple(works))
 
 
 class Death(NamedTuple):

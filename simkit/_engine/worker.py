@@ -6,18 +6,18 @@ import threading
 
 from distributed import get_worker
 
-from simkit._engine.execute import Executor
 from simkit._engine.guard import Guard
-from simkit._engine.shipping import Parcel, check_libraries, unpack
+from simkit._engine.loading import Runner
+from simkit._engine.shipping import Parcel, check_libraries
 from simkit._engine.work import Outcome, Task
 
 
 class _Held(threading.local):
     """What one worker thread keeps between tasks."""
 
-    parcel: Parcel | None = None
-    executor: Executor | None = None
-    guard: Guard | None = None
+    def __init__(self) -> None:
+        self.parcel: Parcel | None = None
+        self.runner, self.guard = Runner(), Guard()
 
 
 _held = _Held()
@@ -26,15 +26,15 @@ _held = _Held()
 def simulate(parcel: Parcel, task: Task, timeout: float | None, guarded: bool) -> Outcome | None:
     """Do a task, or return None if it came without a program that this thread lacks."""
     worker = get_worker()
-    if _held.parcel is None or _held.parcel.digest != parcel.digest:
+    if _held.parcel is None or _held.parcel.id != parcel.id:
         if parcel.payload is None:
             return None
         check_libraries(parcel.libraries, worker.address)
-        _held.parcel, _held.executor = parcel, None
+        _held.parcel = parcel
+    task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
     # Threads would share the global generators and warning filters, and a worker without a nanny
     # would not come back from a crash.
     if guarded or timeout is not None or worker.state.nthreads > 1 or not worker.nanny:
-        _held.guard = _held.guard or Guard()
+        _held.runner = Runner()
         return _held.guard.run(_held.parcel, task, timeout)
-    _held.executor = _held.executor or unpack(_held.parcel.payload or b"")
-    return Outcome([piece for pieces in _held.executor.run(task) for piece in pieces])
+    return Outcome([piece for pieces in _held.runner.run(_held.parcel, task) for piece in pieces])

@@ -36,9 +36,14 @@ def did_you_mean(name: object, candidates: Iterable[object]) -> str:
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
+def printable(text: str) -> str:
+    """Escape what UTF-8 cannot hold, such as the undecodable bytes of a file's name."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def describe(error: BaseException) -> str:
     """Return an exception as the last line of a traceback gives it."""
-    text = str(error)
+    text = printable(str(error))
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
@@ -48,4 +53,4 @@ def user_traceback(error: BaseException) -> str:
     frames = error.__traceback__
     while frames is not None and frames.tb_frame.f_code.co_filename.startswith(own):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return printable("".join(traceback.format_exception(type(error), error, frames)).rstrip())

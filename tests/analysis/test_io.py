@@ -75,10 +75,12 @@ def test_a_mixed_or_incomplete_set_of_files_is_noticed(saved, tmp_path):
     io.save(awkward(), other)
     for file in folder.iterdir():
         mixed = shutil.copytree(folder, tmp_path / file.name)
+        # simkit does not read the tables back, so they may be moved or left behind.
+        expected = results.about["run_id"] if file.suffix == ".csv" else None
         shutil.copy(other / file.name, mixed)
-        assert io.exported_run_id(mixed) is None
+        assert io.exported_run_id(mixed) == expected
         (mixed / file.name).unlink()
-        assert io.exported_run_id(mixed) is None
+        assert io.exported_run_id(mixed) == expected
     shutil.copy(folder / "summary.nc", other)
     with pytest.raises(sk.RunError, match="come from different runs"):
         io.read(other)

@@ -3,6 +3,8 @@
 import dataclasses
 import runpy
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -79,6 +81,23 @@ def test_it_grows_into_what_a_fresh_run_gives(root, name, study, tmp_path, capsy
     xr.testing.assert_equal(grown.sel(n=stored.n, replicate=stored.replicate), stored)
     # The stored part may come from another processor, which rounds differently.
     xr.testing.assert_allclose(grown, run(larger, tmp_path / "fresh").replicates, rtol=1e-9)
+
+
+def test_a_run_migrates_it_and_leaves_its_blocks_as_they_were(root, name, study):
+    def contents(folder):
+        with closing(sqlite3.connect(folder / name / "journal.sqlite")) as connection:
+            (number,) = connection.execute("PRAGMA user_version").fetchone()
+            return number, connection.execute("SELECT * FROM blocks").fetchall()
+
+    number, blocks = contents(root)
+    run(study, root)
+    assert (number, contents(root)) == (1, (2, blocks))
+
+
+def test_pruning_keeps_what_is_in_use(root, name, simkit):
+    assert "deleted 0 results" in simkit("prune", name, "--root", root).output
+    (root / name / "results.json").unlink()
+    xr.testing.assert_equal(sk.load(root / name).replicates, exported(name, "replicates.nc"))
 
 
 def test_the_fixture_holds_failures_and_a_verdict(root):

@@ -1,0 +1,154 @@
+"""What a component may find by name as it runs, which following its code does not reveal.
+
+Code that calls ``globals()``, ``eval``, ``import_module`` or ``__subclasses__`` could reach any
+member of some modules. Those members are sent to workers, and each gets a hash of its own.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from simkit._engine.fingerprint import Fingerprint
+from simkit._engine.syntax import names_in_formulas, reach_of
+from simkit._engine.usercode import (
+    STUDY_MODULE_PREFIX,
+    is_user_module,
+    loaded_user_modules,
+    members_of,
+    user_folders,
+)
+from simkit._spec.errors import StudyError
+
+_OWN_MODULE_CALLS = {"globals", "eval", "exec"}
+_OWN_MODULE_WORDS = {"__globals__", "f_globals"}
+_IMPORTING_WORDS = {"import_module", "__import__", "resolve_name", "iter_modules", "locate"}
+_UNPICKLERS = {"pickle", "joblib", "torch", "cloudpickle", "dill"}
+
+
+class Spelling:
+    """Tells whether a name could have been put together from some texts."""
+
+    def __init__(self, texts: Iterable[object]) -> None:
+        self._words = {word for text in texts for word in _words_in(str(text))}
+
+    def spells(self, name: str) -> bool:
+        """Whether each word of a name is a word of the texts, or several of them joined."""
+        return all(map(self._joins_into, _words_in(name)))
+
+    def _joins_into(self, word: str) -> bool:
+        ends = [0]
+        for end in range(1, len(word) + 1):
+            if any(word[start:end] in self._words for start in ends):
+                ends.append(end)
+        return ends[-1] == len(word)
+
+
+def _words_in(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    subclasses: list[type] = type.__subclasses__(cls)
+    for subclass in subclasses:
+        if is_user_module(subclass.__module__):
+            yield subclass
+            yield from _subclasses(subclass)
+
+
+class Lookups:
+    """All that one component may find by name. `levels` has the levels that are texts."""
+
+    def __init__(self, component: Fingerprint, levels: set[str]) -> None:
+        self.members: dict[str, Fingerprint] = {}
+        """By module and name, as in "helpers:fit". A study's own file has no name."""
+        self.bindings: list[tuple[dict[str, Any], str]] = []
+        """The namespace and name of each member that is a variable."""
+        self.classes: list[type] = []
+        """The classes whose subclasses it may list, and those subclasses, oldest first."""
+        self.imports = False
+        """Whether it may import any module."""
+        self.texts = set(component.texts)
+        self._levels = levels
+        self._seen: set[object] = set()
+        self._waiting = [component, *component.pinned]
+        while self._waiting:
+            self._follow(self._waiting.pop())
+        self.sources = self._sources() if self.imports else {}
+        """The user's files that it may import, by their path below a folder of ``sys.path``."""
+
+    def _follow(self, reached: Fingerprint) -> None:
+        self.texts |= reached.texts
+        for function in reached.functions:
+            reach, namespace = reach_of(function.__code__), function.__globals__
+            called = {path[0] for path in reach.paths if len(path) == 1}
+            imports = bool(reach.words & _IMPORTING_WORDS) or {"sys", "modules"} <= reach.words
+            unpickles = "read_pickle" in reach.words or any(
+                path[0] in _UNPICKLERS and path[-1].startswith("load") for path in reach.paths
+            )
+            if called & _OWN_MODULE_CALLS or reach.words & _OWN_MODULE_WORDS:
+                self._add_names(namespace, members_of(namespace))
+            if imports or unpickles:
+                self.imports |= imports
+                self._add_names(namespace, _definitions(namespace) if unpickles else ())
+                self._add_modules(reached, namespace if "modules" in reach.words else None)
+            if "__subclasses__" in reach.words:
+                self._add_subclasses(reached.classes)
+            # A formula is evaluated among the globals of a calling function.
+            if any("~" in text or "@" in text for text in reached.texts | self._levels):
+                named = self._levels | names_in_formulas(self._levels) | reached.formula_names
+                self._add_names(namespace, sorted(named & members_of(namespace).keys()))
+
+    def _add_modules(self, reached: Fingerprint, own: dict[str, Any] | None) -> None:
+        spelling = Spelling(self.texts | self._levels)
+        for name, module in loaded_user_modules(list(sys.modules)).items():
+            if not _is_study_file(name) and (name in reached.modules or spelling.spells(name)):
+                self._add_names(vars(module), members_of(vars(module)))
+        if own is not None:
+            self._add_names(own, members_of(own))
+
+    def _add_subclasses(self, classes: list[type]) -> None:
+        for cls in classes:
+            for member in (cls, *_subclasses(cls)):
+                if member not in self.classes:
+                    self.classes.append(member)
+                    self._add(f"class:{member.__qualname__}", member)
+
+    def _add_names(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
+        module = namespace.get("__name__", "")
+        for name in names:
+            if (id(namespace), name) not in self._seen:
+                self._seen.add((id(namespace), name))
+                self.bindings.append((namespace, name))
+                self._add(f"{'' if _is_study_file(module) else module}:{name}", namespace[name])
+
+    def _add(self, label: str, value: object) -> None:
+        # What cannot be hashed is probably not used. If it is, the checks of a run cover it.
+        with contextlib.suppress(StudyError):
+            self.members[label] = Fingerprint(value, label)
+            self._waiting.append(self.members[label])
+
+    def _sources(self) -> dict[str, bytes]:
+        spelling, found = Spelling(self.texts | self._levels), {}
+        for folder in map(Path, reversed(user_folders())):
+            for top in folder.iterdir():
+                if top.stem.isidentifier() and spelling.spells(top.stem):
+                    for file in top.rglob("*.py") if top.is_dir() else [top]:
+                        if file.suffix == ".py":
+                            found[file.relative_to(folder).as_posix()] = file.read_bytes()
+        return found
+
+
+def _is_study_file(module: str) -> bool:
+    return module in ("__main__", "__mp_main__") or module.startswith(STUDY_MODULE_PREFIX)
+
+
+def _definitions(namespace: dict[str, Any]) -> list[str]:
+    """Return the names of a module's classes and functions, which a pickle can refer to."""
+    members = members_of(namespace).items()
+    return [name for name, value in members if isinstance(value, type | types.FunctionType)]
