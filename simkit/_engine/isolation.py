@@ -82,8 +82,10 @@ def _has_state(function: types.FunctionType, seen: tuple[object, ...] = ()) -> b
 
 def _is_shared(value: Any) -> bool:
     """Whether a value has no state to protect, so that copies may all refer to it."""
-    if isinstance(value, np.generic | type | types.ModuleType):
+    if value is None or isinstance(value, np.generic | np.ufunc | type | types.ModuleType):
         return True
+    if type(value) is types.BuiltinFunctionType:
+        return _is_shared(value.__self__)
     # Copying a distribution takes 0.5 ms, and matters only if it has a generator of its own.
     if type(value).__module__.startswith(_DISTRIBUTIONS):
         generator = getattr(value, "random_state", None)
@@ -115,7 +117,7 @@ def _deep_copy(value: Any, *, lending: bool) -> Any:
     """Return a deep copy in which closures are copied too, as ``copy.deepcopy`` would not."""
     memo: dict[int, Any] = {id(shared): shared for shared in global_generators()}
     cells: dict[int, tuple[types.CellType, types.CellType]] = {}
-    functions = []
+    functions, methods = [], []
     for item in _within(value):
         if isinstance(item, types.FunctionType) and _has_state(item):
             for cell in item.__closure__ or ():
@@ -123,6 +125,8 @@ def _deep_copy(value: Any, *, lending: bool) -> Any:
             closure = tuple(cells[id(cell)][1] for cell in item.__closure__ or ())
             memo[id(item)] = types.FunctionType(item.__code__, item.__globals__, closure=closure)
             functions.append(item)
+        elif type(item) is types.BuiltinMethodType and not _is_shared(item):
+            methods.append(item)  # Such as the pop of a list.
         elif _is_shared(item):
             memo[id(item)] = item
         elif lending and type(item) is np.ndarray and item.dtype.kind != "O":
@@ -136,6 +140,8 @@ def _deep_copy(value: Any, *, lending: bool) -> Any:
                 raise
             return item  # Such as a lock or a connection, which calls do not use up.
 
+    for method in methods:
+        memo[id(method)] = getattr(captured(method.__self__), method.__name__)
     for cell, twin in cells.values():
         with contextlib.suppress(ValueError):  # Not assigned yet.
             twin.cell_contents = captured(cell.cell_contents)

@@ -32,6 +32,9 @@ def _take_children_along() -> None:
     quiet = subprocess.DEVNULL
     _undertakers.append(subprocess.Popen(command, stdin=reading, stdout=quiet, stderr=quiet))
     os.close(reading)
+    # The helper process that then clears their semaphores away would complain of having to.
+    quieter = (os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker:UserWarning")
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, quieter))
     null = os.open(os.devnull, os.O_WRONLY)
     os.register_at_fork(after_in_child=lambda: os.dup2(null, writing, inheritable=False))
 

@@ -359,6 +359,11 @@ def _recipe_of_object(value: Any) -> Any:
         return marshal.loads, (marshal.dumps(value),)
     if home := _home_of(value):
         return _member, home
+    # These would be looked up by name, in a module that has only what the program uses.
+    if kind in (typing.TypeVar, typing.ParamSpec) and is_user_module(value.__module__):
+        return kind, (value.__name__,)
+    if kind is typing.NewType and is_user_module(value.__module__):
+        return kind, (value.__name__, value.__supertype__)
     if kind in _LOCKS:
         return _lock, (_LOCKS[kind],)
     if kind is weakref.WeakKeyDictionary:

@@ -1,0 +1,204 @@
+"""State and stray randomness are refused in any cell, and harmless state is not."""
+
+import functools
+import itertools
+import types
+
+import numpy as np
+import pytest
+import toys
+from scipy import stats
+from sklearn.linear_model import Lasso
+from toys import assert_same, run
+
+import simkit as sk
+from simkit._engine import engine
+
+
+class Density:
+    def __init__(self):
+        self.bandwidth = None
+
+    def __call__(self, x):
+        if self.bandwidth is None:
+            self.bandwidth = x.std()
+        return np.exp(-((x / self.bandwidth) ** 2)).mean()
+
+
+def first_of_each_size():
+    seen = {}
+    return lambda x: x[0] / seen.setdefault(len(x), x[1])
+
+
+def one_entry_cache():
+    cache = {}
+    return lambda x: x[0] * cache.setdefault("critical value", len(x) ** 0.5)
+
+
+def warm_start():
+    model = Lasso(0.01, warm_start=True)
+    return lambda x: model.fit(np.column_stack([x, x**3]), np.sin(x)).coef_[0]
+
+
+def behind_the_last_level(function):
+    return lambda x: function(x) if len(x) == 9 else x[0]
+
+
+@pytest.mark.parametrize("levels", [[5, 9], [9, 5]])
+@pytest.mark.parametrize("make", [Density, first_of_each_size, one_entry_cache, warm_start])
+def test_an_estimator_that_remembers_is_refused_each_time(tmp_path, make, levels):
+    study = toys.study(grid={"n": levels}, estimators={"e": make(), "mean": toys.mean})
+    for _ in range(2):
+        with pytest.raises(sk.StudyError, match="'e' at n=.*from one call to the next"):
+            run(study, tmp_path)
+    completed = sk.load(tmp_path / "toy").summary.completed
+    assert completed.values.tolist() == [[0, 20], [0, 20]]
+
+
+def test_it_is_refused_on_workers_and_after_a_replay(tmp_path):
+    study = toys.study(grid={"n": [5, 9]}, estimators={"e": behind_the_last_level(Density())})
+    sk.replay(study, n=9)
+    with pytest.raises(sk.StudyError, match="at n=9 is not reproducible"):
+        run(study, tmp_path, workers=2)
+
+
+def test_an_estimator_that_leans_on_another_is_refused(tmp_path):
+    shared = types.SimpleNamespace(fit=0.0)
+
+    def fits(x):
+        shared.fit = x.mean()
+        return shared.fit
+
+    with pytest.raises(sk.StudyError, match="'uses'.* is not reproducible"):
+        run(toys.study(estimators={"fits": fits, "uses": lambda x: 2 * shared.fit}), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        lambda x: np.random.default_rng().random(),
+        lambda x: np.random.default_rng().integers(5),
+        lambda x: np.random.default_rng().random() if x[0] > 0.5 else x[0],
+    ],
+)
+def test_an_unseeded_generator_is_refused_in_any_cell(tmp_path, stray):
+    estimators = {"e": behind_the_last_level(stray)}
+    with pytest.raises(sk.StudyError, match="at n=9 is not reproducible"):
+        run(toys.study(grid={"n": [5, 9]}, estimators=estimators, replicates=3000), tmp_path)
+
+
+def test_a_long_run_is_refused_before_most_of_its_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "_LONG_RUN", 0)
+    calls = []
+    stray = behind_the_last_level(lambda x: calls.append(x) or np.random.default_rng().random())
+    with pytest.raises(sk.StudyError, match="at n=9 is not reproducible"):
+        run(toys.study(grid={"n": [5, 9]}, estimators={"e": stray}, replicates=3000), tmp_path)
+    assert len(calls) == 3
+
+
+@pytest.mark.parametrize(
+    "seeded",
+    [
+        lambda n: np.random.default_rng(0).normal(size=n),
+        lambda n: np.random.Generator(np.random.PCG64(0)).normal(size=n),
+        lambda n: stats.t.rvs(3, size=n, random_state=0),
+    ],
+)
+def test_a_dgp_that_seeds_itself_is_refused_in_any_cell(tmp_path, seeded):
+    study = toys.study(dgp=lambda rng, n: rng.normal(size=n) if n == 3 else seeded(n))
+    with pytest.raises(sk.StudyError, match="at n=5 seeds itself"):
+        run(study, tmp_path)
+
+
+def test_a_degenerate_cell_is_not_taken_for_self_seeding(tmp_path):
+    def draw(rng, sd):
+        if sd == 0:
+            return np.zeros(3)
+        return stats.norm.rvs(scale=sd, size=3, random_state=np.random.default_rng(rng))
+
+    assert run(toys.study(grid={"sd": [1, 0]}, dgp=draw), tmp_path).failures.empty
+
+
+def test_a_setup_that_does_not_repeat_is_refused_in_any_cell(tmp_path):
+    dgp = sk.DGP(
+        lambda rng, setup: setup + rng.normal(size=2),
+        setup=lambda n: np.random.default_rng().random() if n == 5 else 0,
+    )
+    with pytest.raises(sk.StudyError, match="at n=5 is not reproducible"):
+        run(toys.study(dgp=dgp), tmp_path)
+
+
+def closure_over_an_iterator(rng):
+    values = iter(rng.normal(size=3))
+    return lambda: next(values)
+
+
+def closure_with_a_counter(rng):
+    values, place = rng.normal(size=3), -1
+
+    def take():
+        nonlocal place
+        place += 1
+        return values[place]
+
+    return take
+
+
+class Sampler:
+    def __init__(self, rng):
+        self.take = closure_over_an_iterator(rng)
+
+    def __call__(self):
+        return self.take()
+
+
+@pytest.mark.parametrize(
+    "dgp",
+    [
+        closure_over_an_iterator,
+        closure_with_a_counter,
+        Sampler,
+        lambda rng: functools.partial(next, itertools.cycle(rng.normal(size=3).tolist())),
+        lambda rng: functools.partial(lambda pop: pop(), rng.normal(size=3).tolist().pop),
+        lambda rng: (lambda sobol: lambda: sobol.random(1)[0, 0])(stats.qmc.Sobol(1, rng=rng)),
+        lambda rng: rng.normal,
+        lambda rng: stats.multivariate_normal(0, seed=rng).rvs,
+    ],
+)
+def test_each_estimator_gets_its_own_copy_of_data_that_are_used_up(tmp_path, dgp):
+    study = toys.study(grid={}, dgp=dgp, estimators=dict.fromkeys("abc", lambda take: take()))
+    estimates = run(study, tmp_path).replicates.estimate.values
+    assert (estimates == estimates[0]).all()
+    assert np.unique(estimates).size == 20
+
+
+def test_harmless_state_is_accepted_and_is_no_edit(tmp_path, capsys):
+    memo, model = {}, Lasso(0.01)
+    estimators = {
+        "memo": lambda x: x[0] * memo.setdefault(len(x), len(x) ** 0.5),
+        "refitted": lambda x: model.fit(x[:, None], x).coef_[0],
+    }
+    first = run(toys.study(estimators=estimators), tmp_path / "a")
+    assert sorted(memo) == [3, 5]
+    run(toys.study(estimators=estimators), tmp_path / "a", replicates=30)
+    assert "reusing 80 results" in capsys.readouterr().err
+    assert_same(first, run(toys.study(estimators=estimators), tmp_path / "b", workers=1))
+
+
+def test_a_run_on_workers_leaves_the_users_objects_alone(tmp_path):
+    memo = {}
+    study = toys.study(estimators={"e": lambda x: x[0] * memo.setdefault(len(x), len(x))})
+    run(study, tmp_path, workers=1)
+    assert memo == {}
+
+
+def test_what_one_study_leaves_in_an_object_is_how_another_finds_it(tmp_path):
+    model = types.SimpleNamespace(beta=0)
+
+    def sets(beta):
+        model.beta = beta
+        return model.beta
+
+    run(toys.study(grid={"beta": [5]}, dgp=sets, estimators=None), tmp_path / "a")
+    reads = toys.study(grid={}, dgp=lambda: model.beta, estimators=None)
+    assert run(reads, tmp_path / "b", workers=1).summary.estimate == 5
