@@ -84,7 +84,8 @@ class NewCheck:
         return None
 
     def _depends_on_history(self, mismatch: Mismatch, repeater: Repeater) -> StudyError:
-        causes = self._causes(mismatch, repeater, with_settings=False)
+        # With workers=0, the copy of a program that uses sets runs in another process.
+        causes = self._causes(mismatch, repeater, with_settings=self._plan.versions.uses_sets)
         return StudyError(
             f"Replicate {mismatch.replicate} of {self._plan.place(mismatch.number)} is not "
             f"reproducible: in a fresh copy of the program, {mismatch.text}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import time
 from collections import Counter
@@ -73,6 +74,8 @@ class Engine(ExitStack):
         self._inventory = Inventory(plan, journal, self._ids)
         self._shapes = Shapes(self.manifest)
         self._verified, self._probed = self._inventory.empty, False
+        self._held_here = False
+        """Whether this process has confirmed the stored results, which will do until they grow."""
 
     def _register_again(self) -> None:
         """Take note that series have been set aside, or brought back."""
@@ -96,8 +99,9 @@ class Engine(ExitStack):
         """Compute each data cell's replicates up to its count, and put the counts in `manifest`."""
         self._check_size(counts, with_stored=self._verified)
         if not self._verified:
-            self._verify(more_to_do=self._retry or bool(self._missing(counts)))
-            self._verified = True
+            more_to_do = self._retry or bool(self._missing(counts))
+            if more_to_do or not self._held_here:
+                self._verify(more_to_do=more_to_do)
             self._check_size(counts)
         retries = self._retries(counts)
         works = self._missing(counts)
@@ -167,15 +171,15 @@ class Engine(ExitStack):
             origins.survey(journal.origins().values(), states_of)
             check = StoredCheck(plan, journal, self._inventory, origins)
             if not more_to_do and self._holds_here(check):
+                self._held_here = True
                 return
+        self._verified = True
         if not self._session.is_local:
             origins.survey(journal.origins().values(), self._started()[0].survey)
             check = StoredCheck(plan, journal, self._inventory, origins)
         if doubts := {input_ for inputs in check.doubts.values() for input_ in inputs}:
             self._progress.say(f"verifying the stored results, since {listing(doubts)} changed")
         verdict = check.verify(self.dispatcher)
-        for warning in verdict.warnings:
-            self._progress.warn(warning)
         self._accept(verdict)
         self._reasons = check.outdated | verdict.stale
         just_now = {self._ids[number] for number in self._reasons}
@@ -205,6 +209,8 @@ class Engine(ExitStack):
         return False
 
     def _accept(self, verdict: Verdict) -> None:
+        for warning in verdict.warnings:
+            self._progress.warn(warning)
         self._journal.mark_verified(verdict.verified)
         self._healed |= verdict.healed
 
@@ -224,7 +230,7 @@ class Engine(ExitStack):
             inventory = Inventory(plan, journal, ids)
             check = StoredCheck(plan, journal, inventory, self._origins, widely=True)
             verdict = check.verify(self.dispatcher)
-            self._accept(verdict)
+            self._accept(dataclasses.replace(verdict, warnings=[]))
             verified = {block.series for block, _ in verdict.verified}
             revived |= {number: id_ for number, id_ in enumerate(ids) if id_ in verified}
         if revived:

@@ -16,7 +16,7 @@ from simkit._engine.hashing import Hasher, digest_of
 from simkit._engine.project import Project
 from simkit._engine.stores import Store
 from simkit._engine.syntax import meaning_of, names_in_formulas, reach_of
-from simkit._engine.usercode import import_if_users, is_user_module, members_of
+from simkit._engine.usercode import import_if_users, is_user_module, members_of, packages_of
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, describe
 
@@ -202,8 +202,7 @@ class Fingerprint(Hasher):
         if module is None:
             self.libraries.add(name.partition(".")[0])
             return []
-        chain = [".".join(name.split(".")[: depth + 1]) for depth in range(name.count(".") + 1)]
-        self.modules.update(chain)
+        self.modules.update([*packages_of(name), name])
         if not taken:
             return [self._named(name, module)]
         return [self._through_modules(name, module, [member]) for member in taken]

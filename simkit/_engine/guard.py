@@ -76,8 +76,11 @@ class Guard:
     def close(self) -> None:
         """End the child, whatever it is doing."""
         if self._child is not None:
-            with suppress(ProcessLookupError, PermissionError):  # With any that it started.
-                os.killpg(self._child.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError, PermissionError):
+                if os.name == "posix":
+                    os.killpg(self._child.pid, signal.SIGKILL)  # With any that it started.
+                else:
+                    self._child.kill()
             with suppress(BrokenPipeError), self._child:
                 self._child = None
 

@@ -96,8 +96,9 @@ def _main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    # A process that a component forks must not keep the pipe open after this one has died.
-    os.register_at_fork(after_in_child=lambda: os.dup2(0, replies.fileno()))
+    if os.name == "posix":
+        # A process that a component forks must not keep the pipe open after this one has died.
+        os.register_at_fork(after_in_child=lambda: os.dup2(0, replies.fileno()))
     words = shared_words(sys.argv[1])
     os.write(replies.fileno(), b"!")
     _serve(words, requests, replies)

@@ -53,9 +53,7 @@ def habits_of(program: Program, versions: Versions) -> Habits:
     """Return which components can pass things to which, and which files each one names."""
     subjects, named_files = {}, {}
     for component in program.components:
-        # A level that is an object does its work within the components that name its factor.
-        titles = (component.title, *program.level_titles(component.factors))
-        subjects[component.title] = own = [versions.subjects[title] for title in titles]
+        subjects[component.title] = own = versions.parts_of(component)
         keys = (key for name in component.factors for key in program.factors[name].keys)
         named_files[component.title] = _named_files(own, {k for k in keys if isinstance(k, str)})
     keepers = {

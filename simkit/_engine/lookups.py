@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from simkit._engine.fingerprint import Fingerprint
-from simkit._engine.syntax import names_in_formulas, reach_of
+from simkit._engine.syntax import Reach, names_in_formulas, reach_of
 from simkit._engine.usercode import (
-    STUDY_MODULE_PREFIX,
+    is_study_file,
     is_user_module,
     loaded_user_modules,
     members_of,
+    packages_of,
     user_folders,
 )
 from simkit._spec.errors import StudyError
@@ -84,33 +85,34 @@ class Lookups:
 
     def _follow(self, reached: Fingerprint) -> None:
         self.texts |= reached.texts
+        has_formulas = any("~" in text or "@" in text for text in reached.texts | self._levels)
+        in_formulas = self._levels | names_in_formulas(self._levels) | reached.formula_names
         for function in reached.functions:
             reach, namespace = reach_of(function.__code__), function.__globals__
             called = {path[0] for path in reach.paths if len(path) == 1}
-            imports = bool(reach.words & _IMPORTING_WORDS) or {"sys", "modules"} <= reach.words
-            unpickles = "read_pickle" in reach.words or any(
-                path[0] in _UNPICKLERS and path[-1].startswith("load") for path in reach.paths
-            )
             if called & _OWN_MODULE_CALLS or reach.words & _OWN_MODULE_WORDS:
                 self._add_names(namespace, members_of(namespace))
-            if imports or unpickles:
-                self.imports |= imports
-                self._add_names(namespace, _definitions(namespace) if unpickles else ())
-                self._add_modules(reached, namespace if "modules" in reach.words else None)
+            if {"sys", "modules"} <= reach.words:
+                self._add_names(namespace, members_of(namespace))
+                self._add_modules(reached)
+            if reach.words & _IMPORTING_WORDS:
+                self._add_modules(reached)
+            if _unpickles(reach):
+                self._add_names(namespace, _definitions(namespace))
+                self._add_modules(reached)
             if "__subclasses__" in reach.words:
                 self._add_subclasses(reached.classes)
-            # A formula is evaluated among the globals of a calling function.
-            if any("~" in text or "@" in text for text in reached.texts | self._levels):
-                named = self._levels | names_in_formulas(self._levels) | reached.formula_names
-                self._add_names(namespace, sorted(named & members_of(namespace).keys()))
+            if has_formulas:  # A formula is evaluated among the globals of a calling function.
+                self._add_names(namespace, sorted(in_formulas & members_of(namespace).keys()))
+            for package in _packages_imported(reach):
+                self._add_names(package, sorted(reach.words & members_of(package).keys()))
 
-    def _add_modules(self, reached: Fingerprint, own: dict[str, Any] | None) -> None:
+    def _add_modules(self, reached: Fingerprint) -> None:
+        self.imports = True
         spelling = Spelling(self.texts | self._levels)
         for name, module in loaded_user_modules(list(sys.modules)).items():
-            if not _is_study_file(name) and (name in reached.modules or spelling.spells(name)):
+            if not is_study_file(name) and (name in reached.modules or spelling.spells(name)):
                 self._add_names(vars(module), members_of(vars(module)))
-        if own is not None:
-            self._add_names(own, members_of(own))
 
     def _add_subclasses(self, classes: list[type]) -> None:
         for cls in classes:
@@ -125,7 +127,7 @@ class Lookups:
             if (id(namespace), name) not in self._seen:
                 self._seen.add((id(namespace), name))
                 self.bindings.append((namespace, name))
-                self._add(f"{'' if _is_study_file(module) else module}:{name}", namespace[name])
+                self._add(f"{'' if is_study_file(module) else module}:{name}", namespace[name])
 
     def _add(self, label: str, value: object) -> None:
         # What cannot be hashed is probably not used. If it is, the checks of a run cover it.
@@ -144,8 +146,17 @@ class Lookups:
         return found
 
 
-def _is_study_file(module: str) -> bool:
-    return module in ("__main__", "__mp_main__") or module.startswith(STUDY_MODULE_PREFIX)
+def _unpickles(reach: Reach) -> bool:
+    return "read_pickle" in reach.words or any(
+        path[0] in _UNPICKLERS and path[-1].startswith("load") for path in reach.paths
+    )
+
+
+def _packages_imported(reach: Reach) -> Iterator[dict[str, Any]]:
+    """Yield the packages that "import package.module" gives a function, beside that module."""
+    for name, _, taken in sorted(reach.imports):
+        if not taken:
+            yield from map(vars, loaded_user_modules(packages_of(name)).values())
 
 
 def _definitions(namespace: dict[str, Any]) -> list[str]:

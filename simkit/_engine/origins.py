@@ -140,7 +140,8 @@ class Origins:
     def _is_used(self, number: int, input_: Input) -> bool:
         """Whether a series is known to use an input, or its code and levels could name it."""
         if input_.kind is not Kind.NAME:
-            return input_.kind is Kind.FILE
+            # A file that is gone has not changed: it may be a cache, or on another machine.
+            return input_.kind is Kind.FILE and self._today.get(input_, MISSING) != MISSING
         place, _, name = input_.name.partition(":")
         if not name or input_ not in self._today:
             return False

@@ -11,27 +11,26 @@ import contextlib
 import functools
 import importlib
 import importlib.machinery
-import io
-import marshal
 import sys
-import threading
 import types
 import typing
-import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum
 from typing import Any, NoReturn
 
 import cloudpickle
-import numpy as np
 
-from simkit._engine import pickled_classes
-from simkit._engine.streams import global_generators
+from simkit._engine import pickled_classes, pickled_objects
 from simkit._engine.syntax import reach_of
-from simkit._engine.usercode import import_if_users, is_user_module, members_of
+from simkit._engine.usercode import (
+    import_if_users,
+    is_study_file,
+    is_user_module,
+    members_of,
+    packages_of,
+)
 from simkit._spec.errors import StudyError, describe
 
-_LOCKS = {type(threading.Lock()): "Lock", type(threading.RLock()): "RLock"}
 _FUNCTION_FIELDS = (*functools.WRAPPER_ASSIGNMENTS, "__defaults__", "__kwdefaults__", "__dict__")
 _MODULE_FIELDS = ("__name__", "__doc__", "__file__", "__package__", "__path__", "__version__")
 
@@ -67,45 +66,11 @@ def _same(value: object) -> object:
     return value
 
 
-def _global_generator(index: int) -> object:
-    return global_generators()[index]
-
-
-def _home_of(sentinel: object) -> tuple[str, str] | None:
-    """Find a library's marker object, such as its "no default", which a copy would not equal."""
-    kind = type(sentinel)
-    if kind is not object and (kind.__bases__ != (object,) or getattr(sentinel, "__dict__", True)):
-        return None
-    for module_name in list(sys.modules) if kind is object else [kind.__module__]:
-        for name, member in list(getattr(sys.modules.get(module_name), "__dict__", {}).items()):
-            if member is sentinel and not is_user_module(module_name):
-                return module_name, name
-    return None
-
-
-def _member(module: str, name: str) -> object:
-    return getattr(importlib.import_module(module), name)
-
-
 def _library(name: str) -> object:
     try:
         return importlib.import_module(name)
     except ImportError as error:  # A study's file may import what only its figures use.
         return Absent(name, describe(error))
-
-
-def _lock(kind: str) -> object:
-    return getattr(threading, kind)()
-
-
-def _cached(function: Any, options: dict[str, Any]) -> object:
-    return functools.lru_cache(**options)(function)
-
-
-def _archive(arrays: dict[str, Any]) -> object:
-    np.savez(file := io.BytesIO(), **arrays)
-    file.seek(0)
-    return np.load(file, allow_pickle=True)
 
 
 def _new_module(fields: Namespace, names: list[str]) -> types.ModuleType:
@@ -136,6 +101,11 @@ def _fill_function(function: Any, state: tuple[Namespace, dict[int, Any], Any, A
     for position, value in held.items():
         function.__closure__[position].cell_contents = value
     _bind(function, bindings)
+
+
+def _fill_class(cls: type, state: tuple[pickled_classes.State, Any]) -> None:
+    pickled_classes.fill(cls, state[0])
+    _bind(cls, state[1])
 
 
 def _is_importable(value: type | types.FunctionType) -> bool:
@@ -172,7 +142,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Sends each of the user's functions with the members of modules that its code names.
 
     What the `needed` functions name must be sent. If `tolerant`, any other member that cannot be
-    is replaced by an `Absent`, and listed in `left_out`.
+    is replaced by an `Absent`, and listed in `left_out`. With `whole_modules`, every module but a
+    study's own file goes with all its members, which a module imported on the worker may want.
     """
 
     def __init__(
@@ -182,10 +153,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         formula_names: frozenset[str] = frozenset(),
         *,
         tolerant: bool = False,
+        whole_modules: bool = False,
     ) -> None:
         super().__init__(file, protocol=5)
         self.left_out: list[str] = []
         self._needed, self._formula_names, self._tolerant = set(needed), formula_names, tolerant
+        self._whole_modules = whole_modules
         self._made: dict[Hashable, tuple[object, Made]] = {}
 
     def _once(self, original: object, role: str, make: Callable[[], Made]) -> Made:
@@ -255,6 +228,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 elif is_module and depth < len(path) and path[depth] in vars(value):
                     # Only the member that is used goes with the module.
                     bindings.append((self._namespace(namespace), name, self._empty_module(value)))
+                    bindings += self._importable(value)
                     namespace = vars(value)
                     continue
                 bindings.append(self.binding(namespace, name, needed=needed))
@@ -268,16 +242,32 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _imported(self, module: types.ModuleType, taken: tuple[str, ...], *, needed: bool) -> Any:
         """Return the bindings behind an import statement within a function."""
         names = [name for name in taken if name in vars(module)] or _whole(vars(module))
-        bindings = [
-            self.binding(vars(module), name, needed=needed and bool(taken)) for name in names
-        ]
-        while (parent := sys.modules.get(module.__name__.rpartition(".")[0])) is not None:
-            last = module.__name__.rpartition(".")[2]
-            if vars(parent).get(last) is module:
-                bindings.append((self._namespace(vars(parent)), last, self._empty_module(module)))
-            module = parent
-        # An empty module is still one to import.
-        return [*bindings, (self._namespace(vars(module)), "__name__", module.__name__)]
+        bindings = [self.binding(vars(module), n, needed=needed and bool(taken)) for n in names]
+        return [*bindings, *self._importable(module)]
+
+    def _importable(self, module: types.ModuleType) -> list[Any]:
+        """Return the bindings that let an import find a module that was sent, and not its file."""
+        bindings: list[Any] = []
+        names = [*packages_of(module.__name__), module.__name__]
+        for name, member in {n: sys.modules[n] for n in names if n in sys.modules}.items():
+            is_whole = self._whole_modules and not is_study_file(name)
+            package, _, last = name.rpartition(".")
+            parent = vars(sys.modules[package]) if package in sys.modules else {}
+            # A name that is bound in an unused dict still has its module made.
+            namespace: Any = self._namespace(parent) if parent.get(last) is member else {}
+            bindings.append((namespace, last, member if is_whole else self._empty_module(member)))
+        return bindings
+
+    def _at_home(self, value: Any) -> list[Any]:
+        """Return the bindings that put a function or class in its module, where pickle looks."""
+        module = sys.modules.get(value.__module__)
+        if module is None or not is_user_module(value.__module__):
+            return []
+        outermost = value.__qualname__.partition(".")[0]
+        found = vars(module).get(outermost)
+        is_there = found is value or (isinstance(found, type) and "." in value.__qualname__)
+        own = [self.binding(vars(module), outermost)] if is_there else []
+        return [*own, *self._importable(module)]
 
     def _function(self, function: types.FunctionType) -> Any:
         held, cells = {}, []
@@ -288,6 +278,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         home = _module_of(function.__globals__)
         in_library = home is not None and not is_user_module(home.__name__)
         bindings, modules = ([], []) if in_library else self._reached(function)
+        bindings += self._at_home(function)
         for value in held.values():
             if isinstance(value, types.ModuleType):
                 modules += _submodules(value, reach_of(function.__code__).words)
@@ -309,7 +300,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _same, (dict,)
         if (empty := self.empty_class(cls)) is cls:
             return NotImplemented if _is_importable(cls) else super().reducer_override(cls)
-        return _same, (empty,), pickled_classes.state_of(cls), None, None, pickled_classes.fill
+        state = pickled_classes.state_of(cls), self._at_home(cls)
+        return _same, (empty,), state, None, None, _fill_class
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -323,7 +315,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._module(value)
         if issubclass(kind, Enum) and (empty := self.empty_class(kind)) is not kind:
             return pickled_classes.member_recipe(value, empty)
-        return _recipe_of_object(value)
+        return pickled_objects.recipe(value)
 
 
 class _Trial(Pickler):
@@ -331,6 +323,9 @@ class _Trial(Pickler):
 
     def _reached(self, function: types.FunctionType) -> tuple[list[Any], list[Any]]:
         return [], []
+
+    def _at_home(self, value: Any) -> list[Any]:
+        return []
 
     def _module(self, module: types.ModuleType) -> Any:
         return _same, (None,)
@@ -344,32 +339,3 @@ def bound(bindings: list[Any]) -> Made:
 def _module_of(namespace: Namespace) -> types.ModuleType | None:
     module = sys.modules.get(namespace.get("__name__", ""))
     return module if getattr(module, "__dict__", None) is namespace else None
-
-
-def _recipe_of_object(value: Any) -> Any:
-    """Teach pickle the things that studies hold and that it would refuse or get wrong."""
-    kind = type(value)
-    # A frozen scipy distribution holds numpy's global generator. A copy would not be reseeded.
-    for index, generator in enumerate(global_generators()):
-        if value is generator:
-            return _global_generator, (index,)
-    if kind.__module__ == "simkit._spec.study":
-        return type(None), ()
-    if kind is types.CodeType:  # cloudpickle drops the file name, which tracebacks need.
-        return marshal.loads, (marshal.dumps(value),)
-    if home := _home_of(value):
-        return _member, home
-    # These would be looked up by name, in a module that has only what the program uses.
-    if kind in (typing.TypeVar, typing.ParamSpec) and is_user_module(value.__module__):
-        return kind, (value.__name__,)
-    if kind is typing.NewType and is_user_module(value.__module__):
-        return kind, (value.__name__, value.__supertype__)
-    if kind in _LOCKS:
-        return _lock, (_LOCKS[kind],)
-    if kind is weakref.WeakKeyDictionary:
-        return kind, (dict(value),)
-    if kind is functools._lru_cache_wrapper and is_user_module(value.__module__):
-        return _cached, (value.__wrapped__, value.cache_parameters())
-    if kind is np.lib.npyio.NpzFile:
-        return _archive, (dict(value),)
-    return NotImplemented

@@ -54,7 +54,10 @@ def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, 
     subjects = versions.subjects.values()
     formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.certain))
     stream = io.BytesIO()
-    pickler = Pickler(stream, versions.functions, formula_names, tolerant=tolerant)
+    imports = any(each.lookups.imports for each in subjects)
+    pickler = Pickler(
+        stream, versions.functions, formula_names, tolerant=tolerant, whole_modules=imports
+    )
     # Classes are made first, so that they list their subclasses in the order of definition.
     classes = [pickler.empty_class(cls) for each in subjects for cls in each.lookups.classes]
     members = [pickler.binding(*binding) for each in subjects for binding in each.lookups.bindings]

@@ -135,10 +135,19 @@ class StoredCheck:
             verdict.warnings.append(self._warning(mismatch))
         verdict.stale = {each.number: "stored results no longer reproduce" for each in changed}
         for number, *_ in findings.of_nature(Nature.NO_LONGER_RAISES):
-            if any(block.completed for block in blocks[number]):
+            if _has_results(blocks[number]):
                 verdict.healed.add(number)
             else:
                 verdict.stale[number] = "stored errors no longer happen"
+        if unverified := [
+            n for n in self.doubts if n not in findings.reads and _has_results(blocks[n])
+        ]:
+            inputs = listing(input_ for number in unverified for input_ in self.doubts[number])
+            verdict.warnings.append(
+                f"{inputs} changed or cannot be read, and no stored replicate of "
+                f"{self._plan.title(unverified[0])} can be computed here. "
+                "The stored results are used as they are."
+            )
         renewable = (self._doubted.keys() | self._untracked) & findings.reads.keys()
         for number in renewable - verdict.stale.keys():
             origins = {
@@ -159,6 +168,10 @@ class StoredCheck:
             f"{replicate}, {text}). {cause} The cells that differ are set aside until they do, "
             "and computed again."
         )
+
+
+def _has_results(blocks: list[Stored]) -> bool:
+    return any(block.completed for block in blocks)
 
 
 def set_aside_earlier(plan: Plan, journal: Journal, inventory: Inventory) -> list[list[int]]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _UNSET = object()
-_LARGEST_ARRAY = 2**20  # Bytes. A larger one is not copied, so a change to it counts as an edit.
+_LARGEST_ARRAY = 2**16  # Bytes. A larger one is not copied, so a change to it counts as an edit.
 
 
 class Store:

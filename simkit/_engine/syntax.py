@@ -32,6 +32,7 @@ class Reach(NamedTuple):
     assigned: frozenset[str]
     """The global and free variables that it sets."""
     builds_sets: bool
+    """Whether it makes a set, other than to test what is in it."""
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -53,11 +54,10 @@ def reach_of(function_code: CodeType) -> Reach:
         words.update(code.co_names)
         words.update(w for c in code.co_consts if isinstance(c, tuple) for w in c if type(w) is str)
         texts.update(constant for constant in code.co_consts if type(constant) is str)
-        builds_sets |= any(type(constant) is frozenset for constant in code.co_consts)
         for at, step in enumerate(steps):
             is_outside = "DEREF" not in step.opname or step.argval in function_code.co_freevars
-            if step.opname == "BUILD_SET":
-                builds_sets = True
+            if step.opname == "BUILD_SET" or type(step.argval) is frozenset:
+                builds_sets |= steps[at + 1].opname != "CONTAINS_OP"
             elif step.opname in _VARIABLE_STORES and is_outside:
                 assigned.add(step.argval)
             elif step.opname == "IMPORT_NAME":

@@ -23,7 +23,7 @@ CHANGED_WHILE_READ = "changed while it was read"
 _PROCESS_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 _EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir", *_PROCESS_STARTS})
 _SIMKIT = str(Path(__file__).parents[1]) + os.sep
-_NOT_DATA = ("/proc/", "/sys/", "/dev/", _SIMKIT)
+_NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib/", "/usr/lib/", "/usr/share/", _SIMKIT)
 _COMPILER_CACHES = (".nbi", ".nbc")
 _CLOCK_TICK = 0.02  # Seconds by which a file's time can lag behind the clock.
 

@@ -64,6 +64,17 @@ def is_user_module(name: str | None) -> bool:
     return is_user_path(path) if path else found.get("__spec__") is None and "." not in name
 
 
+def is_study_file(module: str) -> bool:
+    """Whether a module is the script, notebook or file that declares a study."""
+    return module in ("__main__", "__mp_main__") or module.startswith(STUDY_MODULE_PREFIX)
+
+
+def packages_of(module: str) -> list[str]:
+    """Return the names of the packages that a module lies in, outermost first."""
+    parts = module.split(".")
+    return [".".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
 def loaded_user_modules(names: Iterable[str]) -> dict[str, ModuleType]:
     """Return those of some loaded modules that come from the user's own files."""
     found = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from simkit._engine import stores
@@ -11,7 +11,7 @@ from simkit._engine.fingerprint import Fingerprint
 from simkit._engine.hashing import digest_of
 from simkit._engine.libraries import CORE, is_other_library, library_version
 from simkit._engine.lookups import Lookups
-from simkit._engine.program import Program
+from simkit._engine.program import Component, Program
 from simkit._spec.errors import StudyError, raise_all
 
 
@@ -50,7 +50,7 @@ class Versions:
     """The fingerprints of a program, as it was before any run in this process changed it."""
 
     def __init__(self, name: str, program: Program) -> None:
-        self._leftovers = stores.leftovers()
+        self._program, self._leftovers = program, stores.leftovers()
         self._read(name, program)
         # What another study's code left behind is, for this one, simply how things are.
         digests = {subject.fingerprint.digest for subject in self.subjects.values()}
@@ -86,6 +86,11 @@ class Versions:
             self._stores = {k: s for each in self.subjects.values() for k, s in each.stores.items()}
             self._declared = stores.save(self._stores.values())
 
+    def parts_of(self, component: Component) -> list[Subject]:
+        """Return a component with the levels that are objects, and do their work within it."""
+        titles = (component.title, *self._program.level_titles(component.factors))
+        return [self.subjects[title] for title in titles]
+
     def as_declared(self) -> contextlib.AbstractContextManager[None]:
         """Return a context in which the program is free of what earlier runs left in it."""
         return stores.undone(self._leftovers)
@@ -104,12 +109,13 @@ class Versions:
                 for cache in fingerprint.caches:
                     cache.cache_clear()
 
-    def remember_running(self, readers: Iterable[str]) -> None:
+    def remember_running(self, readers: set[str]) -> None:
         """Note what running in this process has done to the program.
 
         What `readers` have kept is taken back, since it came from files that may change.
         """
-        from_files = set().union(*(self.subjects[title].writable for title in readers))
+        reading = [each for each in self._program.components if each.title in readers]
+        from_files = set().union(*(s.writable for each in reading for s in self.parts_of(each)))
         for saved in self._declared:
             key = saved.store.key
             if key in from_files:

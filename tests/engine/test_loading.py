@@ -1,6 +1,7 @@
 """A loaded program is the user's program: the same behaviour, and nothing shared with another."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -230,3 +231,57 @@ def test_an_archive_at_module_level_is_sent_and_counts_by_its_contents(tmp_path,
         with np.load(tmp_path / "data.npz") as archive:
             study = toys.study(dgp=lambda rng, n, data=archive: rng.choice(data["population"], n))
             assert (run(study, tmp_path, client=client).summary.estimate == value).all()
+
+
+PACKAGE = {
+    "lab/__init__.py": "from .fits import square, cube\nUNIT = 10",
+    "lab/fits.py": "def square(v): return v * v\ndef cube(v): return v**3\nclass Plain: pass",
+    "plugins/far.py": "from lab.fits import cube\ndef fit(): return cube(2)",
+    "s.py": """
+        import functools, importlib, pickle
+        from lab.fits import Plain, square
+        import simkit as sk
+
+        def round_trip(x, thing): return type(pickle.dumps(thing)) is bytes
+        def whole_package(x):
+            import lab.fits
+            return lab.UNIT
+        def plugin(x): return importlib.import_module("plugins.far").fit()
+
+        def study(**fits): return sk.Study("s", grid={}, dgp=lambda: 0, estimators=fits)
+        STUDIES = [
+            study(f=functools.partial(round_trip, thing=square),
+                  c=functools.partial(round_trip, thing=Plain())),
+            study(e=whole_package),
+            study(a=lambda x: square(3), b=plugin),
+        ]
+    """,
+}
+PACK = """
+    import pickle, s
+    from simkit._engine.plan import Plan
+    from simkit._engine.shipping import pack
+    from simkit._engine.work import Task
+    plans = [Plan(study) for study in s.STUDIES]
+    pickle.dump([
+        (pack(p.program, p.versions), Task((p.work(range(len(p.wanted)), range(1)),), 60, {}))
+        for p in plans
+    ], open("../parcels", "wb"))
+"""
+LOAD = """
+    import pickle
+    from simkit._engine.loading import Runner
+    for parcel, task in pickle.load(open("parcels", "rb")):
+        (pieces,) = Runner().run(parcel, task)
+        print([piece.notes or piece.values[0].item() for piece in pieces])
+"""
+
+
+def test_a_worker_needs_none_of_the_users_files(tmp_path):
+    for path, source in PACKAGE.items():
+        toys.write(tmp_path / "home" / path, source)
+    subprocess.run([sys.executable, "-c", textwrap.dedent(PACK)], cwd=tmp_path / "home", check=True)
+    shutil.rmtree(tmp_path / "home")
+    command = [sys.executable, "-c", textwrap.dedent(LOAD)]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert printed.splitlines() == ["[1.0, 1.0]", "[10.0]", "[9.0, 8.0]"]

@@ -310,3 +310,12 @@ def test_status_and_report_say_when_the_results_are_not_the_files(simkit):
     Path("sd.txt").write_text("2")
     assert "not those of this file: the file sd.txt changed" in simkit("report", "a.py").stderr
     assert "not those of this file" in Path("outputs/s/report.html").read_text()
+
+
+def test_results_outlive_a_data_file_that_is_out_of_reach(capsys):
+    study = toys.study(grid={"region": ["north"]}, dgp=read_in_the_dgp())
+    np.savetxt("north.txt", [1, 2, 3])
+    first = run(study, "a")
+    Path("north.txt").unlink()
+    assert_same(first, run(study, "a"))
+    assert "north.txt changed or cannot be read" in capsys.readouterr().err
