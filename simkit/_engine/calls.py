@@ -22,6 +22,7 @@ from simkit._engine.work import Note
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError, describe, printable, user_traceback
 from simkit._spec.record import Status
+from simkit._spec.whole_floats import explain_whole_floats
 
 _READ_ONLY_HINTS = ("read-only", "readonly", "writeable", "writable")
 _FLOAT = np.dtype(np.float64)
@@ -213,6 +214,9 @@ class Caller:
             self._surroundings.arm()
             raise RedoError
         message = call.prefix + message[:_LONGEST_MESSAGE]
+        levels = {n: v for n, v in call.arguments.items() if n in call.component.factors}
+        if explanation := explain_whole_floats(error, levels):
+            message = f"{message.rstrip('.')}. {explanation}"
         if (title, message) not in self._tracebacks:
             if len(self._tracebacks) > 1000:
                 self._tracebacks.clear()

@@ -17,6 +17,7 @@ from simkit._engine.tracking import Tracker
 from simkit._engine.work import DataCell
 from simkit._spec.decorators import BLOCK, level_array
 from simkit._spec.errors import StudyError, user_traceback
+from simkit._spec.whole_floats import explain_whole_floats
 
 
 class Scenes:
@@ -63,8 +64,10 @@ class Scenes:
                 return component.function(**arguments)
             except Exception as error:
                 at = "".join(f", {n}={key!r}" for n, key in self.program.keys(levels).items())
+                explanation = explain_whole_floats(error, self.level_values(component, levels))
+                details = f"{user_traceback(error)}\n{explanation}".rstrip()
                 raise StudyError(
-                    f"{component.title} raised{at.replace(',', ' at', 1)}:\n{user_traceback(error)}"
+                    f"{component.title} raised{at.replace(',', ' at', 1)}:\n{details}"
                 ) from error
             finally:
                 self._tracker.end()

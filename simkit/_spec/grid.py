@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import enum
 import itertools
-import math
 import numbers
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
+from simkit._spec.frames import is_from
 from simkit._spec.names import name_mistake
+from simkit._spec.whole_floats import is_whole_float
 
 Label = int | float | str
 Plain = Label | bool | None
@@ -30,7 +31,7 @@ class Factor:
     labels: tuple[Label, ...]
     """Each level's coordinate: all numbers or all strings."""
     values: tuple[Any, ...]
-    """What components receive."""
+    """What components receive: 1.0 where that was written, though its key is 1."""
     of_objects: bool
 
 
@@ -56,6 +57,36 @@ class Grid:
         return itertools.product(*(range(len(factor.keys)) for factor in self.factors.values()))
 
 
+def as_decimals(values: Any) -> NDArray[np.float64]:
+    """Return floats in double precision as they print: float32's 0.1 is not 0.10000000149."""
+    array = np.asarray(values)
+    exact = array.astype(np.float64)
+    if array.dtype.kind != "f" or array.itemsize >= 8:
+        return exact
+    return np.where(exact == np.rint(exact), exact, array.astype(str).astype(np.float64))
+
+
+def _as_float(level: Any) -> float:
+    return float(as_decimals(level) if isinstance(level, np.float32 | np.float16) else level)
+
+
+def stored_type(column: Any) -> Any:
+    """Return the dtype of the values in a pandas column, be it categorical, nullable or Arrow's."""
+    dtype = getattr(column.dtype, "categories", column).dtype
+    return getattr(dtype, "numpy_dtype", dtype)
+
+
+def levels_in(collection: Any) -> Iterable[Any]:
+    """Return the levels in a list, array or column. Iterating over a column widens a float32."""
+    if is_from(collection, "pandas", "Series", "Index", "Categorical"):
+        dtype = stored_type(collection)
+        if dtype.kind == "f":
+            return np.asarray(collection.to_numpy(dtype, na_value=np.nan))
+    if is_from(collection, "polars", "Series") and not collection.has_nulls():
+        return np.asarray(collection)
+    return cast(Iterable[Any], collection)
+
+
 def key_of(level: Any) -> Plain:
     """Return a plain level in the one form that 64, 64.0 and np.int64(64) share."""
     if isinstance(level, bool | np.bool_):
@@ -63,7 +94,7 @@ def key_of(level: Any) -> Plain:
     if isinstance(level, numbers.Integral):
         return int(level)
     if isinstance(level, numbers.Real):
-        number = float(level)
+        number = _as_float(level)
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     if isinstance(level, str):
         return str.__str__(level)
@@ -92,7 +123,7 @@ def _factor(name: str, levels: Any, mistakes: list[str]) -> Factor:
     if not listed or getattr(levels, "ndim", 1) == 0:
         mistakes.append(f"the levels of factor {name!r} must be a list, such as [{levels!r}].")
         return empty
-    given = list(itertools.islice(levels, MAX_CELLS + 1))
+    given = list(itertools.islice(levels_in(levels), MAX_CELLS + 1))
     if not 0 < len(given) <= MAX_CELLS:
         count = f"over {MAX_CELLS:,}" if given else "no"
         mistakes.append(f"factor {name!r} has {count} levels.")
@@ -100,35 +131,57 @@ def _factor(name: str, levels: Any, mistakes: list[str]) -> Factor:
     try:
         if isinstance(levels, Set):
             given.sort(key=lambda level: (type(key_of(level)) is str, key_of(level) or 0))
-        keys = tuple(key_of(level) for level in given)
+        plain = tuple(key_of(level) for level in given)
     except TypeError as error:
         mistakes.append(
             f"factor {name!r} has a level of type {type(error.args[0]).__name__}. Levels that are "
             f'objects need labels: {{{name!r}: {{"first": ..., "second": ...}}}}.'
         )
         return empty
-    labels = labels_of(keys)
-    seen: set[Label] = set()
-    for key, label in zip(keys, labels, strict=True):
+    labels, values = labels_of(plain), tuple(map(_as_written, given))
+    seen: dict[Label, Any] = {}
+    for key, label, value in zip(plain, labels, values, strict=True):
         if label in seen:
-            mistakes.append(f"factor {name!r} repeats the level {key!r}.")
+            mistakes.append(_repeated(name, key, {type(value), type(seen[label])}))
         if key != key or (isinstance(key, int) and abs(key) >= 2**63) or "\0" in str(key):
             mistakes.append(f"factor {name!r} has the level {key!r}, which cannot be a coordinate.")
-        seen.add(label)
+        seen[label] = value
+    # Streams and stored results know a float32 by its exact value, and not as it prints.
+    keys = tuple(key_of(float(x) if isinstance(x, np.floating) else x) for x in given)
     if isinstance(levels, Mapping):
         return Factor(keys, labels, tuple(levels.values()), of_objects=True)
-    # Whole numbers arrive as integers, but 1.0 beside 0.5 stays a float: scikit-learn, for one,
-    # reads 1.0 as "all" and 1 as "one".
-    fractional = any(isinstance(key, float) and math.isfinite(key) for key in keys)
-    values = tuple(
-        level
-        if isinstance(level, enum.Enum)
-        else float(level)
-        if fractional and isinstance(level, float | np.floating)
-        else key
-        for level, key in zip(given, keys, strict=True)
-    )
     return Factor(keys, labels, values, of_objects=False)
+
+
+def _as_written(level: Any) -> Any:
+    """Return what components get for a level. scikit-learn reads 1.0 as "all" and 1 as "one"."""
+    if isinstance(level, enum.Enum):
+        return level
+    return _as_float(level) if isinstance(level, float | np.floating) else key_of(level)
+
+
+def _repeated(name: str, key: Plain, types: set[type]) -> str:
+    mistake = f"factor {name!r} repeats the level {key!r}."
+    if types != {int, float}:
+        return mistake
+    return (
+        f"{mistake} {key} and {key}.0 are one level. To run both, use a dict grid and label them: "
+        f'{{{name!r}: {{"integer": {key}, "float": {key}.0}}}}.'
+    )
+
+
+def _written_in(column: Any) -> list[Any]:
+    """Return a design table's column as it was written, with None for what is missing."""
+    missing = column.isna().tolist()
+    entries = [None if gap else x for x, gap in zip(levels_in(column), missing, strict=True)]
+    if column.dtype != np.float64 or not any(missing):
+        return entries
+    # To hold a missing value, pandas turns [2, None] into floats. Only up to 1 might whole numbers
+    # have been meant as shares, so beyond that they are the integers that were written.
+    present = column.dropna().to_numpy()
+    if is_whole_float(present) and present.max() > 1:
+        return [None if entry is None else int(entry) for entry in entries]
+    return entries
 
 
 def _from_table(table: Any, mistakes: list[str]) -> Grid:
@@ -137,7 +190,7 @@ def _from_table(table: Any, mistakes: list[str]) -> Grid:
         return Grid({})
     factors, columns = {}, []
     for name, column in table.items():
-        entries = column.astype(object).where(column.notna(), None).tolist()
+        entries = _written_in(column)
         try:
             keys = [repr(key_of(entry)) for entry in entries]
         except TypeError:
@@ -145,6 +198,10 @@ def _from_table(table: Any, mistakes: list[str]) -> Grid:
             keys = [""] * len(entries)
             entries = [None] * len(entries)
         distinct = dict(zip(keys, entries, strict=True))
+        for key, entry in zip(keys, entries, strict=True):
+            types = {type(_as_written(entry)), type(_as_written(distinct[key]))}
+            if types == {int, float}:
+                mistakes.append(_repeated(name, key_of(entry), types))
         codes = {key: code for code, key in enumerate(distinct)}
         factors[name] = _factor(name, list(distinct.values()), mistakes)
         columns.append([codes[key] for key in keys])
@@ -152,14 +209,13 @@ def _from_table(table: Any, mistakes: list[str]) -> Grid:
     if len(set(rows)) < len(rows):
         mistakes.append("the design table repeats a row.")
     index_mistakes: list[str] = []
-    scenarios = _factor("scenario", table.index.tolist(), index_mistakes).labels
+    scenarios = _factor("scenario", table.index, index_mistakes).labels
     return Grid(factors, rows, tuple(range(len(rows))) if index_mistakes else scenarios)
 
 
 def read_grid(grid: Any, mistakes: list[str]) -> Grid:
     """Return the declared grid, and add what is wrong with it to `mistakes`."""
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(grid, pandas.DataFrame):
+    if is_from(grid, "pandas", "DataFrame"):
         result = _from_table(grid, mistakes)
     elif isinstance(grid, Mapping):
         result = Grid({name: _factor(name, levels, mistakes) for name, levels in grid.items()})

@@ -176,7 +176,7 @@ def test_a_level_that_becomes_a_float_runs_again_only_if_that_matters(tmp_path, 
         "typed": lambda x, share: type(share) is int,
         "plain": lambda x, share: share * x[0],
     }
-    for levels in ([2.0, 1.0], [2.0, 1.0, 0.5]):
+    for levels in ([2, 1], [2.0, 1.0, 0.5]):
         study = toys.study(grid={"n": [3], "share": levels}, estimators=estimators)
         grown = run(study, tmp_path / "a")
     assert "reusing 40 results" in capsys.readouterr().err

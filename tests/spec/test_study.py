@@ -76,12 +76,6 @@ def test_a_study_is_frozen_and_can_be_varied():
     assert dataclasses.replace(study, grid={"n": [9]}).cell_coords["n"] == (9,)
 
 
-def test_whole_levels_arrive_as_integers_unless_beside_fractions():
-    values = lambda levels: toys.study(grid={"n": levels}).design.factors["n"].values  # noqa: E731
-    assert [type(level) for level in values([1e2, np.int64(3)])] == [int, int]
-    assert [type(level) for level in values([0.5, 1.0, 2])] == [float, float, int]
-
-
 def test_every_attribute_of_a_dataset_is_reserved():
     public = [name for name in dir(xr.Dataset) if not name.startswith("_")]
     assert [name for name in public if not name_mistake(name, "factor")] == []

@@ -1,0 +1,164 @@
+"""Tables of pandas, polars and Arrow: their names and rows, with none of those libraries imported.
+
+numpy reads a table by position, so whatever turns two of them into arrays matches them here first.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def is_from(value: object, library: str, *kinds: str) -> bool:
+    """Whether a value is of one of a library's types, which it cannot be before the import."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
+
+
+def is_labelled(value: object) -> bool:
+    """Whether a value has labels along each of its axes, as those of pandas have."""
+    return type(value) is not np.ndarray and is_from(value, "pandas", "Series", "DataFrame")
+
+
+def is_frame(value: object) -> bool:
+    """Whether a value is a table of named columns."""
+    return type(value) is not np.ndarray and (
+        is_from(value, "pandas", "DataFrame")
+        or is_from(value, "polars", "DataFrame")
+        or is_from(value, "pyarrow", "Table")
+    )
+
+
+def is_frame_or_series(value: object) -> bool:
+    """Whether a value is a table or a column, with methods of its own that an array lacks."""
+    if type(value) is np.ndarray:
+        return False
+    return is_frame(value) or is_labelled(value) or is_from(value, "polars", "Series")
+
+
+def column_names(value: Any) -> list[Any] | None:
+    """Return the names of a table's columns, or None for anything that has none."""
+    if type(value) is np.ndarray:
+        return None
+    if is_from(value, "pyarrow", "Table"):
+        return list(value.column_names)
+    if is_frame(value):
+        return list(value.columns)
+    if is_from(value, "xarray", "DataArray") and value.ndim == 2 and value.dims[1] in value.indexes:
+        return list(value.indexes[value.dims[1]])
+    return None
+
+
+def columns_of(frame: Any) -> dict[Any, Any]:
+    """Return a table's columns by name: Series for pandas, which labels its rows, else arrays."""
+    names = column_names(frame) or []
+    if len(set(names)) < len(names):
+        raise ValueError(f"a table repeats the name of a column: {names}.")
+    if is_labelled(frame):
+        return dict(frame.items())
+    return {name: np.asarray(frame[name]) for name in names}
+
+
+def take_rows(values: Any, rows: NDArray[np.intp]) -> Any:
+    """Return a copy of some rows. pandas gets a new index, since repeated labels misalign."""
+    if isinstance(values, np.ndarray):
+        return values.take(rows, axis=0)
+    if is_labelled(values):
+        return values.take(rows).reset_index(drop=True)
+    return values.take(rows) if is_from(values, "pyarrow", "Table") else values[rows]
+
+
+def stack_rows(first: Any, second: Any) -> Any:
+    """Return the rows of one table and then another's: a table if one library made both."""
+    if is_labelled(first) and is_labelled(second):
+        return sys.modules["pandas"].concat([first, second], ignore_index=True)
+    if all(is_from(part, "polars", "DataFrame") for part in (first, second)):
+        return sys.modules["polars"].concat([first, second], how="vertical_relaxed")
+    if all(is_from(part, "pyarrow", "Table") for part in (first, second)):
+        return sys.modules["pyarrow"].concat_tables([first, second], promote_options="permissive")
+    return np.concatenate([first, second])
+
+
+def positions_of(wanted: Sequence[Any], labels: Sequence[Any]) -> list[int] | None:
+    """Return where each wanted label is among `labels`, or None unless they match one to one."""
+    if list(wanted) == list(labels):
+        return list(range(len(labels)))
+    places = {label: position for position, label in enumerate(labels)}
+    if not len(wanted) == len(labels) == len(places) or places.keys() != set(wanted):
+        return None
+    return [places[label] for label in wanted]
+
+
+def in_column_order(table: Any, wanted: Sequence[Any] | None) -> Any:
+    """Reorder a table that has the wanted columns. Anything else is returned as it is."""
+    names = None if wanted is None else column_names(table)
+    if wanted is None or names is None or names == list(wanted):
+        return table
+    positions = positions_of(wanted, names)
+    if positions is None:
+        return table
+    if is_from(table, "pyarrow", "Table"):
+        return table.select(positions)
+    return table.iloc[:, positions] if is_labelled(table) else table[:, positions]
+
+
+def match_columns(table: Any, wanted: Sequence[Any] | None, name: str, source: str) -> Any:
+    """Put a table's columns in the order of those of `source`, and refuse names that differ.
+
+    If either has no names, the columns can only go by position.
+    """
+    if wanted is None:
+        return table
+    table = in_column_order(table, wanted)
+    names = column_names(table)
+    if names is not None and names != list(wanted):
+        raise ValueError(mismatch(names, wanted, name, source))
+    return table
+
+
+def mismatch(labels: Sequence[Any], wanted: Sequence[Any], name: str, source: str) -> str:
+    """Say why the names that `name` has cannot be matched with those of `source`."""
+    own, theirs = set(labels), set(wanted)
+    faults = []
+    if lacking := [label for label in wanted if label not in own]:
+        faults.append(f"lacks {lacking!r:.200}")
+    if extra := [label for label in labels if label not in theirs]:
+        faults.append(f"has {extra!r:.200}, which {source} does not")
+    fault = " and ".join(faults) or f"a name is repeated in {list(labels)!r:.200}"
+    subject = "it " if faults else ""
+    return f"{name} is matched with {source} by name, but {subject}{fault}."
+
+
+def match_labels(value: Any, axes: Sequence[Any], name: str, source: str) -> Any:
+    """Put a pandas object in the order of `axes`, the labels of `source`, and refuse any others."""
+    for axis, (labels, wanted) in enumerate(zip(value.axes, axes, strict=False)):
+        if list(labels) != list(wanted):
+            positions = positions_of(wanted, labels)
+            if positions is None:
+                raise ValueError(mismatch(labels, wanted, name, source))
+            value = value.take(positions, axis=axis)
+    return value
+
+
+def check_row_order(values: Any, other: Any, name: str, other_name: str) -> None:
+    """Refuse two pandas objects that have the same row labels in different orders.
+
+    One may have been sorted by accident or permuted by design, so neither reading is safe.
+    """
+    if not (is_labelled(values) and is_labelled(other)) or values.index.equals(other.index):
+        return
+    if positions_of(values.index, other.index) is not None:
+        raise ValueError(
+            f"{name} and {other_name} have the same row labels in different orders. To pair the "
+            f"rows by label, use {name}.loc[{other_name}.index]; to pair them by position, use "
+            f"{name}.to_numpy()."
+        )
+
+
+def check_predicted_rows(prediction: Any, rows: Any, name: str) -> None:
+    """Refuse predictions that are labelled as the test rows are, but come in another order."""
+    # A Series that was made from an array is numbered from 0, which says nothing about its rows.
+    if is_labelled(prediction) and not np.array_equal(prediction.index, range(len(prediction))):
+        check_row_order(prediction, rows, "prediction", name)
