@@ -13,6 +13,8 @@ import numpy as np
 
 from simkit._engine.isolation import is_pandas
 from simkit._spec.errors import StudyError
+from simkit._spec.frames import column_names, is_frame, match_columns, take_rows
+from simkit._spec.train_test import TrainTest
 
 
 def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
@@ -38,7 +40,11 @@ def _take(stacked: Any, index: Any) -> Any:
     def rows_of(leaf: Any) -> Any:
         if isinstance(leaf, list):  # Its items may differ in length.
             return [leaf[row] for row in index] if isinstance(index, list) else leaf[index]
-        return leaf.iloc[index] if is_pandas(leaf, "DataFrame") else np.asanyarray(leaf)[index]
+        if is_pandas(leaf, "DataFrame"):
+            return leaf.iloc[index]
+        if not isinstance(index, int) and is_frame(leaf):
+            return take_rows(leaf, np.arange(len(leaf))[index])
+        return np.asanyarray(leaf)[index]
 
     return _leafwise(rows_of, stacked)
 
@@ -46,7 +52,23 @@ def _take(stacked: Any, index: Any) -> Any:
 def _stack(*leaves: Any) -> Any:
     if is_pandas(leaves[0], "Series"):
         return as_frame(list(leaves))
+    if (names := column_names(leaves[0])) is not None:
+        # Matching them within a block would not do: the next block could start with another order.
+        for other in map(column_names, leaves):
+            if other != names:
+                raise ValueError(
+                    f"a block has no names, and the columns are {names}, then {other}."
+                )
     return (np.ma if isinstance(leaves[0], np.ma.MaskedArray) else np).stack(leaves)
+
+
+def _ready_to_stack(row: Any) -> Any:
+    """Match the test columns with the training columns while both still have their names."""
+    if not isinstance(row, TrainTest) or (names := column_names(row.X)) is None:
+        return row
+    if len(column_names(row.X_test) or ()) != len(names):  # Position cannot confuse these.
+        return row
+    return row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
 
 
 def as_frame(value: Any) -> Any:
@@ -54,10 +76,6 @@ def as_frame(value: Any) -> Any:
     first = value[0] if type(value) in (list, tuple) and value else None
     if is_pandas(first, "Series"):
         return sys.modules["pandas"].DataFrame(list(value)).reset_index(drop=True)
-    if type(first) in (list, tuple) and is_pandas(as_frame(first), "DataFrame"):
-        raise StudyError(
-            "nested lists of Series would lose their labels. Sweep one factor, or return arrays."
-        )
     return value
 
 
@@ -97,7 +115,11 @@ class Column:
     def stacked(self) -> Any:
         if self._stacked is None and self._rows:
             try:
-                self._stacked = _leafwise(_stack, *self._rows)
+                rows = list(map(_ready_to_stack, self._rows))
+            except ValueError as error:
+                raise StudyError(str(error)) from None
+            try:
+                self._stacked = _leafwise(_stack, *rows)
             except (ValueError, TypeError, KeyError) as error:
                 raise StudyError(
                     "a batched function needs inputs with the same shape on every replicate, "

@@ -8,15 +8,22 @@ from typing import Any
 import numpy as np
 
 from simkit._engine.calls import Caller
-from simkit._engine.columns import Column, as_frame
-from simkit._engine.isolation import copy, is_immutable, is_pandas, weight
+from simkit._engine.columns import Column
+from simkit._engine.isolation import copy, is_immutable, weight
 from simkit._engine.known import KnownGroup
-from simkit._engine.outputs import Measured, Notes, as_outputs, tabulate
+from simkit._engine.outputs import (
+    Measured,
+    Notes,
+    as_outputs,
+    needs_rows,
+    tabulate,
+    with_names_read,
+)
 from simkit._engine.scene import Scene
 from simkit._engine.scoring import Scorer
 from simkit._engine.work import Series
-from simkit._spec.decorators import spread
 from simkit._spec.errors import StudyError
+from simkit._spec.returns import at_levels, spread
 
 
 class EstimatorGroup:
@@ -56,9 +63,10 @@ class EstimatorGroup:
         if not self.series[0].estimator:  # No estimators: the data are the outputs.
             return data, []
         items = data.inputs(batched=self._call.component.batched)
-        return self._caller.run(
+        results, notes = self._caller.run(
             self._call, data.replicates, items if owns_data else map(copy, items)
         )
+        return with_names_read(results, self._estimator.title, len(self._counts)), notes
 
     def measure(self, data: Column, span: range, *, owns_data: bool) -> Iterator[Measured]:
         """Yield each series' completed replicates within `span`, with its notes."""
@@ -89,12 +97,12 @@ class EstimatorGroup:
         if not self.series[0].estimator and self._scorers and not isinstance(result, Mapping):
             result = {}
         outputs = {
-            name: self._at_level(name, value, 0, self._positions[0]) if self._counts else value
+            name: self._at_level(name, value, self._positions[0])
             for name, value in as_outputs(result, self._estimator.title).items()
         }
         if not self._scorers:
             return outputs, None
-        pick = self._picker(self._positions[0], copied=True)
+        results, pick = self._for_score(results, self._positions[0], copied=True)
         scores, _ = self._scorers[0].score(results, data, None, pick)
         return outputs, dict(
             as_outputs(scores.between(replicate, replicate + 1).rows()[0], self.title)
@@ -116,17 +124,39 @@ class EstimatorGroup:
         except StudyError as error:
             raise StudyError(f"in {self._estimator.title}, {error}") from None
 
-    def _at_level(self, name: str, value: Any, skip: int, index: tuple[Any, ...]) -> Any:
-        """Return one level of a swept output. A DataFrame's row keeps its labels."""
-        value = as_frame(value)
-        found = self._spread(name, value, skip)[index]
-        if is_pandas(value, "DataFrame") and len(index) == 1:
-            return value.iloc[index[0] if len(value) > 1 else 0]
-        return found
+    def _at_level(self, name: str, value: Any, position: tuple[int, ...]) -> Any:
+        """Return one level of one replicate's output, with the labels that it has there."""
+        swept = {factor: self._call.arguments[factor] for factor in self._estimator.axes}
+        try:
+            return at_levels(value, swept, position, name)
+        except StudyError as error:
+            raise StudyError(f"in {self._estimator.title}, {error}") from None
+
+    def _sweeps_labels(self, results: Column) -> bool:
+        return bool(self._counts) and needs_rows(results, self._estimator.title)
+
+    def _one_level(self, results: Column, position: tuple[int, ...]) -> Column:
+        """Return the results that the estimator would give at one level if it did not sweep."""
+        score = self._scene.program.score
+        rows = [
+            {
+                # What the score does not take is not stored, so it may have any shape.
+                name: None
+                if score and name not in score.names
+                else self._at_level(name, value, position)
+                for name, value in as_outputs(row, self._estimator.title).items()
+            }
+            for row in results.rows()
+        ]
+        return Column(results.replicates, rows)
 
     def _unscored(self, results: Column, notes: Notes) -> Iterator[Measured]:
         if not results.replicates:
             yield from ((series, None, notes) for series in self.series)
+            return
+        if self._sweeps_labels(results):
+            for series, position in zip(self.series, self._positions, strict=True):
+                yield series, tabulate(self._one_level(results, position), self.title), notes
             return
         table = tabulate(results, self.title, len(self._counts))
         arrays = {name: self._spread(name, array, 1) for name, array in table.arrays.items()}
@@ -134,19 +164,25 @@ class EstimatorGroup:
             own = {name: array[:, *position] for name, array in arrays.items()}
             yield series, table._replace(arrays=own), notes
 
-    def _picker(self, position: tuple[int, ...], *, copied: bool) -> Callable[[str, Any], Any]:
-        """Return the function that takes one level out of an output, for the score."""
+    def _for_score(
+        self, results: Column, position: tuple[int, ...], *, copied: bool
+    ) -> tuple[Column, Callable[[str, Any], Any]]:
+        """Return the results to score, and the function that takes one level out of an output."""
+        if self._sweeps_labels(results):
+            return self._one_level(results, position), lambda name, value: copy(value)
         skip, counts = int(self._scorers[0].call.component.batched), tuple(self._counts)
         index, axes = (slice(None),) * skip + position, slice(skip, skip + len(counts))
 
         def pick(name: str, value: Any) -> Any:
             if counts:
                 if type(value) is not np.ndarray or value.shape[axes] != counts:
-                    return copy(self._at_level(name, value, skip, index))
+                    if skip:
+                        return copy(self._spread(name, value, skip)[index])
+                    return copy(self._at_level(name, value, position))
                 value = value[index]
             return copy(value) if copied else value
 
-        return pick
+        return results, pick
 
     def _scored(
         self, results: Column, data: Column, span: range, notes: Notes
@@ -161,8 +197,8 @@ class EstimatorGroup:
         for series, position, scorer in zip(
             self.series, self._positions, self._scorers, strict=True
         ):
-            pick = self._picker(position, copied=reused)
-            scores, noted = scorer.score(results, data, shared, pick)
+            own, pick = self._for_score(results, position, copied=reused)
+            scores, noted = scorer.score(own, data, shared, pick)
             scores = scores.between(span.start, span.stop)
             yield series, tabulate(scores, self.title) if scores.replicates else None, notes + noted
 

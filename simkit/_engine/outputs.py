@@ -12,7 +12,8 @@ from simkit._engine.columns import Column, as_frame
 from simkit._engine.isolation import SCALARS, is_pandas
 from simkit._engine.work import Note, Output, Piece, Series
 from simkit._spec.errors import StudyError
-from simkit._spec.grid import Label, key_of, labels_of
+from simkit._spec.grid import Label, key_of, labels_of, levels_in
+from simkit._spec.returns import holds_labels, named_outputs
 
 Notes = list[tuple[int, Note]]
 
@@ -29,16 +30,43 @@ Measured = tuple[Series, Table | None, Notes]
 """A series' completed replicates within a chunk, if any, and its notes."""
 
 
+def read_names(result: Any, title: str, axes: int) -> Any:
+    """Return `named_outputs` of what a component returned, and blame it for any mistake."""
+    try:
+        return named_outputs(result, axes)
+    except StudyError as error:
+        raise StudyError(f"in what {title} returned, {error}") from None
+
+
+def with_names_read(results: Column, title: str, swept: int) -> Column:
+    """Return results with their tables and lists of results as dicts, before any is stacked."""
+    if not results.replicates:
+        return results
+    if results.is_stacked:
+        return Column(results.replicates, stacked=read_names(results.stacked(), title, 1 + swept))
+    rows = results.rows()
+    if read_names(rows[0], title, swept) is rows[0]:
+        return results
+    return Column(results.replicates, [read_names(row, title, swept) for row in rows])
+
+
+def needs_rows(results: Column, title: str) -> bool:
+    """Whether results hold labels that they would lose if all were made one array."""
+    if not results.is_stacked:
+        return any(map(holds_labels, as_outputs(results.rows()[0], title).values()))
+    values = as_outputs(results.stacked(), title).values()
+    return any(isinstance(value, list) and holds_labels(value) for value in values)
+
+
 def as_outputs(result: Any, title: str) -> Mapping[str, Any]:
     """Return one call's result as a dict of outputs."""
-    if type(result) is dict or isinstance(result, Mapping):
+    if type(result) is dict:
         return result
     if type(result) in SCALARS and result is not None:
         return {"estimate": result}
-    if isinstance(result, tuple) and hasattr(result, "_fields"):
-        return dict(zip(result._fields, result, strict=False))
-    if is_pandas(result, "DataFrame"):
-        return dict(result.items())
+    result = read_names(result, title, 0)
+    if isinstance(result, Mapping):
+        return result
     if result is None or isinstance(result, tuple):
         raise StudyError(
             f"{title} returned {'None' if result is None else 'a tuple'}. It must return a number, "
@@ -49,7 +77,7 @@ def as_outputs(result: Any, title: str) -> Mapping[str, Any]:
 
 def term_labels(index: Iterable[Any], what: str) -> tuple[Label, ...]:
     """Return a pandas index as coordinates."""
-    labels = labels_of([key_of(x) if np.isscalar(x) else str(x) for x in index])
+    labels = labels_of([key_of(x) if np.isscalar(x) else str(x) for x in levels_in(index)])
     if len(set(labels)) < len(labels):
         raise StudyError(f"{what} repeats a label: {list(labels)}.")
     return labels
@@ -91,26 +119,25 @@ def _differs(what: str, one: tuple[int, object], other: tuple[int, object]) -> S
 
 
 def _stack(
-    values: list[Any], replicates: Sequence[int], what: str, swept: int
+    values: list[Any], replicates: Sequence[int], what: str
 ) -> tuple[NDArray[np.float64], tuple[Label, ...] | None]:
     kinds = set(map(type, values))
     if kinds <= {float, np.float64}:
         return np.fromiter(values, np.float64, len(values)), None
     labels = None
     if not kinds <= SCALARS | {np.ndarray}:
-        values = [as_frame(value) for value in values] if swept else values
-        # The last axis of a pandas object holds terms, unless it is a swept factor's.
-        if is_pandas(values[0], "Series", "DataFrame") and values[0].ndim == swept + 1:
-            terms = values[0].axes[-1]
+        values = [as_frame(value) for value in values]
+        if is_pandas(values[0], "Series"):
+            terms = values[0].index
             labels = term_labels(terms, what)
             for row, value in enumerate(values):
-                found = value.axes[-1] if is_pandas(value, "Series", "DataFrame") else terms[:0]
+                found = value.index if is_pandas(value, "Series") else terms[:0]
                 if not found.equals(terms):
                     if len(found) != len(terms) or set(found) != set(terms):
                         first = replicates[0], list(terms)
                         raise _differs(f"{what} has labels", first, (replicates[row], list(found)))
-                    values[row] = value.loc[terms] if value.ndim == 1 else value[terms]
-        elif is_pandas(values[0], "DataFrame") and not swept:
+                    values[row] = value.loc[terms]
+        elif is_pandas(values[0], "DataFrame"):
             order = [[list(axis) for axis in getattr(value, "axes", ())] for value in values]
             for replicate, found in zip(replicates, order, strict=True):
                 if found != order[0]:
@@ -131,6 +158,8 @@ def tabulate(column: Column, title: str, swept: int = 0) -> Table:
     """Return a non-empty column of results as numbers. They have `swept` leading axes."""
     table = Table(column.replicates, {}, {})
     if column.is_stacked:
+        column = with_names_read(column, title, swept)
+    if column.is_stacked and not needs_rows(column, title):
         for name, value in as_outputs(column.stacked(), title).items():
             what = f"output {name!r} of {title}"
             table.arrays[name] = as_numbers(value, what)
@@ -155,7 +184,7 @@ def tabulate(column: Column, title: str, swept: int = 0) -> Table:
             raise _differs(f"{title} returned", first, (column.replicates[odd], list(rows[odd])))
     for name, values in by_name.items():
         what = f"output {name!r} of {title}"
-        table.arrays[name], labels = _stack(values, column.replicates, what, swept)
+        table.arrays[name], labels = _stack(values, column.replicates, what)
         if labels is not None:
             table.labels[name] = labels
     return table

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.returns import at_levels, holds_labels, named_outputs, spread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,8 +25,9 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
     The function always receives each swept parameter as a one-dimensional array, and returns
     outputs with one leading axis for each, in the order given here. An output may have length 1
-    on an axis that it ignores, and a plain number stands for every level. Callers may pass a
-    scalar, and then get no such axis. The value at one level must not depend on the other levels.
+    on an axis that it ignores, and a plain number stands for every level. The function may instead
+    return a list with a dict or DataFrame of outputs for each level. Callers may pass a scalar,
+    and then get no such axis. The value at one level must not depend on the other levels.
 
     Examples
     --------
@@ -63,7 +65,8 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         @functools.wraps(function)
         def swept(*positional: Any, **named: Any) -> Any:
             arguments, named = list(positional), defaults | named
-            counts, index = [], []
+            all_levels: dict[str, NDArray[Any]] = {}
+            index: list[int | slice] = []
             for factor in factors:
                 position = positions.get(factor, len(arguments))
                 if position >= len(arguments) and factor not in named:
@@ -76,22 +79,35 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
                     named.pop(factor, None)
                 else:
                     named[factor] = levels
-                counts.append(len(levels))
+                all_levels[factor] = levels
                 index.append(slice(None) if many else 0)
             # A batched function keeps its replicates first.
-            kept = (slice(None),) if mark(swept, "batched") else ()
-            result = function(*arguments, **named)
+            skip = 1 if mark(swept, "batched") else 0
+            result = named_outputs(function(*arguments, **named), skip + len(factors))
             if isinstance(result, Mapping):
                 return {
-                    name: spread(value, len(kept), counts, name)[(*kept, *index)]
+                    name: _as_asked(value, skip, all_levels, index, name)
                     for name, value in result.items()
                 }
-            return spread(result, len(kept), counts, "estimate")[(*kept, *index)]
+            return _as_asked(result, skip, all_levels, index, "estimate")
 
         vars(swept).update(simkit_sweeps=factors, simkit_over_arrays=function)
         return swept
 
     return decorate
+
+
+def _as_asked(
+    value: Any, skip: int, levels: dict[str, NDArray[Any]], index: list[int | slice], name: str
+) -> Any:
+    """Return a swept output without the axes of the factors that the caller gave as scalars."""
+    if holds_labels(value):
+        if not skip:
+            return at_levels(value, levels, index, name)
+        if isinstance(value, list):
+            return [at_levels(replicate, levels, index, name) for replicate in value]
+    counts = list(map(len, levels.values()))
+    return spread(value, skip, counts, name)[(*[slice(None)] * skip, *index)]
 
 
 def batched(function: Function) -> Function:
@@ -193,23 +209,8 @@ def level_array(levels: Sequence[Any]) -> NDArray[Any]:
     """Return levels as a swept parameter receives them: numbers, strings, or else objects."""
     if isinstance(levels, np.ndarray) and levels.ndim == 1:
         return levels
-    for kind in (int | float | np.number | np.bool_, str):
-        if all(isinstance(level, kind) and not isinstance(level, Enum) for level in levels):
+    # Among numbers, numpy would turn False into 0.
+    for kind, but in ((int | float | np.number, (bool, Enum)), (bool | np.bool_, ()), (str, Enum)):
+        if all(isinstance(level, kind) and not isinstance(level, but) for level in levels):
             return np.array(levels)
     return np.fromiter(levels, dtype=object, count=len(levels))
-
-
-def spread(value: Any, skip: int, counts: Sequence[int], name: str) -> NDArray[Any]:
-    """Return a swept output at its full shape, with `counts` levels after `skip` other axes."""
-    array = np.asarray(value)
-    if array.ndim == skip:
-        array = array.reshape(array.shape + (1,) * len(counts))
-    found = array.shape[skip : skip + len(counts)]
-    if found == tuple(counts):
-        return array
-    if len(found) < len(counts) or any(f not in (1, c) for f, c in zip(found, counts, strict=True)):
-        raise StudyError(
-            f"the swept output {name!r} needs a leading axis for each swept factor, here of "
-            f"lengths {tuple(counts)}, but has shape {array.shape[skip:]}."
-        )
-    return np.broadcast_to(array, (*array.shape[:skip], *counts, *array.shape[skip + len(found) :]))
