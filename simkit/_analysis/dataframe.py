@@ -16,6 +16,8 @@ from simkit._analysis.halves import Array
 from simkit._analysis.results import Results
 from simkit._spec.claim import Claim
 from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.frames import columns_of, is_frame
+from simkit._spec.grid import as_decimals, levels_in, stored_type
 from simkit._spec.names import name_mistake
 from simkit._spec.record import STATUS_ATTRIBUTES, Status
 
@@ -37,10 +39,12 @@ def from_dataframe(
 
     Parameters
     ----------
-    df : pandas.DataFrame
+    df : DataFrame of pandas or polars, or Arrow table
         Every column not named below is an output. ``estimate``, ``se``, ``lower``, ``upper`` and
         ``pvalue`` have their usual meanings. An output that an estimator never gives is absent
         for it. Any other missing value makes the metrics that use it NaN, with a warning.
+        Levels, truths and p-values in single precision, as Stata stores them, are read as they
+        print: 0.1, and not 0.10000000149.
     replicate : str
         The column that identifies the data set. Rows that share its value are paired.
     estimator : str or None
@@ -61,6 +65,8 @@ def from_dataframe(
     [0. 2.]
     """
     factors = [factors] if isinstance(factors, str) else list(factors)
+    if is_frame(df) and not isinstance(df, pd.DataFrame):
+        df = pd.DataFrame(columns_of(df))
     keys = [*factors, *([] if estimator is None else [estimator]), replicate]
     if truth is None and isinstance(df, pd.DataFrame) and "truth" in df.columns:
         truth = "truth"
@@ -80,20 +86,24 @@ def from_dataframe(
             "rows. If the design is not crossed, pass one column that names the scenario."
         )
 
-    def spread_out(column: str) -> Array:
+    def spread_out(column: Array) -> Array:
         values = np.full(shape, np.nan)
-        values[place] = df[column].to_numpy(float, na_value=np.nan)
+        values[place] = column
         return values
 
     layout = (*dims, "replicate")
     status = np.full(shape, Status.ABSENT, np.int8)
     status[place] = Status.OK
     variables = {"status": xr.Variable(layout, status, STATUS_ATTRIBUTES)}
-    variables |= {output: xr.Variable(layout, spread_out(output)) for output in outputs}
-    if isinstance(truth, str):
-        variables["truth"] = _truth(xr.Variable(layout, spread_out(truth)), status)
-    elif truth is not None:
-        variables["truth"] = xr.Variable((), float(truth))
+    true = None
+    if truth is not None:
+        true = as_decimals(_numbers(df[truth]) if isinstance(truth, str) else truth)
+    for output in outputs:
+        variables[output] = xr.Variable(layout, spread_out(_output(df[output], true)))
+    if true is not None and true.ndim:
+        variables["truth"] = _truth(xr.Variable(layout, spread_out(true)), status)
+    elif true is not None:
+        variables["truth"] = xr.Variable((), float(true))
     replicates = xr.Dataset(variables, coords | {"replicate": np.arange(shape[-1])})
     record = record_of(replicates, outputs, name)
     results = analyse(record, metrics=metrics, claims=claims)
@@ -143,12 +153,31 @@ def _checked_outputs(
     return outputs
 
 
+def _numbers(column: pd.Series) -> Array:
+    """Return a column as floats, in its own precision if it has one."""
+    dtype = stored_type(column)
+    return column.to_numpy(dtype if dtype.kind == "f" else float, na_value=np.nan)
+
+
+def _output(column: pd.Series, truth: Array | None) -> Array:
+    """Return an output in double precision, without breaking the ties that it has in its own."""
+    values = _numbers(column)
+    if column.name == "pvalue":  # In single precision 0.05 is above 0.05, and would not reject.
+        return as_decimals(values)
+    if truth is not None and column.name in ("estimate", "lower", "upper"):
+        return np.where(values == truth.astype(values.dtype), truth, values.astype(float))
+    return values.astype(float)
+
+
 def _labelled(column: pd.Series) -> tuple[Array, Array]:
     """Return a column's codes and labels: numbers ascending, categories or text in their order."""
     ordered = column.dtype.kind in "iuf" or isinstance(column.dtype, pd.CategoricalDtype)
     codes, levels = pd.factorize(column, sort=ordered)
-    labels = np.array(levels.tolist())
-    if labels.dtype.kind not in "iuf":
+    labels = np.array(list(levels_in(levels)))
+    if labels.dtype.kind == "f":  # pandas has no index of half precision, so it may have widened.
+        dtype = stored_type(column)
+        labels = as_decimals(labels.astype(dtype) if dtype.kind == "f" else labels)
+    elif labels.dtype.kind not in "iu":
         labels = np.array([str(level) for level in levels])
     if len(set(labels)) < len(labels):
         raise StudyError(f"from_dataframe: the column {column.name!r} mixes text and numbers.")

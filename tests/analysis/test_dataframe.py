@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import simkit as sk
@@ -65,3 +66,19 @@ def test_a_missing_value_is_not_skipped():
 def test_an_unusable_table_is_explained(table, message):
     with pytest.raises(sk.StudyError, match=message):
         sk.from_dataframe(table, **ROLES)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "Float32", "float32[pyarrow]", "category"])
+def test_single_precision_levels_are_what_they_print_as(dtype):
+    table = TABLE.assign(n=(TABLE.n / 100).astype("float32").astype(dtype))
+    summary = sk.from_dataframe(table, **ROLES).summary
+    assert summary.n.values.tolist() == [0.1, 0.2]
+
+
+@pytest.mark.parametrize("truth", ["theta", 0.1, np.float32(0.1)])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_single_precision_keeps_its_ties(truth, frame):
+    row = {"theta": 0.1, "estimate": 0.1, "lower": 0.1, "upper": 1, "pvalue": 0.05}
+    table = frame({"run": [1, 2]} | {name: np.float32([v, v]) for name, v in row.items()})
+    summary = sk.from_dataframe(table, replicate="run", estimator=None, truth=truth).summary
+    assert (summary.truth, summary.bias, summary.coverage, summary.rejection_rate) == (0.1, 0, 1, 1)
