@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simkit._compiled.label_risks import label_risks
+from simkit._spec.frames import check_predicted_rows, check_row_order, column_names, match_columns
+from simkit._spec.labels import misclassified
 from simkit._spec.train_test import TrainTest
 
 __all__ = [
@@ -24,7 +26,8 @@ __all__ = [
 def error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
     """Score a classifier by the share of test labels that it gets wrong.
 
-    ``mean(prediction != y_test)``, for labels of any kind.
+    ``mean(prediction != y_test)``, for labels of any kind. Averages of labels and probabilities
+    are refused, since each would count as an error.
 
     Examples
     --------
@@ -34,15 +37,9 @@ def error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
     {'error_rate': 0.25}
     """
     predicted, labels = _paired(data, prediction, "y_test", "error_rate")
-    kinds = predicted.dtype.kind + labels.dtype.kind
-    if kinds[0] != kinds[1] and _is_text(predicted) != _is_text(labels):
-        raise ValueError(
-            f"error_rate needs labels of one kind, but prediction holds {predicted.item(0)!r} "
-            f"and data.y_test holds {labels.item(0)!r}."
-        )
-    if _has_nan(predicted) or _has_nan(labels):
-        return {"error_rate": np.nan}
-    return {"error_rate": int(np.count_nonzero(predicted != labels)) / labels.size}
+    wrong = misclassified(predicted, labels, "y_test", data.y)
+    errors = np.count_nonzero(wrong) if wrong.dtype == bool else wrong.sum()
+    return {"error_rate": float(errors) / labels.size}
 
 
 def squared_error(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
@@ -119,7 +116,10 @@ def _paired(
             f"{score} needs data.{field}, which is None. "
             f"Have the dgp return sk.TrainTest(..., {field}=...)."
         )
-    predicted, target = np.asarray(prediction), np.asarray(given)
+    predicted: Any = prediction
+    target = given
+    if type(predicted) is not np.ndarray or type(target) is not np.ndarray:
+        predicted, target = _matched(prediction, given, data.X_test, f"data.{field}")
     if predicted.shape != target.shape:
         raise ValueError(
             f"{score} needs prediction to have the shape of data.{field}, {target.shape}, "
@@ -130,12 +130,24 @@ def _paired(
     return predicted, target
 
 
-def _is_text(labels: NDArray[Any]) -> bool:
-    return isinstance(labels.item(0), str)
+def _matched(
+    prediction: Any, target: Any, X_test: Any, name: str
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return predictions and their targets as arrays, with due regard to any labels or masks."""
+    check_row_order(target, X_test, name, "data.X_test")
+    check_predicted_rows(prediction, target, name)
+    check_predicted_rows(prediction, X_test, "data.X_test")
+    prediction = match_columns(prediction, column_names(target), "prediction", name)
+    return _unmasked(prediction), _unmasked(target)
 
 
-def _has_nan(labels: NDArray[Any]) -> bool:
-    return labels.dtype.kind in "fO" and bool(np.count_nonzero(labels != labels))
+def _unmasked(values: Any) -> NDArray[Any]:
+    """Return an array with NaN for what is masked, which numpy would read like the rest."""
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    return np.asarray(
+        values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+    )
 
 
 def _numbers(

@@ -90,3 +90,39 @@ def test_messages(name, arguments, message):
 def test_data_must_be_a_train_test():
     with pytest.raises(TypeError, match=r"needs data to be an sk\.TrainTest, not tuple"):
         sk.scores.error_rate(([0], [0]), [0])
+
+
+def test_no_count_of_errors_takes_averaged_labels():
+    e, data = sk.estimators, sk.dgps.waveform(n=40, n_test=20).draw(np.random.default_rng(0))
+    averaged = e.bagged(e.tree_classifier, combine="mean", B=7)
+    for count in (
+        lambda: sk.scores.error_rate(data, **averaged(data, rng=0)),
+        lambda: score("error_rate", np.array([0.5, 1], object), [0, 1]),
+        lambda: e.cross_validated(averaged, loss="error_rate")(data, rng=0),
+        lambda: e.bagged(e.least_squares, combine="vote", out_of_bag=True)(data, B=3, rng=0),
+    ):
+        with pytest.raises(ValueError, match="prediction holds fractions.*combine='vote'"):
+            count()
+
+
+def test_labels_may_themselves_be_fractions():
+    data = sk.TrainTest(None, [0.5, 2.5], None, [0.5, 1.5])
+    assert sk.scores.error_rate(data, [0.5, 2.5]) == {"error_rate": 0.5}
+
+
+@pytest.mark.parametrize(
+    "prediction", [["a", None], np.array(["a", pd.NA]), np.ma.masked_equal(["a", "b"], "b")]
+)
+def test_a_missing_label_is_neither_right_nor_wrong(prediction):
+    assert np.isnan(score("error_rate", prediction, ["a", "b"]))
+
+
+def test_cross_validation_counts_errors_as_the_score_does():
+    def risk(label):
+        learner = sk.estimators.cross_validated(lambda data: [label], loss="error_rate")
+        return learner(sk.TrainTest([1, 2], [0, 1], None), folds="loo")["estimate"]
+
+    assert risk(1.0) == 0.5
+    assert np.isnan(risk(np.nan))
+    with pytest.raises(ValueError, match="labels of one kind"):
+        risk("1")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit._spec.dgp import DGP
+from simkit._spec.frames import is_labelled, match_columns
 from simkit._spec.train_test import TrainTest
 from simkit.dgps import _supervised as shared
 from simkit.dgps._problem import check_range, problem
@@ -97,6 +98,12 @@ def _draw_linear(
     return shared.with_noise(rng, n, X, mean, noise_sd)
 
 
+def _input_names(slopes: Any) -> list[Any] | None:
+    if not is_labelled(slopes) or list(slopes.index) == list(range(len(slopes))):
+        return None
+    return list(slopes.index)
+
+
 def linear_regression(
     slopes: ArrayLike = 1.0,
     intercept: float = 0.0,
@@ -116,7 +123,8 @@ def linear_regression(
     Parameters
     ----------
     slopes : float or array_like
-        One for each input, which fixes `p`; or one number for all, however many.
+        One for each input, which fixes `p`; or one number for all, however many. The labels of a
+        Series are matched with the columns of `X_test`.
     intercept : float
     inputs, X_test, n, n_test, p, noise_sd, correlation
         As in `regression`.
@@ -128,6 +136,7 @@ def linear_regression(
     >>> dgp.draw(np.random.default_rng(1), n=50).mean_test
     array([2.])
     """
+    X_test = match_columns(X_test, _input_names(slopes), "X_test", "slopes")
     slopes = finite(slopes, "slopes").copy()
     if slopes.ndim > 1 or (slopes.ndim and p not in (None, len(slopes))):
         raise ValueError(
@@ -183,7 +192,7 @@ def polynomial_regression(
     Parameters
     ----------
     coefficients : array_like
-        The constant first.
+        The constant first. A `numpy.poly1d` is read as the polynomial that it is.
     low, high : float
     X_test, n, n_test, noise_sd
         As in `regression`.
@@ -195,6 +204,8 @@ def polynomial_regression(
     >>> dgp.draw(np.random.default_rng(1), n=50).mean_test
     array([1., 2.])
     """
+    if isinstance(coefficients, np.poly1d):  # As an array it has the highest power first.
+        coefficients = coefficients.coefficients[::-1]
     coefficients = finite(coefficients, "coefficients").copy()
     if coefficients.ndim != 1 or not coefficients.size:
         raise ValueError(f"coefficients must be a list of numbers, not shape {coefficients.shape}.")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark, name_of
 from simkit._spec.dgp import DGP
+from simkit._spec.frames import column_names, in_column_order
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Seed, one_of
 from simkit.estimators._combining import COMBINERS, Ensemble, member_counts
@@ -77,16 +78,20 @@ def aggregated(
         offered = arguments | supplied | {"rng": own_stream(rng)}
         for_draw = {k: v for k, v in offered.items() if k in draw_names}
         fitting, ensemble = own_stream(rng), Ensemble(combine, levels, len(base.swept), rng)
-        name, member = base(copy.deepcopy(data), for_learner, fitting)
-        ensemble.add(member)
+        if isinstance(data, TrainTest):
+            data = data._replace(X_test=in_column_order(data.X_test, column_names(data.X)))
+        first = base(copy.deepcopy(data), for_learner, fitting)
+        ensemble.add(first)
         for _ in range(max(levels) - 1):
             fresh = draw(**for_draw)
             if batched:
                 fresh = each_array(fresh, lambda array: array[0])
             if isinstance(data, TrainTest):
                 fresh = trained_on(data, copy.copy(fresh.X), copy.copy(fresh.y))
-            ensemble.add(base(fresh, for_learner, fitting)[1])
-        return {name: ensemble.results()}
+            else:
+                fresh = in_column_order(fresh, column_names(data))
+            ensemble.add(base(fresh, for_learner, fitting, ensemble.like))
+        return {first.name: ensemble.results()}
 
     passed_on = {p.name: p for p in base.parameters()}
     for parameter in free_parameters(draw, data_first=False):

@@ -11,22 +11,24 @@ from numpy.typing import NDArray
 
 from simkit._spec.binding import fixed_arguments
 from simkit._spec.decorators import name_of
+from simkit._spec.frames import stack_rows, take_rows
 from simkit._spec.train_test import TrainTest
-from simkit.estimators._checks import Seed, one_of
+from simkit.estimators._checks import Seed, matched_test_points, one_of
 from simkit.estimators._combining import COMBINERS, Ensemble, member_counts
+from simkit.estimators._members import Member, read_member
 from simkit.estimators._wrapping import (
     Component,
     Learner,
     as_estimator,
     as_rows,
-    each_array,
     own_stream,
     row_count,
-    take,
     trained_on,
 )
 
 Rows = NDArray[np.intp]
+Fit = Callable[[Rows, Any], Member]
+"""Fits the learner to some rows, given the labels of its first fit."""
 _DEFAULT_FRACTIONS = {"bootstrap": 1.0, "subsample": 0.5}
 _INDICES_AT_ONCE = 2**15
 
@@ -97,7 +99,7 @@ def bagged(
         **arguments: Any,
     ) -> dict[str, NDArray[Any]]:
         levels = member_counts(B, "B")
-        data = each_array(data, as_rows)
+        data = as_rows(data)
         n, rng = row_count(data), np.random.default_rng(rng)
         resamples = _resamples(n, max(levels), resampling, fraction, own_stream(rng))
         asked = _also_at_training_rows(data) if out_of_bag else data
@@ -106,9 +108,9 @@ def bagged(
         if out_of_bag:
             return _with_out_of_bag_error(ensemble, fit, resamples, data)
         for rows in resamples:
-            name, member = fit(rows)
+            member = fit(rows, ensemble.like)
             ensemble.add(member)
-        return {name: ensemble.results()}
+        return {member.name: ensemble.results()}
 
     fixed = {"B": B, "resampling": resampling, "fraction": fraction}
     name = f"bagged_{name_of(learner)}"
@@ -153,35 +155,34 @@ def _fitter(
     data: Any,
     arguments: Mapping[str, Any],
     rng: np.random.Generator,
-) -> Callable[[Rows], tuple[str, NDArray[Any]]]:
+) -> Fit:
     if not isinstance(data, TrainTest):
-        return lambda rows: base(take(data, rows), arguments, rng)
+        return lambda rows, like: base(take_rows(data, rows), arguments, rng, like)
     if on_counts is None:
-        return lambda rows: base(
-            trained_on(data, take(data.X, rows), take(data.y, rows)), arguments, rng
+        return lambda rows, like: base(
+            trained_on(data, take_rows(data.X, rows), take_rows(data.y, rows)), arguments, rng, like
         )
     fit, n = on_counts(data, **arguments), len(data.X)
-    return lambda rows: ("prediction", np.asarray(fit(np.bincount(rows, minlength=n), rng)))
+    return lambda rows, like: read_member(
+        "prediction", fit(np.bincount(rows, minlength=n), rng), like, data.X_test
+    )
 
 
 def _also_at_training_rows(data: Any) -> TrainTest:
-    if not isinstance(data, TrainTest) or data.y.ndim != 1:
+    if not isinstance(data, TrainTest) or len(data.y.shape) != 1:
         raise TypeError("out_of_bag=True needs data in an sk.TrainTest with one y for each row.")
-    if data.X_test is None or data.X_test.shape[1:] != data.X.shape[1:]:
+    X_test = matched_test_points(data)
+    if X_test is None or X_test.shape[1:] != data.X.shape[1:]:
         raise ValueError(
             f"data.X_test must have the columns of data.X, which has shape {data.X.shape}, "
             f"but has shape {np.shape(data.X_test)}."
         )
-    if not (hasattr(data.X, "iloc") and hasattr(data.X_test, "iloc")):
-        return TrainTest(data.X, data.y, np.concatenate([data.X, data.X_test]))
-    import pandas as pd
-
-    return TrainTest(data.X, data.y, pd.concat([data.X, data.X_test], ignore_index=True))
+    return TrainTest(data.X, data.y, stack_rows(data.X, X_test))
 
 
 def _with_out_of_bag_error(
     ensemble: Ensemble,
-    fit: Callable[[Rows], tuple[str, NDArray[Any]]],
+    fit: Fit,
     resamples: Iterator[Rows],
     data: TrainTest,
 ) -> dict[str, NDArray[Any]]:
@@ -189,13 +190,13 @@ def _with_out_of_bag_error(
     y, n = np.asarray(data.y), len(data.y)
     ever_out, errors = np.zeros(n, bool), {}
     for count, rows in enumerate(resamples, start=1):
-        _, member = fit(rows)
+        member = fit(rows, None).values
         if member.shape[ensemble.swept :] != (n + len(data.X_test),):
             raise ValueError(
                 "out_of_bag=True needs one prediction for each row of X_test, but the learner "
                 f"returned shape {member.shape} for {n + len(data.X_test)} rows."
             )
-        ensemble.add(member[..., n:])
+        ensemble.add(Member("prediction", member[..., n:]))
         if count == 1:
             left_out = ensemble.combiner_for(member[..., :n])
         out = np.bincount(rows, minlength=n) == 0

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import did_you_mean
+from simkit._spec.frames import check_row_order, column_names, match_columns
 from simkit._spec.train_test import TrainTest
 
 Floats = NDArray[np.float64]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 MOST = 10**8
 """The largest count that a built-in takes: of draws, rows in a resample or members."""
+_FEWEST_WIDE_ROWS = 10
 
 # glibc hands freed memory back to the system, so each fit would fault its pages in again, which can
 # double its time. Freeing one large block, never touched, makes it keep about twice that much.
@@ -22,6 +24,8 @@ np.empty(30 * 2**20, np.uint8)
 
 def finite(values: Any, name: str) -> Floats:
     """Return `values` as a C-ordered float64 array with no NaN or infinity."""
+    if type(values) is not np.ndarray:
+        refuse_masked(values, name)
     try:
         array = np.asarray(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -32,6 +36,19 @@ def finite(values: Any, name: str) -> Floats:
     return array if array.flags.writeable else array.copy()
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    """Refuse an array with masked values, since converting it would drop the mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values, which would be used like the rest.")
+
+
+def looks_like_samples(values: Any) -> bool:
+    """Whether a list or array is a few long things, which are likelier samples than rows."""
+    if not isinstance(values, list | np.ndarray) or not 1 < len(values) < _FEWEST_WIDE_ROWS:
+        return False
+    return all(np.ndim(item) > 0 and len(item) > len(values) for item in values)
+
+
 def _matrix(values: Any, name: str) -> Floats:
     array = finite(values, name)
     if array.ndim not in (1, 2):
@@ -39,11 +56,18 @@ def _matrix(values: Any, name: str) -> Floats:
     return array[:, None] if array.ndim == 1 else array
 
 
+def matched_test_points(data: TrainTest) -> Any:
+    """Return the test inputs, with the training columns in their order if both have names."""
+    if type(data.X) is np.ndarray:
+        return data.X_test
+    return match_columns(data.X_test, column_names(data.X), "data.X_test", "data.X")
+
+
 def inputs(data: TrainTest) -> tuple[Floats, Floats]:
     """Return the training and test inputs as matrices with the same columns."""
     if not isinstance(data, TrainTest):
         raise TypeError(f"data must be an sk.TrainTest, not {type(data).__name__}.")
-    X, X_test = _matrix(data.X, "data.X"), _matrix(data.X_test, "data.X_test")
+    X, X_test = _matrix(data.X, "data.X"), _matrix(matched_test_points(data), "data.X_test")
     if not X.size:
         raise ValueError(f"data.X must have at least one row and one column, not shape {X.shape}.")
     if X.shape[1] != X_test.shape[1]:
@@ -51,7 +75,10 @@ def inputs(data: TrainTest) -> tuple[Floats, Floats]:
     return X, X_test
 
 
-def _one_per_row(y: NDArray[Any], rows: int) -> None:
+def _one_per_row(data: TrainTest, y: NDArray[Any], rows: int) -> None:
+    if type(data.y) is not np.ndarray:
+        refuse_masked(data.y, "data.y")
+        check_row_order(data.y, data.X, "data.y", "data.X")
     if y.shape != (rows,):
         raise ValueError(f"data.y must have shape ({rows},), one for each row, not {y.shape}.")
 
@@ -59,14 +86,14 @@ def _one_per_row(y: NDArray[Any], rows: int) -> None:
 def responses(data: TrainTest, rows: int) -> Floats:
     """Return the training responses of a regression."""
     y = finite(data.y, "data.y")
-    _one_per_row(y, rows)
+    _one_per_row(data, y, rows)
     return y
 
 
 def classes(data: TrainTest, rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Return the distinct labels in order, and each training row's index into them."""
     y = np.asarray(data.y)
-    _one_per_row(y, rows)
+    _one_per_row(data, y, rows)
     if y.dtype.kind in "iub" and rows:
         codes = y.astype(np.intp)
         if 0 <= np.bitwise_or.reduce(codes) < 256:  # Counting beats sorting.

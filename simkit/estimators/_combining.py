@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec.labels import misclassified
 from simkit.estimators._checks import whole
+from simkit.estimators._members import Member, with_labels
 
 MOST_LABELS = 4096
 
@@ -86,7 +88,7 @@ class Vote:
 
     def losses(self, y: NDArray[Any]) -> NDArray[Any]:
         """Return 1 where the winner is wrong."""
-        return np.asarray(self.result() != y, np.float64)
+        return np.asarray(misclassified(self.result(), y, "y"), np.float64)
 
 
 COMBINERS: dict[str, type[Mean] | type[Vote]] = {"mean": Mean, "vote": Vote}
@@ -101,23 +103,25 @@ class Ensemble:
         self.combine, self.levels, self.swept, self.rng = combine, levels, swept, rng
         self.wanted, self.size = set(levels), 0
         self.kept: dict[int, NDArray[Any]] = {}
+        self.like: Any = None
+        """The first member's labels, in whose order the later members must come."""
 
     def combiner_for(self, member: NDArray[Any]) -> Mean | Vote:
         """Return an empty combiner for members like this one."""
         return COMBINERS[self.combine](member, self.swept, self.rng)
 
-    def add(self, member: NDArray[Any]) -> None:
-        """Include the next member, which has a leading axis for each swept factor."""
+    def add(self, member: Member) -> None:
+        """Include the next member."""
         if not self.size:
-            self.combiner = self.combiner_for(member)
-        self.combiner.add(member)
+            self.combiner, self.like = self.combiner_for(member.values), member.like
+        self.combiner.add(member.values)
         self.size += 1
         if self.size in self.wanted:
             self.kept[self.size] = self.combiner.result()
 
-    def results(self) -> NDArray[Any]:
+    def results(self) -> Any:
         """Return the combinations, with a leading axis for `levels`."""
-        return np.array([self.kept[level] for level in self.levels])
+        return with_labels(np.array([self.kept[level] for level in self.levels]), self.like)
 
 
 def member_counts(levels: NDArray[Any], name: str) -> list[int]:

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.decorators import name_of
+from simkit._spec.frames import take_rows
+from simkit._spec.labels import misclassified
 from simkit._spec.train_test import TrainTest
-from simkit.estimators._checks import Seed, one_of, whole
+from simkit.estimators._checks import Seed, one_of, refuse_masked, whole
 from simkit.estimators._wrapping import (
     Component,
     Learner,
     as_estimator,
     as_rows,
-    each_array,
     own_stream,
     row_count,
-    take,
 )
 
 Loss = Callable[[NDArray[Any], NDArray[Any]], Any]
@@ -27,7 +27,11 @@ def _squared_error(prediction: NDArray[Any], y: NDArray[Any]) -> Any:
     return np.subtract(prediction, y, dtype=np.float64) ** 2
 
 
-_LOSSES: dict[str, Loss] = {"squared_error": _squared_error, "error_rate": np.not_equal}
+def _error_rate(prediction: NDArray[Any], y: NDArray[Any]) -> Any:
+    return misclassified(prediction, y, "y")
+
+
+_LOSSES: dict[str, Loss] = {"squared_error": _squared_error, "error_rate": _error_rate}
 
 
 def cross_validated(
@@ -77,7 +81,8 @@ def cross_validated(
     ) -> dict[str, NDArray[Any]]:
         if not isinstance(data, TrainTest):
             raise TypeError(f"data must be an sk.TrainTest, not {type(data).__name__}.")
-        data, rng = each_array(data, as_rows), np.random.default_rng(rng)
+        data, rng = as_rows(data), np.random.default_rng(rng)
+        refuse_masked(data.y, "data.y")
         n, y = row_count(data), np.asarray(data.y)
         if y.ndim != 1:
             raise ValueError(f"data.y must have shape ({n},), one for each row, not {y.shape}.")
@@ -86,8 +91,10 @@ def cross_validated(
         predictions = []
         for fold in range(count):
             kept, out = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            split = TrainTest(take(data.X, kept), take(data.y, kept), take(data.X, out))
-            prediction = base(split, arguments, fitting)[1]
+            split = TrainTest(
+                take_rows(data.X, kept), take_rows(data.y, kept), take_rows(data.X, out)
+            )
+            prediction = base(split, arguments, fitting).values
             _one_each(prediction, len(base.swept), len(out), "the learner")
             predictions.append(prediction)
         measure = loss if callable(loss) else _LOSSES[loss]

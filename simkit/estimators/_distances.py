@@ -1,14 +1,28 @@
 """The distances between points that a neighbour search can use."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit._compiled.exact_order import L1, L2, LINF
+from simkit._spec.frames import column_names, is_labelled, match_labels
 from simkit.estimators._checks import Floats, finite, one_of
 
 _NORMS = {"l1": L1, "l2": L2, "linf": LINF, "scaled": L2, "mahalanobis": L2}
 _ROUNDING = 1e-13
 """Eigenvalues of a matrix with unit diagonal count as zero below this share of the largest."""
+
+
+def by_feature(distance: Any, X: Any) -> Any:
+    """Put weights that are labelled by feature in the order of the columns of `X`."""
+    if isinstance(distance, str) or not is_labelled(distance):
+        return distance
+    names = column_names(X)
+    # Weights that are only numbered from 0 were made from an array, and go by position.
+    if names is None or all(list(axis) == list(range(len(axis))) for axis in distance.axes):
+        return distance
+    return match_labels(distance, [names, names], "distance", "data.X")
 
 
 def norm_and_factor(distance: str | ArrayLike, X: Floats) -> tuple[int, Floats | None]:

@@ -9,6 +9,7 @@ from simkit._compiled.votes import running_means, running_votes
 from simkit._spec.decorators import sweeps
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Floats, Seed, classes, inputs, responses
+from simkit.estimators._distances import by_feature
 from simkit.estimators._neighbours import draw_seed, neighbour_counts
 from simkit.estimators._search import nearest_rows, pose
 
@@ -48,6 +49,7 @@ def knn_classifier(
     X, X_test = inputs(data)
     labels, codes = classes(data, len(X))
     k, rng = neighbour_counts(k, len(X)), np.random.default_rng(rng)
+    distance = by_feature(distance, data.X)
     problem, seed, most = pose(X, X_test, distance, draw_seed(rng)), draw_seed(rng), int(k.max())
     winners = np.empty((len(k), len(X_test)), np.intp)
     tallies, leaders = np.zeros(len(labels), np.intp), np.empty(most, np.intp)
@@ -89,7 +91,7 @@ def knn_regressor(
     """
     X, X_test = inputs(data)
     y, k = responses(data, len(X)), neighbour_counts(k, len(X))
-    problem, most = pose(X, X_test, distance, draw_seed(rng)), int(k.max())
+    problem, most = pose(X, X_test, by_feature(distance, data.X), draw_seed(rng)), int(k.max())
     means = np.empty((len(k), len(X_test)))
     for first, nearest in nearest_rows(problem, most):
         running_means(first, nearest, y, k, np.empty(most), means)

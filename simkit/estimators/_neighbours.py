@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from simkit._compiled.exact_order import fill_distances
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Seed, inputs
+from simkit.estimators._distances import by_feature
 from simkit.estimators._search import nearest_rows, pose
 
 
@@ -51,7 +52,7 @@ def nearest_neighbours(
     if np.ndim(k):
         raise ValueError(f"k must be one number, not {k!r}. Column j holds neighbour j + 1.")
     (count,) = neighbour_counts(np.array([k]), len(X))
-    problem = pose(X, X_test, distance, draw_seed(rng))
+    problem = pose(X, X_test, by_feature(distance, data.X), draw_seed(rng))
     indices, distances = np.empty((len(X_test), count), np.intp), np.empty((len(X_test), count))
     for first, nearest in nearest_rows(problem, int(count)):
         indices[first : first + len(nearest)] = nearest

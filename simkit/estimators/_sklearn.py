@@ -1,6 +1,7 @@
 """scikit-learn's models as learners."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import name_of
+from simkit._spec.frames import check_row_order
 from simkit._spec.train_test import TrainTest
-from simkit.estimators._checks import Seed
+from simkit._spec.whole_floats import is_whole_float
+from simkit.estimators._checks import Seed, matched_test_points, refuse_masked
 from simkit.estimators._wrapping import Component, as_estimator, free_parameters
 
 
@@ -18,7 +21,8 @@ def from_sklearn(factory: Any) -> Component:
 
     It gives ``factory(**factors).fit(X, y).predict(X_test)``, on a clone of the model. Every
     ``random_state`` left at None, in nested models and splitters too, is seeded from ``rng``.
-    It needs the ``sklearn`` extra.
+    Test columns are matched by name, and a level such as 5.0 serves a parameter that can only be
+    a count. It needs the ``sklearn`` extra.
 
     Parameters
     ----------
@@ -53,12 +57,16 @@ def from_sklearn(factory: Any) -> Component:
 
         if not isinstance(data, TrainTest):
             raise TypeError(f"data must be an sk.TrainTest, not {type(data).__name__}.")
-        rng = np.random.default_rng(rng)
+        check_row_order(data.y, data.X, "data.y", "data.X")
+        for field in ("X", "y", "X_test"):
+            refuse_masked(getattr(data, field), f"data.{field}")
+        X_test, rng = matched_test_points(data), np.random.default_rng(rng)
         # The factory may hand out one model every time, which must not keep a seed or a fit.
         model = clone(factory(**arguments, **({"rng": rng} if random else {})))
         _seed(model, rng)
+        _counts_as_integers(model, arguments)
         model.fit(_table(data.X), data.y)
-        return {"prediction": np.asarray(model.predict(_table(data.X_test)))}
+        return {"prediction": np.asarray(model.predict(_table(X_test)))}
 
     is_class = isinstance(getattr(factory, "func", factory), type)
     parameters = free_parameters(factory, data_first=False)
@@ -76,6 +84,32 @@ def _seed(model: Any, rng: np.random.Generator) -> None:
             model.set_params(**{name: int(rng.integers(2**32))})
         elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
             value.random_state = int(rng.integers(2**32))
+
+
+def _counts_as_integers(model: Any, arguments: Mapping[str, Any]) -> None:
+    """Turn the levels that are whole floats into integers, where they cannot mean a share."""
+    levels = [level for level in arguments.values() if isinstance(level, float)]
+    if not any(map(is_whole_float, levels)):
+        return
+    parameters = model.get_params(deep=True)
+    for path, value in parameters.items():
+        if isinstance(value, float) and value.is_integer() and value in levels:
+            owner, _, name = path.rpartition("__")
+            if _is_count(parameters.get(owner, model), name):
+                model.set_params(**{path: int(value)})
+
+
+def _is_count(model: Any, name: str) -> bool:
+    """Whether a model declares that a parameter takes integers, and neither 1.0 nor 2.0."""
+    from sklearn.utils._param_validation import make_constraint
+
+    declared = getattr(model, "_parameter_constraints", {}).get(name)
+    constraints = list(map(make_constraint, declared)) if isinstance(declared, list) else []
+
+    def takes(value: float) -> bool:
+        return any(constraint.is_satisfied_by(value) for constraint in constraints)
+
+    return takes(2) and not takes(1.0) and not takes(2.0)
 
 
 def _table(X: Any) -> Any:

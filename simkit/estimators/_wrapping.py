@@ -7,11 +7,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark, name_of, sweeps
+from simkit._spec.frames import (
+    check_row_order,
+    column_names,
+    in_column_order,
+    is_frame,
+    is_frame_or_series,
+    is_labelled,
+)
+from simkit._spec.returns import named_outputs
 from simkit._spec.train_test import TrainTest
+from simkit.estimators._checks import looks_like_samples, matched_test_points
+from simkit.estimators._members import Member, read_member
 
 Component = Callable[..., Any]
 
@@ -53,14 +63,20 @@ class Learner:
         return free_parameters(self.function, data_first=True)
 
     def __call__(
-        self, data: Any, arguments: Mapping[str, Any], rng: np.random.Generator
-    ) -> tuple[str, NDArray[Any]]:
-        """Return the name and value of the main output, with an axis for each swept factor."""
+        self, data: Any, arguments: Mapping[str, Any], rng: np.random.Generator, like: Any = None
+    ) -> Member:
+        """Return the main output. Any labels that it has take the order of those of `like`."""
         # A stream for each call, since a sweep may draw more numbers for more levels.
         stream = {"rng": rng.spawn(1)[0]} if self.random else {}
+        X_test = data.X_test if isinstance(data, TrainTest) else None
         if self.batched:
+            if isinstance(data, TrainTest):
+                data = data._replace(X_test=matched_test_points(data))
             data = each_array(data, lambda array: np.asarray(array)[None])
         result = self.function(data, **arguments, **stream)
+        # A table with neither column is itself the output, such as a matrix of correlations.
+        if not is_frame(result) or {"prediction", "estimate"} & set(column_names(result) or ()):
+            result = named_outputs(result, 1 if self.batched else 0)
         name = None
         if isinstance(result, Mapping):
             name = "prediction" if "prediction" in result else "estimate"
@@ -72,9 +88,18 @@ class Learner:
             result = result[name]
         if result is None:
             raise ValueError(f"the learner {name_of(self.function)} returned None.")
-        value = np.asarray(result)[0, ...] if self.batched else np.asarray(result)
-        predicts = isinstance(data, TrainTest) and value.ndim > len(self.swept)
-        return name or ("prediction" if predicts else "estimate"), value
+        if self.batched:
+            result = _only_replicate(result)
+        if name is None:
+            predicts = isinstance(data, TrainTest) and np.ndim(result) > len(self.swept)
+            name = "prediction" if predicts else "estimate"
+        return read_member(name, result, like, X_test)
+
+
+def _only_replicate(block: Any) -> Any:
+    if is_labelled(block):
+        return block.iloc[0]
+    return block[0] if isinstance(block, list) else np.asarray(block)[0, ...]
 
 
 def as_estimator(
@@ -114,26 +139,33 @@ def each_array(data: Any, change: Callable[[Any], Any]) -> Any:
     return change(data)
 
 
-def as_rows(values: Any) -> Any:
-    """Return a pandas object as it is, and anything else as an array."""
+def as_rows(data: Any) -> Any:
+    """Return data from which rows can be taken, having checked what taking them would hide."""
+    if isinstance(data, TrainTest):
+        check_row_order(data.y, data.X, "data.y", "data.X")
+        data = data._replace(X_test=in_column_order(data.X_test, column_names(data.X)))
+    elif isinstance(data, list) and looks_like_samples(data):
+        raise TypeError(
+            f"data is a list of {len(data)} long things, which look like samples, but only rows "
+            "can be resampled. Pass a DataFrame with a column for each, or np.array(data) if they "
+            "are rows."
+        )
+    return each_array(data, _table_or_array)
+
+
+def _table_or_array(values: Any) -> Any:
     if isinstance(values, Mapping) or (isinstance(values, tuple) and any(map(np.ndim, values))):
         raise TypeError(
             "data must be an sk.TrainTest, or an array or DataFrame whose rows are observations, "
             f"not a {type(values).__name__} of several things."
         )
-    return values if hasattr(values, "iloc") else np.asanyarray(values)
-
-
-def take(values: Any, rows: NDArray[np.intp]) -> Any:
-    """Return a copy of some rows. pandas gets a new index, since repeated labels misalign."""
-    chosen = values.take(rows, axis=0)
-    return chosen.reset_index(drop=True) if hasattr(chosen, "iloc") else chosen
+    return values if is_frame_or_series(values) else np.asanyarray(values)
 
 
 def row_count(data: Any) -> int:
     """Return how many observations there are in data that have been through `as_rows`."""
     name, values = ("data.X", data.X) if isinstance(data, TrainTest) else ("data", data)
-    if np.ndim(values) == 0 or not len(values):
+    if not np.shape(values) or not len(values):
         raise ValueError(f"{name} must be an array with at least one row, not {values!r}.")
     if isinstance(data, TrainTest) and np.shape(data.y)[:1] != (len(values),):
         raise ValueError(
@@ -144,4 +176,4 @@ def row_count(data: Any) -> int:
 
 def trained_on(data: TrainTest, X: Any, y: Any) -> TrainTest:
     """Return `data` with another training set, and a copy of the rest for the learner to alter."""
-    return TrainTest(X, y, *map(copy.copy, data[2:]))
+    return TrainTest(in_column_order(X, column_names(data.X)), y, *map(copy.copy, data[2:]))

@@ -2,9 +2,12 @@
 
 import itertools
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import simkit as sk
@@ -208,3 +211,68 @@ def test_memory_does_not_grow_with_b_times_n():
 def test_mistakes_name_their_argument(data, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         bootstrap(data, rng=0, **options)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, list, pd.Series, pl.Series])
+@pytest.mark.parametrize("statistic", ["mean", np.mean, lambda a, b: a.mean() - b.mean()])
+def test_a_list_holds_samples_if_paired_says_so(paired, form, statistic):
+    a, b = X[:20].T
+    options = {"rng": 0, "B": 49, "paired": paired}
+    found = bootstrap([form(a), form(b)], statistic=statistic, **options)
+    assert found["estimate"] == pytest.approx(a.mean() - b.mean())
+    assert_same(found, bootstrap((a, b), **options), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("data", "paired"),
+    [([x, x], None), ([x, x, x], None), (np.array([x, x]), True), (pd.DataFrame(X), False)],
+)
+def test_what_could_be_samples_or_rows_is_refused(data, paired):
+    with pytest.raises(ValueError, match="Several samples go in a tuple"):
+        bootstrap(data, paired=paired)
+
+
+def test_two_samples_cannot_be_bagged_as_two_rows():
+    with pytest.raises(TypeError, match="look like samples"):
+        sk.estimators.bagged(np.mean, combine="mean")([x, x])
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic", "same"),
+    [
+        (pd.Series(x), pd.Series.median, lambda r: np.median(r)),
+        (x, pd.Series.std, lambda r: r.std(ddof=1)),
+        (pd.Series(x), partial(pd.Series.var, ddof=0), lambda r: r.var()),
+        (pd.DataFrame({"a": x}), pd.DataFrame.mean, lambda r: [r.mean()]),
+        (pl.Series(x), lambda s: s.std(), lambda r: r.std(ddof=1)),
+        (pl.Series(x), "mean", "mean"),
+        (pl.DataFrame({"a": x}), lambda frame: frame["a"].mean(), "mean"),
+        (pa.table({"a": x}), lambda table: np.mean(table["a"].to_numpy()), "mean"),
+    ],
+)
+def test_a_function_gets_the_data_s_own_type(data, statistic, same):
+    options = {"rng": 0, "B": 49}
+    assert_same(
+        bootstrap(data, statistic=statistic, **options), bootstrap(x, statistic=same, **options)
+    )
+
+
+def test_a_function_of_a_table_that_has_an_axis_is_told_the_way_out():
+    with pytest.raises(TypeError, match="pass vectorized=False"):
+        bootstrap(pd.DataFrame({"a": x}), statistic=lambda frame, axis=0: frame["a"].mean(axis))
+
+
+def test_samples_and_standard_errors_are_matched_by_name():
+    frame, options = pd.DataFrame(X[:20] * [1, 100], columns=["a", "b"]), {"rng": 0, "B": 49}
+    assert not bootstrap((frame, frame[["b", "a"]]), paired=True, **options)["upper"].any()
+    with pytest.raises(ValueError, match=r"x\[1\] is matched with x\[0\] by name"):
+        bootstrap((frame, frame.set_axis(["a", "c"], axis=1)), paired=False)
+    with pytest.raises(ValueError, match="same row labels in different orders"):
+        bootstrap((frame.a, frame.b.sort_values()), paired=True)
+    options["interval"] = "studentized"
+    for statistic in ("mean", pd.DataFrame.mean):
+        found = bootstrap(
+            frame, statistic=statistic, standard_error=lambda f: f.sem()[::-1], **options
+        )
+        assert_same(found, bootstrap(frame, **options), rtol=1e-9)

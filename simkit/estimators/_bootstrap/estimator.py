@@ -48,8 +48,9 @@ def bootstrap(
 
     Parameters
     ----------
-    x : array_like, DataFrame, TrainTest or tuple of samples
-        Rows are observations. Of a `TrainTest`, the training rows are resampled.
+    x : array_like, DataFrame, TrainTest, or tuple or list of samples
+        Rows are observations. Of a `TrainTest`, the training rows are resampled. A list holds
+        samples if `paired` is given.
     rng : Generator or seed, optional
     statistic : str or callable
         "mean", "median", "quantile", "variance" ("var"), "sd" ("std"), "min" or "max", of each
@@ -67,7 +68,8 @@ def bootstrap(
         "variance" and "sd" divide by n - ddof.
     vectorized : bool, optional
         Whether functions take many resamples at once, as arrays of shape (resamples, rows, ...).
-        By default, those marked `sk.batched` do, and those with an ``axis``, which is set to 1.
+        By default, those marked `sk.batched` do, and those with an ``axis``, which is set to 1,
+        unless they are methods of pandas or polars.
     paired : bool, optional
         Whether the samples of a tuple share their rows. Needed if they are equally long.
     resampling : {"iid", "subsample", "moving", "circular", "stationary"}
@@ -131,7 +133,7 @@ def bootstrap(
     if "studentized" in asked.intervals:
         own = None
         if standard_error is not None:
-            own = Function(standard_error, samples, vectorized, "standard_error")
+            own = Function(standard_error, samples, vectorized, "standard_error", bound.labels)
         found = studentized_limits(bound, own, scheme, asked, draws, inner_B, seed)
         ends[:, :, :, np.equal(asked.intervals, "studentized")] = found[:, :, :, None]
 
@@ -161,7 +163,8 @@ def _bound(
         return named(statistic, samples, quantile_level, ddof)
     if ddof:
         raise ValueError(f"ddof is for the names 'variance' and 'sd', not for {statistic!r}.")
-    if id(statistic) in _NUMPY_NAMES and len(samples.parts) == 1 and vectorized is not False:
+    nameable = len(samples.parts) <= 2 and not samples.train_test
+    if id(statistic) in _NUMPY_NAMES and nameable and vectorized is not False:
         return named(_NUMPY_NAMES[id(statistic)], samples, None, 0)
     return Function(statistic, samples, vectorized, "statistic")
 

@@ -1,6 +1,8 @@
 """A user's function as a statistic."""
 
 import functools
+import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from simkit._compiled.resampling import Rows
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark
+from simkit._spec.frames import is_frame_or_series, is_labelled, match_labels, take_rows
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.statistic import Statistic
 from simkit.estimators._checks import Floats, finite
@@ -17,8 +20,21 @@ from simkit.estimators._checks import Floats, finite
 def _resamples(part: Any, rows: Rows) -> Iterable[Any]:
     if isinstance(part, np.ndarray):
         return part.take(rows, axis=0)
-    # Repeated labels would multiply rows wherever pandas aligns on them.
-    return (part.take(line).reset_index(drop=True) for line in rows)
+    return (take_rows(part, line) for line in rows)
+
+
+def _table_library(function: Any) -> str | None:
+    """Return "pandas" or "polars" for a method of theirs, whose ``axis`` is not for resamples."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    library = str(getattr(function, "__module__", "")).partition(".")[0]
+    return library if library in ("pandas", "polars") else None
+
+
+def _as_table(part: Any, library: str) -> Any:
+    if is_frame_or_series(part):
+        return part
+    return getattr(sys.modules[library], "Series" if part.ndim == 1 else "DataFrame")(part)
 
 
 def _widened(part: Any) -> Any:
@@ -31,20 +47,40 @@ class Function(Statistic):
     """A function of one resample, or of a batch of them along a leading axis."""
 
     def __init__(
-        self, function: Callable[..., Any], samples: Samples, vectorized: bool | None, role: str
+        self,
+        function: Callable[..., Any],
+        samples: Samples,
+        vectorized: bool | None,
+        role: str,
+        order: Any = None,
     ) -> None:
         if not callable(function):
             names = "a name or " if role == "statistic" else ""
             raise TypeError(f"{role} must be {names}a function, not {function!r}.")
+        library = _table_library(function)
+        if library and vectorized is None:
+            vectorized = False
         has_axis = vectorized is not False and "axis" in parameters_of(function).names
         if vectorized is None:
             vectorized = has_axis or bool(mark(function, "batched"))
         self.function = functools.partial(function, axis=1) if has_axis else function
         self.vectorized, self.role, self.train_test = vectorized, role, samples.train_test
         self.parts = [_widened(np.asarray(x) if vectorized else x) for x in samples.parts]
-        self.width = max(x.size // len(x) for x in self.parts)
-        self.labels: Any = None
-        values = self._values([np.arange(n)[None] for n in samples.sizes])
+        if library and not vectorized:
+            self.parts = [_as_table(x, library) for x in self.parts]
+        self.width = max(math.prod(x.shape[1:]) for x in self.parts)
+        self.order = order
+        """The statistic's labels, if this function is its standard error."""
+        try:
+            values = self._values([np.arange(n)[None] for n in samples.sizes])
+        except (AttributeError, IndexError) as error:
+            if not (vectorized and any(map(is_frame_or_series, samples.parts))):
+                raise
+            raise TypeError(
+                f"{role} was taken as vectorized, so it got arrays of many resamples, and raised "
+                f"{type(error).__name__}: {error}. To give it one resample at a time, of the "
+                "data's own type, pass vectorized=False."
+            ) from error
         self.shape = values.shape[1:]
         self.estimate = values.ravel().tolist()
         if not (values.size and np.isfinite(values).all()):
@@ -63,7 +99,10 @@ class Function(Statistic):
         if type(value) is np.float64:
             return value
         if hasattr(value, "reindex"):  # A resample can reorder labels, or lack some.
-            self.labels = self.labels or value.axes
+            if self.labels is None:
+                if self.order is not None and is_labelled(value):
+                    value = match_labels(value, self.order, self.role, "the statistic")
+                self.labels = value.axes
             if not all(a.equals(b) for a, b in zip(value.axes, self.labels, strict=True)):
                 value = value.reindex(**dict(zip(("index", "columns"), self.labels, strict=False)))
         return np.array(value)  # A copy, in case the function reuses its array.

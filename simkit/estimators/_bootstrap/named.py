@@ -8,6 +8,7 @@ import numpy as np
 
 from simkit._compiled import bootstrap_statistics as compiled
 from simkit._compiled.resampling import Rows, resampled_means
+from simkit._spec.frames import column_names, match_columns
 from simkit.estimators._bootstrap.ranks import position, rank_law
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.schemes import Scheme
@@ -161,7 +162,7 @@ def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statis
     else:
         one_of(name, NAMES, "statistic")
         kind, options = Spread, (whole(ddof, "ddof", 0, 1), name in ("sd", "std"))
-    if len(samples.parts) == 1 and samples.parts[0].ndim == 1:
+    if len(samples.parts) == 1 and len(samples.parts[0].shape) == 1:
         x = samples.parts[0]
         ready = type(x) is np.ndarray and x.dtype == np.float64 and x.flags.c_contiguous
         if not (ready and compiled.all_finite(x)):
@@ -170,7 +171,11 @@ def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statis
     if samples.train_test or len(samples.parts) > 2:
         held = "an sk.TrainTest" if samples.train_test else f"{len(samples.parts)} samples"
         raise ValueError(f"statistic must be a function when x is {held}, not {name!r}.")
-    parts = list(map(finite, samples.parts, samples.names))
+    features = column_names(samples.parts[0])
+    parts = [
+        finite(match_columns(part, features, title, samples.names[0]), title)
+        for part, title in zip(samples.parts, samples.names, strict=True)
+    ]
     if parts[0].shape[1:] != parts[-1].shape[1:]:
         raise ValueError(
             f"the samples in x must have the same columns, not {parts[0].shape} and "
@@ -183,4 +188,6 @@ def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statis
         [kind(values.copy(), 0 if paired else i, *options) for values in x.reshape(len(x), -1).T]
         for i, x in enumerate(parts)
     ]
-    return Columns(columns, parts[0].shape[1:], paired)
+    statistic = Columns(columns, parts[0].shape[1:], paired)
+    statistic.labels = None if features is None else [features]
+    return statistic

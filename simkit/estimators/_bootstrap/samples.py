@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simkit._spec.frames import check_row_order, column_names, in_column_order, is_frame_or_series
 from simkit._spec.train_test import TrainTest
+from simkit.estimators._checks import looks_like_samples, refuse_masked
 
 
 class Samples(NamedTuple):
-    """Data as arrays or pandas objects whose rows are observations."""
+    """Data as arrays, tables or Series whose rows are observations."""
 
     parts: tuple[Any, ...]
     names: tuple[str, ...]
@@ -19,9 +21,8 @@ class Samples(NamedTuple):
 
 
 def _rows(values: Any, name: str) -> Any:
-    if type(values) is not np.ndarray and not hasattr(values, "iloc"):
-        if np.ma.is_masked(values):
-            raise ValueError(f"{name} has masked values, which would be resampled like the rest.")
+    if type(values) is not np.ndarray and not is_frame_or_series(values):
+        refuse_masked(values, name)
         kind = type(values).__name__
         try:
             values = np.asarray(values)
@@ -34,24 +35,58 @@ def _rows(values: Any, name: str) -> Any:
                 f"{name} must be an array, a DataFrame, an sk.TrainTest or a tuple of samples, "
                 f"not {kind}."
             )
-    if not values.ndim or len(values) < 2 or not values.size:
+    if not values.shape or len(values) < 2 or 0 in values.shape:
         raise ValueError(f"{name} must have at least 2 rows of data, not shape {values.shape}.")
     return values
 
 
+def _holds_samples(x: Any, paired: bool | None) -> bool:
+    """Tell several samples from the rows of one, and refuse what could be either."""
+    if isinstance(x, tuple):
+        return bool(x) and not np.isscalar(x[0])
+    if isinstance(x, list) and x and np.ndim(x[0]):
+        # A long list of short rows is paired already.
+        if paired is not None and (not paired or len(x) <= len(x[0])):
+            return True
+        if looks_like_samples(x):
+            raise ValueError(
+                f"x is a list of {len(x)} long things, which could be samples or rows. Several "
+                "samples go in a tuple, and rows in np.array(x)."
+            )
+        return False
+    shape: tuple[int, ...] = () if paired is None else np.shape(x)
+    if len(shape) > 1 and (looks_like_samples(x) or (not paired and shape[1] > 1)):
+        raise ValueError(
+            f"paired={paired} is about several samples, but x is one table of shape {shape}, "
+            "whose rows are resampled whole. Several samples go in a tuple."
+        )
+    return False
+
+
 def read(x: Any, paired: bool | None) -> Samples:
     """Split the data into the parts that are resampled."""
-    if not isinstance(x, tuple) or not x or np.isscalar(x[0]):
+    if paired not in (None, True, False):
+        raise ValueError(f"paired must be True, False or None, not {paired!r}.")
+    if not _holds_samples(x, paired):
         x = _rows(x, "x")
         return Samples((x,), ("x",), (len(x),))
-    supervised = x if isinstance(x, TrainTest) else None
+    supervised = None
+    if isinstance(x, TrainTest):
+        if paired is not None and not paired:
+            raise ValueError("paired=False cannot part the X and y of an sk.TrainTest.")
+        supervised = x._replace(X_test=in_column_order(x.X_test, column_names(x.X)))
     names = ("x.X", "x.y") if supervised else tuple(f"x[{i}]" for i in range(len(x)))
-    parts = tuple(map(_rows, x, names))
+    columns = column_names(x[0])
+    parts = tuple(
+        _rows(in_column_order(part, columns), name) for part, name in zip(x, names, strict=False)
+    )
     sizes = tuple(map(len, parts))
     equal = len(set(sizes)) == 1
     if supervised or paired:
         if not equal:
             raise ValueError(f"{' and '.join(names)} must have equally many rows, not {sizes}.")
+        for part, name in zip(parts[1:], names[1:], strict=True):
+            check_row_order(part, parts[0], name, names[0])
         return Samples(parts, names, sizes[:1], supervised)
     if paired is None and equal and len(parts) > 1:
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 from simkit._compiled.resampling import Rows
 from simkit.estimators._bootstrap.schemes import Scheme
@@ -13,6 +14,8 @@ class Statistic(ABC):
 
     estimate: list[float]
     shape: tuple[int, ...] = ()
+    labels: Any = None
+    """The labels along each axis of its value, if it has any."""
     width = 1
     """How many numbers one row of the data holds."""
     shortcut_has_rows = True
