@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+PLAIN = frozenset({np.ndarray, dict, float, int, bool, np.float64, np.int64, np.bool_, type(None)})
+"""The usual types of data and results. Ruling them out first keeps small calls quick."""
+
 
 def is_from(value: object, library: str, *kinds: str) -> bool:
     """Whether a value is of one of a library's types, which it cannot be before the import."""
@@ -19,12 +22,12 @@ def is_from(value: object, library: str, *kinds: str) -> bool:
 
 def is_labelled(value: object) -> bool:
     """Whether a value has labels along each of its axes, as those of pandas have."""
-    return type(value) is not np.ndarray and is_from(value, "pandas", "Series", "DataFrame")
+    return type(value) not in PLAIN and is_from(value, "pandas", "Series", "DataFrame")
 
 
 def is_frame(value: object) -> bool:
     """Whether a value is a table of named columns."""
-    return type(value) is not np.ndarray and (
+    return type(value) not in PLAIN and (
         is_from(value, "pandas", "DataFrame")
         or is_from(value, "polars", "DataFrame")
         or is_from(value, "pyarrow", "Table")
@@ -33,14 +36,14 @@ def is_frame(value: object) -> bool:
 
 def is_frame_or_series(value: object) -> bool:
     """Whether a value is a table or a column, with methods of its own that an array lacks."""
-    if type(value) is np.ndarray:
+    if type(value) in PLAIN:
         return False
     return is_frame(value) or is_labelled(value) or is_from(value, "polars", "Series")
 
 
 def column_names(value: Any) -> list[Any] | None:
     """Return the names of a table's columns, or None for anything that has none."""
-    if type(value) is np.ndarray:
+    if type(value) in PLAIN:
         return None
     if is_from(value, "pyarrow", "Table"):
         return list(value.column_names)

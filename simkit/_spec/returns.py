@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import StudyError
-from simkit._spec.frames import columns_of, is_frame, is_labelled, positions_of
+from simkit._spec.frames import PLAIN, columns_of, is_frame, is_labelled, positions_of
 
 
 def named_outputs(result: Any, axes: int = 0) -> Any:
@@ -16,7 +16,7 @@ def named_outputs(result: Any, axes: int = 0) -> Any:
     The result has `axes` leading axes, for replicates or swept levels. Where those are lists of
     whole results, each output becomes such a list.
     """
-    if type(result) in (dict, np.ndarray, float, np.float64) or isinstance(result, Mapping):
+    if type(result) in PLAIN or isinstance(result, Mapping):
         return result
     if isinstance(result, tuple) and hasattr(result, "_fields"):
         return dict(zip(result._fields, result, strict=False))
@@ -59,7 +59,7 @@ def _by_output(results: Sequence[Any], axes: int) -> Any:
 
 def holds_labels(value: Any) -> bool:
     """Whether a value is a pandas object, or a list that has one at any depth."""
-    if type(value) in (np.ndarray, float, np.float64):
+    if type(value) in PLAIN:
         return False
     if isinstance(value, list | tuple):
         return any(map(holds_labels, value))

@@ -87,7 +87,8 @@ def aggregated(
             if batched:
                 fresh = each_array(fresh, lambda array: array[0])
             if isinstance(data, TrainTest):
-                fresh = trained_on(data, copy.copy(fresh.X), copy.copy(fresh.y))
+                X = in_column_order(fresh.X, column_names(data.X))
+                fresh = trained_on(data, copy.copy(X), copy.copy(fresh.y))
             else:
                 fresh = in_column_order(fresh, column_names(data))
             ensemble.add(base(fresh, for_learner, fitting, ensemble.like))

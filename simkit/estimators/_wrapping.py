@@ -11,6 +11,7 @@ import numpy as np
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark, name_of, sweeps
 from simkit._spec.frames import (
+    PLAIN,
     check_row_order,
     column_names,
     in_column_order,
@@ -74,8 +75,7 @@ class Learner:
                 data = data._replace(X_test=matched_test_points(data))
             data = each_array(data, lambda array: np.asarray(array)[None])
         result = self.function(data, **arguments, **stream)
-        # A table with neither column is itself the output, such as a matrix of correlations.
-        if not is_frame(result) or {"prediction", "estimate"} & set(column_names(result) or ()):
+        if type(result) not in PLAIN and not _is_one_output(result):
             result = named_outputs(result, 1 if self.batched else 0)
         name = None
         if isinstance(result, Mapping):
@@ -94,6 +94,11 @@ class Learner:
             predicts = isinstance(data, TrainTest) and np.ndim(result) > len(self.swept)
             name = "prediction" if predicts else "estimate"
         return read_member(name, result, like, X_test)
+
+
+def _is_one_output(result: Any) -> bool:
+    """Whether a result is a table that is itself the output, such as a matrix of correlations."""
+    return is_frame(result) and {"prediction", "estimate"}.isdisjoint(column_names(result) or ())
 
 
 def _only_replicate(block: Any) -> Any:
@@ -176,4 +181,4 @@ def row_count(data: Any) -> int:
 
 def trained_on(data: TrainTest, X: Any, y: Any) -> TrainTest:
     """Return `data` with another training set, and a copy of the rest for the learner to alter."""
-    return TrainTest(in_column_order(X, column_names(data.X)), y, *map(copy.copy, data[2:]))
+    return TrainTest(X, y, *map(copy.copy, data[2:]))
