@@ -221,7 +221,8 @@ def read_grid(grid: Any, mistakes: list[str]) -> Grid:
         result = Grid({name: _factor(name, levels, mistakes) for name, levels in grid.items()})
     else:
         mistakes.append(
-            f"grid must be a dict of factor to levels, or a DataFrame, not {type(grid).__name__}."
+            "grid must be a dict of factor to levels, or a DataFrame of pandas, "
+            f"not {type(grid).__name__}."
         )
         return Grid({})
     mistakes.extend(filter(None, (name_mistake(name, "factor") for name in result.factors)))
