@@ -19,6 +19,7 @@ from simkit._engine.streams import Key, Streams
 from simkit._engine.surroundings import Surroundings
 from simkit._engine.tracking import Tracker
 from simkit._engine.work import Note
+from simkit._spec.context import in_a_study
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError, describe, printable, user_traceback
 from simkit._spec.record import Status
@@ -79,8 +80,12 @@ class Caller:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Return the context in which calls are made."""
-        with self._surroundings.entered(record=not self._raising), self.tracker.active():
-            yield
+        token = in_a_study.set(True)
+        try:
+            with self._surroundings.entered(record=not self._raising), self.tracker.active():
+                yield
+        finally:
+            in_a_study.reset(token)
 
     def lender(self, component: Component) -> Callable[[Any], Any]:
         """Return how to protect a value that a component shares with others."""

@@ -16,6 +16,7 @@ from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, user_traceback
 from simkit._spec.study import Study
+from simkit._spec.whole_floats import explain_whole_floats
 
 
 class Wanted(NamedTuple):
@@ -165,7 +166,9 @@ def kept_cells(study: Study) -> list[Cell]:
             if study.where(**{name: offered[name] for name in names if name in offered}):
                 kept.append(cell)
         except Exception as error:
-            raise StudyError(f"where raised:\n{user_traceback(error)}") from error
+            levels = {name: offered[name] for name in names if name in factors}
+            details = f"{user_traceback(error)}\n{explain_whole_floats(error, levels)}"
+            raise StudyError(f"where raised:\n{details.rstrip()}") from error
     if not kept:
         raise StudyError(f"Study {study.name!r}: where leaves out every cell.")
     return kept

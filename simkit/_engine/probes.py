@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,13 +37,24 @@ def choose(plan: Plan, candidates: Iterable[tuple[int, int]]) -> list[Probe]:
     return [Probe(tuple(numbers), call[0]) for call, numbers in chosen]
 
 
+def _widened(plan: Plan, numbers: Sequence[int]) -> list[int]:
+    """Return the series of a sweep whose level is an integer, but arrives among floats."""
+    factors, types = plan.program.factors, {}
+    for number in numbers:
+        levels = plan.wanted[number].series.levels
+        types[number] = {(name, type(factors[name].values[code])) for name, code in levels}
+    with_floats = {name for own in types.values() for name, kind in own if kind is float}
+    return [n for n in numbers if any((name, int) in types[n] for name in with_floats)]
+
+
 def _works_of(plan: Plan, probe: Probe) -> list[Work]:
     """Return a call, its repeat, and some of its swept levels alone, all for one process."""
     numbers, replicate = probe
     calls = [(_FIRST, numbers), (AGAIN, numbers)]
     if len(numbers) > 1:
         spaced = np.unique(np.linspace(0, len(numbers) - 1, _LEVELS_CHECKED).astype(int))
-        calls += [(_ALONE, (numbers[place],)) for place in spaced]
+        alone = [*(numbers[place] for place in spaced), *_widened(plan, numbers)[:_LEVELS_CHECKED]]
+        calls += [(_ALONE, (number,)) for number in dict.fromkeys(alone)]
     return [
         plan.work(some, range(replicate, replicate + 1))._replace(tag=tag, follows=tag != _FIRST)
         for tag, some in calls
@@ -84,10 +95,12 @@ def _checked(plan: Plan, pieces: list[Piece], replicate: int) -> list[Piece]:
     for number, piece in alone.items():
         found = disagreement(firsts[number], piece, replicate)
         if found and disagreement(repeats[number], piece, replicate):
+            cause = "A random draw whose size or place depends on the levels is the usual cause."
+            if number in _widened(plan, list(firsts)):
+                cause += " Also, this level is an integer alone, but a float in an array of floats."
             raise StudyError(
                 f"{plan.place(number)} breaks the rule of @sk.sweeps, that a level's "
                 f"value does not depend on the other levels: swept and alone, {found} "
-                f"(replicate {replicate}). A random draw whose size or place depends on the "
-                "levels is the usual cause."
+                f"(replicate {replicate}). {cause}"
             )
     return list(firsts.values())

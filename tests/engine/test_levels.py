@@ -127,3 +127,13 @@ def test_other_failures_are_not_blamed_on_a_level():
     assert not explain_whole_floats(needs_integer, {"n": 3, "share": 0.5})
     for error in (ValueError("no convergence"), ValueError("cannot convert float NaN to integer")):
         assert not explain_whole_floats(error, {"n": 3.0})
+
+
+def test_a_sweep_is_refused_where_its_array_turns_a_count_into_a_share(tmp_path):
+    @sk.sweeps("amount")
+    def used(x, amount):
+        return np.array([each if amount.dtype.kind == "i" else each * len(x) for each in amount])
+
+    grid = {"n": [10], "amount": [0.1, 1, *np.linspace(0.2, 0.9, 14).tolist()]}
+    with pytest.raises(sk.StudyError, match="amount=1,.*an integer alone, but a float"):
+        toys.run(toys.study(grid=grid, estimators={"e": used}), tmp_path)

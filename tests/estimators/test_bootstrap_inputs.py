@@ -276,3 +276,24 @@ def test_samples_and_standard_errors_are_matched_by_name():
             frame, statistic=statistic, standard_error=lambda f: f.sem()[::-1], **options
         )
         assert_same(found, bootstrap(frame, **options), rtol=1e-9)
+
+
+def test_a_study_refuses_a_statistic_whose_order_depends_on_the_data(tmp_path):
+    def shares(statistic):
+        study = sk.Study(
+            "shares",
+            grid={},
+            dgp=lambda rng: pd.Series(rng.choice(["a", "b"], 40, p=[0.45, 0.55])),
+            estimators={
+                "e": lambda x, rng: sk.estimators.bootstrap(
+                    x, statistic=statistic, B=20, interval="percentile", rng=rng
+                )
+            },
+            replicates=50,
+        )
+        return sk.run(study, root=tmp_path, workers=0).summary
+
+    with pytest.raises(sk.StudyError, match="end the statistic with .sort_index"):
+        shares(lambda x: x.value_counts(normalize=True))
+    summary = shares(lambda x: x.value_counts(normalize=True).sort_index())
+    assert (abs(summary.estimate - [0.45, 0.55]) < 4 * summary.estimate_mcse).all()

@@ -10,7 +10,9 @@ import numpy as np
 
 from simkit._compiled.resampling import Rows
 from simkit._spec.binding import parameters_of
+from simkit._spec.context import in_a_study
 from simkit._spec.decorators import mark
+from simkit._spec.errors import StudyError
 from simkit._spec.frames import is_frame_or_series, is_labelled, match_labels, take_rows
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.statistic import Statistic
@@ -35,6 +37,17 @@ def _as_table(part: Any, library: str) -> Any:
     if is_frame_or_series(part):
         return part
     return getattr(sys.modules[library], "Series" if part.ndim == 1 else "DataFrame")(part)
+
+
+def _refuse_reordering(axes: Sequence[Any], first_axes: Sequence[Any]) -> None:
+    """Refuse labels whose order depends on the data: a study would average unlike things."""
+    for labels, first in zip(axes, first_axes, strict=True):
+        if not labels[labels.isin(first)].equals(first[first.isin(labels)]):
+            raise StudyError(
+                f"the bootstrap's statistic has the labels {list(first)!r:.80} on the data, but "
+                f"{list(labels)!r:.80} on a resample. Its outputs are stored by position, so the "
+                "order must not depend on the data: end the statistic with .sort_index()."
+            )
 
 
 def _widened(part: Any) -> Any:
@@ -104,6 +117,8 @@ class Function(Statistic):
                     value = match_labels(value, self.order, self.role, "the statistic")
                 self.labels = value.axes
             if not all(a.equals(b) for a, b in zip(value.axes, self.labels, strict=True)):
+                if in_a_study.get() and self.role == "statistic":
+                    _refuse_reordering(value.axes, self.labels)
                 value = value.reindex(**dict(zip(("index", "columns"), self.labels, strict=False)))
         return np.array(value)  # A copy, in case the function reuses its array.
 
