@@ -56,13 +56,9 @@ class NewCheck:
         }
         self._passing_errors: set[int] = set()
 
-    def in_a_fresh_copy(self, dispatcher: Dispatcher) -> Refusal | None:
-        """Repeat late replicates of every series, with cells and estimators in reverse order.
-
-        Whatever a component remembers, it then remembers something else.
-        """
+    def _repeated(self, dispatcher: Dispatcher, copy: str) -> Repeater:
         repeater = Repeater(self._plan, self._journal, self._inventory, dispatcher)
-        findings, copy = repeater.findings, fresh_copy()
+        findings = repeater.findings
         samples = {number: repeater.sample(number, new) for number, new in self.unchecked.items()}
         counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
         spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
@@ -70,6 +66,19 @@ class NewCheck:
         too_few = sorted(n for n in findings.discrete if counts[n] < DISCRETE_REPLICATES)
         spans = {number: samples[number].spans(DISCRETE_REPLICATES, _LATE) for number in too_few}
         repeater.compare(spans, copy=copy, backwards=True)
+        return repeater
+
+    def in_a_fresh_copy(self, dispatcher: Dispatcher, *, has_originals: bool) -> Refusal | None:
+        """Repeat late replicates of every series, with cells and estimators in reverse order.
+
+        Whatever a component remembers, it then remembers something else.
+        """
+        repeater = self._repeated(dispatcher, fresh_copy())
+        raising = repeater.findings.of_nature(Nature.NOW_RAISES)
+        if has_originals and raising and repeater.raises_in_any_order(raising[0]):
+            # The program does not survive being copied, which with workers=0 it need not.
+            repeater = self._repeated(dispatcher, "")
+        findings = repeater.findings
         for number, reads in findings.reads.items():
             self._origins.of(number, reads)  # So that a file which has just changed is noticed.
         self._passing_errors = {m.number for m in findings.of_nature(Nature.NO_LONGER_RAISES)}

@@ -78,7 +78,7 @@ class Dispatcher:
         group: list[Work] = []
         for number, work in enumerate(works):
             setup, (dgp, levels) = self._program.sources[work.cell.dgp].setup, work.cell
-            if not work.follows:
+            if not (work.follows and groups):
                 key = (dgp, restricted(levels, setup.factors)) if setup else number
                 group = groups.setdefault(key, [])
             group.append(work)

@@ -124,7 +124,7 @@ class Engine(ExitStack):
         if not check.unchecked:
             return
         pool, dispatcher = self._started()
-        refusal = check.in_a_fresh_copy(dispatcher)
+        refusal = check.in_a_fresh_copy(dispatcher, has_originals=pool.runs_the_originals)
         if changed := self._origins.changed_meanwhile():
             raise ChangedMeanwhileError(listing(changed))
         if refusal is None and not pool.runs_the_originals:

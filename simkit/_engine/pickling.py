@@ -73,10 +73,14 @@ def _library(name: str) -> object:
         return Absent(name, describe(error))
 
 
+def _new_namespace(fields: Namespace) -> Namespace:
+    return fields | {"__builtins__": builtins}  # Compiled code that imports looks for it.
+
+
 def _new_module(fields: Namespace, names: list[str]) -> types.ModuleType:
     """Make an empty module, and enter it in ``sys.modules`` under some names."""
     module = types.ModuleType(fields["__name__"])
-    vars(module).update(fields, __builtins__=builtins)
+    vars(module).update(_new_namespace(fields))
     if module.__name__ != "__main__":
         spec = importlib.machinery.ModuleSpec(module.__name__, None, origin=fields.get("__file__"))
         spec.submodule_search_locations = fields.get("__path__")
@@ -180,7 +184,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def make() -> Made:
             module = _module_of(namespace)
             if module is None:  # As with exec, runpy and the methods of a named tuple.
-                return Made(dict, {n: namespace[n] for n in _MODULE_FIELDS[:4] if n in namespace})
+                fields = {name: namespace[name] for name in _MODULE_FIELDS if name in namespace}
+                return Made(_new_namespace, fields)
             is_users = is_user_module(module.__name__)
             return Made(vars, self._empty_module(module) if is_users else module)
 

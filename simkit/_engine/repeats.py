@@ -213,6 +213,17 @@ class Repeater:
             return StudyError(f"{subject}: as the first call and after others, {found}. {STATE}")
         return None
 
+    def raises_in_any_order(self, mismatch: Mismatch) -> bool:
+        """Whether a replicate raises in a fresh copy even after all that precedes it in a run."""
+        copy, works = fresh_copy(), []
+        for number in range(mismatch.number + 1):
+            spans = self.sample(number).spans(1, 0) if self._blocks[number] else []
+            works += [self._plan.work([number], span) for span in spans]
+        last = self._plan.work([mismatch.number], _only(mismatch.replicate))._replace(tag="last")
+        in_order = (work._replace(copy=copy, follows=True) for work in [*works, last])
+        pieces = [p for some in self._dispatcher.run(in_order) for p in some if p.tag == "last"]
+        return not pieces[0].completed
+
     def _earlier_calls(self, number: int, replicate: int) -> list[Work]:
         """Return a call of the same component in its first cell, and one in this cell."""
         component, works = self._plan.component(number), []

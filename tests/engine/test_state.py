@@ -202,3 +202,32 @@ def test_what_one_study_leaves_in_an_object_is_how_another_finds_it(tmp_path):
     run(toys.study(grid={"beta": [5]}, dgp=sets, estimators=None), tmp_path / "a")
     reads = toys.study(grid={}, dgp=lambda: model.beta, estimators=None)
     assert run(reads, tmp_path / "b", workers=1).summary.estimate == 5
+
+
+def test_an_estimator_that_needs_another_to_have_run_is_refused(tmp_path):
+    shared = types.SimpleNamespace()
+
+    def fits(x):
+        shared.fit = x.mean()
+        return shared.fit
+
+    with pytest.raises(sk.StudyError, match="'uses'.* it raises AttributeError"):
+        run(toys.study(estimators={"fits": fits, "uses": lambda x: 2 * shared.fit}), tmp_path)
+
+
+class Connection:
+    """Loses what it needs when it is pickled."""
+
+    def __init__(self):
+        self.handle = 3
+
+    def __getstate__(self):
+        return {}
+
+
+def test_what_does_not_survive_copying_runs_here_and_is_refused_on_workers(tmp_path):
+    connection = Connection()
+    study = toys.study(estimators={"e": lambda x: x[0] + connection.handle})
+    assert run(study, tmp_path / "a").failures.empty
+    with pytest.raises(sk.StudyError, match="works in this process, but on a worker it raises"):
+        run(study, tmp_path / "b", workers=1)
