@@ -74,7 +74,7 @@ class Lookups:
         """The classes whose subclasses it may list, and those subclasses, oldest first."""
         self.imports = False
         """Whether it may import any module."""
-        self.texts = set(component.texts)
+        self._texts: set[str] = set()
         self._levels = levels
         self._seen: set[object] = set()
         self._waiting = [component, *component.pinned]
@@ -83,8 +83,26 @@ class Lookups:
         self.sources = self._sources() if self.imports else {}
         """The user's files that it may import, by their path below a folder of ``sys.path``."""
 
+    def likely(self, texts: set[object]) -> set[str]:
+        """Return the members and files that it could name, given its texts and levels."""
+        texts = set(texts)
+        labels = {*self.members, *map(file_label, self.sources)}
+        found: set[str] = set()
+        while True:
+            spelling = Spelling(texts)
+            new = {
+                label
+                for label in labels - found
+                if label.startswith("class:") or spelling.spells(label.partition(":")[2])
+            }
+            if not new:
+                return found
+            found |= new
+            # What it finds may look up further names.
+            texts.update(*(self.members[label].texts for label in new & self.members.keys()))
+
     def _follow(self, reached: Fingerprint) -> None:
-        self.texts |= reached.texts
+        self._texts |= reached.texts
         has_formulas = any("~" in text or "@" in text for text in reached.texts | self._levels)
         in_formulas = self._levels | names_in_formulas(self._levels) | reached.formula_names
         for function in reached.functions:
@@ -109,7 +127,7 @@ class Lookups:
 
     def _add_modules(self, reached: Fingerprint) -> None:
         self.imports = True
-        spelling = Spelling(self.texts | self._levels)
+        spelling = Spelling(self._texts | self._levels)
         for name, module in loaded_user_modules(list(sys.modules)).items():
             if not is_study_file(name) and (name in reached.modules or spelling.spells(name)):
                 self._add_names(vars(module), members_of(vars(module)))
@@ -136,7 +154,7 @@ class Lookups:
             self._waiting.append(self.members[label])
 
     def _sources(self) -> dict[str, bytes]:
-        spelling, found = Spelling(self.texts | self._levels), {}
+        spelling, found = Spelling(self._texts | self._levels), {}
         for folder in map(Path, reversed(user_folders())):
             for top in folder.iterdir():
                 if top.stem.isidentifier() and spelling.spells(top.stem):
@@ -144,6 +162,11 @@ class Lookups:
                         if file.suffix == ".py":
                             found[file.relative_to(folder).as_posix()] = file.read_bytes()
         return found
+
+
+def file_label(path: str) -> str:
+    """Return what one of `Lookups.sources` goes by among the members."""
+    return f"file:{path.removesuffix('.py')}"
 
 
 def _unpickles(reach: Reach) -> bool:

@@ -22,7 +22,7 @@ from simkit._engine.libraries import (
     library_version,
     with_dependencies,
 )
-from simkit._engine.lookups import Spelling
+from simkit._engine.lookups import file_label
 from simkit._engine.plan import Plan
 from simkit._engine.versions import Subject
 
@@ -52,7 +52,7 @@ def _states_known_here(subject: Subject) -> dict[Input, str]:
     states |= {Input(Kind.INSTALLATION, name): installation_of(name) for name in libraries}
     names = {label: member.digest for label, member in subject.lookups.members.items()}
     for path, source in subject.lookups.sources.items():
-        names[f"file:{path.removesuffix('.py')}"] = state_of_source(source)
+        names[file_label(path)] = state_of_source(source)
     if names:
         # A new name can matter too, to code that goes through all of them.
         names[f"{subject.fingerprint.digest}:"] = digest_of(*sorted(names))
@@ -134,24 +134,24 @@ class Origins:
         if origin not in self._changed:
             self._changed[origin] = frozenset(i for i, state in origin if self._differs(i, state))
         changed = self._changed[origin]
-        decisive = frozenset(input_ for input_ in changed if self._is_used(number, input_))
-        return Change(decisive, changed - decisive)
+        # A file that is gone has not changed: it may be a cache, or on another machine.
+        present = [input_ for input_ in changed if self._today.get(input_, MISSING) != MISSING]
+        decisive = {input_ for input_ in present if input_.kind is Kind.FILE}
+        if names := [input_ for input_ in present if input_.kind is Kind.NAME]:
+            likely = self._likely_names(number)
+            decisive.update(input_ for input_ in names if input_.name in likely)
+        return Change(frozenset(decisive), changed - decisive)
 
-    def _is_used(self, number: int, input_: Input) -> bool:
-        """Whether a series is known to use an input, or its code and levels could name it."""
-        if input_.kind is not Kind.NAME:
-            # A file that is gone has not changed: it may be a cache, or on another machine.
-            return input_.kind is Kind.FILE and self._today.get(input_, MISSING) != MISSING
-        place, _, name = input_.name.partition(":")
-        if not name or input_ not in self._today:
-            return False
+    def _likely_names(self, number: int) -> set[str]:
+        """Return what a series' code and levels could name."""
         plan = self._plan
-        series, data, *_ = plan.wanted[number]
+        series, data, *_, titles = plan.wanted[number]
         texts: set[object] = {plan.data_cells[data].dgp, series.estimator}
         texts.update(plan.program.keys(series.levels).values())
-        for title in plan.wanted[number].titles:
-            texts |= plan.versions.subjects[title].lookups.texts
-        return place == "class" or Spelling(texts).spells(name)
+        subjects = [plan.versions.subjects[title] for title in titles]
+        # A level that is an object, such as a dict of options, may hold the name.
+        texts.update(*(subject.fingerprint.texts for subject in subjects))
+        return set().union(*(subject.lookups.likely(texts) for subject in subjects))
 
     def renewed(self, number: int, origin: States, reads: States) -> States:
         """Return the origin of a block that has been found to reproduce today."""

@@ -196,6 +196,7 @@ def test_an_edit_that_cannot_be_looked_up_keeps_results_that_are_found_by_name()
         def fit_plain(x): return x
         def fit_shrunk(x): return x / 2 if x < 0.002 else x
         def caption(): return "One"
+        def figure(): return caption(), fit_shrunk
         sk.run(sk.Study("s", grid={"way": ["plain", "shrunk"]}, dgp=lambda rng: rng.random(),
                         estimators={"e": lambda x, way: globals()[f"fit_{way}"](x)}), workers=0)
     """

@@ -211,8 +211,9 @@ def test_an_estimator_that_needs_another_to_have_run_is_refused(tmp_path):
         shared.fit = x.mean()
         return shared.fit
 
+    estimators = {"fits": fits, "uses": lambda x: 2 * shared.fit}
     with pytest.raises(sk.StudyError, match="'uses'.* it raises AttributeError"):
-        run(toys.study(estimators={"fits": fits, "uses": lambda x: 2 * shared.fit}), tmp_path)
+        run(toys.study(grid={"n": [3]}, estimators=estimators), tmp_path)
 
 
 class Connection:
