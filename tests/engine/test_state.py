@@ -212,7 +212,7 @@ def test_an_estimator_that_needs_another_to_have_run_is_refused(tmp_path):
         return shared.fit
 
     estimators = {"fits": fits, "uses": lambda x: 2 * shared.fit}
-    with pytest.raises(sk.StudyError, match="'uses'.* it raises AttributeError"):
+    with pytest.raises(sk.StudyError, match="'uses' at n=3 is not reproducible"):
         run(toys.study(grid={"n": [3]}, estimators=estimators), tmp_path)
 
 
