@@ -104,7 +104,7 @@ def local_client(config: Config, workers: int | None) -> Iterator[Any]:
                 preload=["simkit._engine.lifeline", *dask.config.get("distributed.worker.preload")],
                 silence_logs=logging.CRITICAL,
             )
-        except (OSError, ValueError, RuntimeError, TypeError) as error:
+        except (OSError, ValueError, RuntimeError, TypeError, ImportError) as error:
             raise RunError(f"The local cluster did not start: {describe(error)}") from error
         stack.callback(_close, cluster)
         stack.callback(cluster.sync, _stop_workers, cluster)
