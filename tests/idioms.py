@@ -165,6 +165,57 @@ IDIOMS = {
         """,
         {"table.txt": "0\n{K}\n"},
     ),
+    "cached_reader": Idiom(
+        """
+        import functools
+        read = functools.cache(np.loadtxt)
+        def cached_reader(x): return read("weights.txt")[1] * x[1]
+        """,
+        {"weights.txt": "0\n{K}\n"},
+    ),
+    "file_in_a_thread": Idiom(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        def file_in_a_thread(x):
+            with ThreadPoolExecutor(1) as pool: return pool.submit(np.loadtxt, "parts").result()
+        """,
+        {"parts": "{K}"},
+    ),
+    "file_in_a_process": Idiom(
+        """
+        import pathlib, subprocess
+        def file_in_a_process(x):
+            return float(subprocess.check_output(["cat", pathlib.Path("data") / "raw" / "far.dat"]))
+        """,
+        {"data/raw/far.dat": "{K}"},
+    ),
+    "package_data": Idiom(
+        """
+        import bundle
+        def package_data(x): return bundle.size() * x[1]
+        """,
+        {
+            "bundle/__init__.py": """
+            import importlib.resources
+            def size(): return float((importlib.resources.files("bundle") / "size.txt").read_text())
+            """,
+            "bundle/size.txt": "{K}",
+        },
+    ),
+    "module_named_in_a_file": Idiom(
+        """
+        import importlib, quirks
+        def module_named_in_a_file(x): return importlib.import_module(open("which").read()).size()
+        """,
+        {"which": "quirks", "quirks.py": "def size(): return {K}"},
+    ),
+    "view_of_an_array": Idiom("""
+        THETA = np.zeros(3)
+        SLOPES = THETA[1:]
+        def view_of_an_array(x):
+            THETA[:] = x
+            return {K} * SLOPES.sum()
+        """),
     "file_at_the_top": Idiom(
         """
         COEFFICIENTS = np.loadtxt("coefficients.txt")

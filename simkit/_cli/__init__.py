@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import signal
 import traceback
@@ -29,11 +28,12 @@ class _Commands(click.Group):
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit):
             raise
+        except BrokenPipeError:  # The reader of the output has gone, as `head` does.
+            ctx.exit(FAULT)
         except (Exception, SystemExit):
             # Python would exit with 1, which a script would take for a refuted claim.
-            with contextlib.suppress(OSError):  # The error may be that the output is closed.
-                traceback.print_exc()
-                click.echo("Error: this was not expected. Finished work is kept.", err=True)
+            traceback.print_exc()
+            click.echo("Error: this was not expected. Finished work is kept.", err=True)
             ctx.exit(FAULT)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from simkit._engine.fingerprint import Fingerprint
 from simkit._engine.inputs import Input, listing
 from simkit._engine.plan import Plan
 from simkit._engine.usercode import is_user_module
@@ -46,8 +47,8 @@ def _module_of(value: object) -> str:
     return str(getattr(value, "__module__", None) or type(value).__module__)
 
 
-def _settings_in(functions: list[types.FunctionType], libraries: set[str]) -> list[str]:
-    """Return the statements at the top of some functions' files that may change a library."""
+def _settings_in(functions: list[types.FunctionType]) -> list[tuple[str, str]]:
+    """Return the statements at the top of some files that may change a library, after its name."""
     found = []
     for file, namespace in {f.__code__.co_filename: f.__globals__ for f in functions}.items():
         try:
@@ -58,25 +59,35 @@ def _settings_in(functions: list[types.FunctionType], libraries: set[str]) -> li
             library = _library_changed_by(statement, namespace)
             if library and library not in _HARMLESS:
                 place = f"{Path(file).name}, line {statement.lineno}"
-                found.append((library not in libraries, f"{ast.unparse(statement):.80} ({place})"))
-    # Those on a library that the component uses come first.
-    return [text for _, text in sorted(found, key=lambda each: each[0])[:_MOST_STATEMENTS]]
+                found.append((library, f"{ast.unparse(statement):.80} ({place})"))
+    return found
+
+
+def reached_by(plan: Plan, number: int) -> list[Fingerprint]:
+    """Return the fingerprints of all that a series is known to come from."""
+    subjects = [plan.versions.subjects[title] for title in plan.wanted[number].titles]
+    return [each for subject in subjects for each in subject.certain]
+
+
+def libraries_set_at_the_top(plan: Plan) -> set[str]:
+    """Return the libraries that the top level of the user's files may change."""
+    return {library for library, _ in _settings_in(plan.versions.functions)}
 
 
 def likely_causes(plan: Plan, number: int, differing: list[Input], *, with_settings: bool) -> str:
     """Return some sentences on why a series differs between two processes, and what to do."""
     if differing:
         return f"The two see other contents in {listing(differing)}. Make them the same."
-    subjects = [plan.versions.subjects[title] for title in plan.wanted[number].titles]
-    reached = [each for subject in subjects for each in subject.certain]
-    causes = []
+    reached, causes = reached_by(plan, number), []
     if any(each.uses_sets for each in reached):
         causes.append(
             "It uses a set, and a set of strings has another order in each process: sort it."
         )
     if with_settings:
         libraries = {library for each in reached for library in each.libraries}
-        settings = _settings_in(plan.versions.functions, libraries)
+        # Those on a library that the component uses come first.
+        found = sorted(_settings_in(plan.versions.functions), key=lambda s: s[0] not in libraries)
+        settings = [statement for _, statement in found[:_MOST_STATEMENTS]]
         such_as = f", such as {'; '.join(settings)}" if settings else ""
         causes.append(
             f"Workers do not run your top-level statements, so a setting made there{such_as} does "

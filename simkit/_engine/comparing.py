@@ -62,8 +62,11 @@ def rounding_of(pieces: Iterable[Piece], replicates: int) -> Values:
         values = np.concatenate([each[key] for each in completed])
         with warnings.catch_warnings(action="ignore"):  # An output may be all NaN.
             centre = np.nanmedian(values, axis=0)
-            # The median deviation, since one wild replicate would inflate a standard deviation.
-            spread = np.nanmedian(np.abs(values - centre), axis=0)
+            # One wild replicate would inflate a standard deviation, and the median deviation is 0
+            # where most estimates lie on a bound.
+            deviations = np.abs(values - centre)
+            most = np.nanquantile(deviations, 0.95, axis=0, method="lower")
+            spread = np.nanmean(np.minimum(deviations, most), axis=0)
         few = len(values) < _ENOUGH_FOR_SPREAD
         allowance = _WITHOUT_SPREAD * np.abs(centre) if few else share * spread
         allowed[key] = np.nan_to_num(allowance, posinf=0)

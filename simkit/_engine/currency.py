@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from simkit._engine.inputs import listing, states_of
+from simkit._engine.inputs import Input, Kind, listing, states_of
 from simkit._engine.inventory import Inventory
 from simkit._engine.journal import Journal
 from simkit._engine.manifest import series_in
@@ -37,9 +37,10 @@ def _differences(plan: Plan, journal: Journal, used: set[int]) -> list[str]:
     if seed != plan.program.seed:
         return [f"they have the seed {seed}, and it has {plan.program.seed}"]
     edits, ids = {}, []
-    for _, _, key, version, _ in plan.wanted:
-        id_, digest = stored.get(key, (0, version.digest))
-        is_edited = digest not in (version.digest, version.former)
+    current = journal.ids_of(plan.keys_and_versions())
+    for (_, _, key, version, _), same in zip(plan.wanted, current, strict=True):
+        id_, digest = stored.get(key, (same, version.digest))
+        is_edited = id_ != same and digest != version.digest
         if is_edited and (digest, version.digest) not in edits:
             edits[digest, version.digest] = what_changed(journal.parts_of(digest), version.parts)
         ids.append(0 if is_edited else id_)
@@ -51,10 +52,9 @@ def _differences(plan: Plan, journal: Journal, used: set[int]) -> list[str]:
         reasons.append(f"they have {counted(spare, 'cell')} that it has not")
     origins, origin_of = Origins(plan), journal.origins()
     origins.survey(origin_of.values(), states_of)
-    changed = {
-        input_
-        for number, blocks in enumerate(Inventory(plan, journal, ids).blocks)
-        for origin in {block.origin for block in blocks}
-        for input_ in origins.change(number, origin_of[origin]).decisive
-    }
+    changed: set[Input] = set()
+    for number, blocks in enumerate(Inventory(plan, journal, ids).blocks):
+        for origin in {block.origin for block in blocks}:
+            decisive, doubtful = origins.change(number, origin_of[origin])
+            changed |= decisive | {input_ for input_ in doubtful if input_.kind is Kind.VARIABLE}
     return [*reasons, f"{listing(changed)} changed"] if changed else reasons

@@ -140,14 +140,18 @@ class Dispatcher:
                 if work.start - BLOCK < death.spot[1] < work.stop + BLOCK:
                     self._doomed.setdefault(work.cell, {})[death.spot] = death.note
 
-    def run(self, works: Iterable[Work], *, total: int | None = None) -> Iterator[list[Piece]]:
+    def run(
+        self, works: Iterable[Work], *, total: int | None = None, seconds: float = math.inf
+    ) -> Iterator[list[Piece]]:
         """Yield the pieces of each task as it ends, and an empty list now and then meanwhile.
 
-        With a `total` of results, of which these works are the last, progress is shown.
+        With a `total` of results, of which these works are the last, progress is shown. After some
+        `seconds`, the work that has not been started is dropped.
         """
         queue, pool = deque(self._by_setup(self._separated(works))), self._pool
         done, running = (total or 0) - results_in(queue), 0
         backlog, estimated, idle_since = math.inf, -math.inf, time.monotonic()
+        began = idle_since
         with self._progress.bar(total or 0, done, shown=total is not None) as advance:
             while queue or running:
                 slots, now = pool.slots(), time.monotonic()
@@ -161,6 +165,10 @@ class Dispatcher:
                 if now > estimated + 0.2 + len(queue) * 1e-4:
                     backlog = self._seconds(queue)
                     estimated = now
+                if now > began + seconds:
+                    queue.clear()
+                    if not running:
+                        return
                 while queue and pool.room() > 0:
                     # Tasks shrink toward the end, so that the slots finish together.
                     share = backlog / (3 * slots) if slots > 1 else _TASK_SECONDS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from simkit._engine.inventory import Inventory
 from simkit._engine.journal import Entry, Journal
 from simkit._engine.limits import check_size
 from simkit._engine.manifest import Manifest, describe_run, renumbered, series_in
-from simkit._engine.origins import Origins
+from simkit._engine.origins import Origins, Survey
 from simkit._engine.plan import Plan
 from simkit._engine.pools import InProcessPool, Pool
 from simkit._engine.probes import choose, run_probes
@@ -24,6 +25,7 @@ from simkit._engine.progress import Progress
 from simkit._engine.session import Session
 from simkit._engine.shapes import Shapes
 from simkit._engine.staleness import StoredCheck, Verdict, set_aside_earlier
+from simkit._engine.truths import check_truths
 from simkit._engine.work import Output, Piece, Work, results_in
 from simkit._spec.errors import RunError, StudyError, counted
 from simkit._spec.record import Status
@@ -74,8 +76,6 @@ class Engine(ExitStack):
         self._inventory = Inventory(plan, journal, self._ids)
         self._shapes = Shapes(self.manifest)
         self._verified, self._probed = self._inventory.empty, False
-        self._held_here = False
-        """Whether this process has confirmed the stored results, which will do until they grow."""
 
     def _register_again(self) -> None:
         """Take note that series have been set aside, or brought back."""
@@ -100,8 +100,9 @@ class Engine(ExitStack):
         self._check_size(counts, with_stored=self._verified)
         if not self._verified:
             more_to_do = self._retry or bool(self._missing(counts))
-            if more_to_do or not self._held_here:
-                self._verify(more_to_do=more_to_do)
+            if more_to_do or not self._holds_here:
+                self._verify()
+                self._verified = True
             self._check_size(counts)
         retries = self._retries(counts)
         works = self._missing(counts)
@@ -121,22 +122,24 @@ class Engine(ExitStack):
     def confirm(self) -> None:
         """Check the results that are new, and refuse a component whose results do not repeat."""
         check = NewCheck(self._plan, self._journal, self._inventory, self._origins)
-        if not check.unchecked:
-            return
-        pool, dispatcher = self._started()
-        refusal = check.in_a_fresh_copy(dispatcher, has_originals=pool.runs_the_originals)
-        if changed := self._origins.changed_meanwhile():
-            raise ChangedMeanwhileError(listing(changed))
-        if refusal is None and not pool.runs_the_originals:
-            refusal = check.in_this_process(self._first_calls)
-        if refusal is not None:
-            component = self._plan.component(refusal.number)
-            self._set_aside(n for n in check.unchecked if self._plan.component(n) == component)
-            if self._publish:
-                self._journal.add_manifest(self.manifest)
-            raise refusal.error
-        self._journal.mark_checked(block for new in check.unchecked.values() for block in new)
-        self._inventory = Inventory(self._plan, self._journal, self._ids)
+        if check.unchecked:
+            pool, dispatcher = self._started()
+            refusal = check.run(
+                dispatcher, self._first_calls, has_originals=pool.runs_the_originals
+            )
+            if changed := self._origins.changed_meanwhile():
+                raise ChangedMeanwhileError(listing(changed))
+            if refusal is not None:
+                self._set_aside(refusal.numbers)
+                if self._publish:
+                    self._journal.add_manifest(self.manifest)
+                raise refusal.error
+            origins = self._journal.origins().items()
+            settled = {id_: self._origins.without_scratch(origin) for id_, origin in origins}
+            new = (block for blocks in check.unchecked.values() for block in blocks)
+            self._journal.mark_verified((block, settled[block.origin]) for block in new)
+            self._inventory = Inventory(self._plan, self._journal, self._ids)
+        check_truths(self._plan, self._inventory)
 
     def _missing(self, counts: Sequence[int]) -> list[Work]:
         works = self._inventory.missing(counts)
@@ -164,19 +167,15 @@ class Engine(ExitStack):
             known = self._plan.wanted[number].series.known is not None
             self._shapes.add(number, outputs, replicate, self._plan.place(number), exact=known)
 
-    def _verify(self, *, more_to_do: bool) -> None:
+    def _stored_check(self, look: Survey) -> StoredCheck:
+        self._origins.survey(self._journal.origins().values(), look)
+        return StoredCheck(self._plan, self._journal, self._inventory, self._origins)
+
+    def _verify(self) -> None:
         """Set aside the stored results that are out of date, and bring back any that are not."""
-        plan, journal, origins = self._plan, self._journal, self._origins
-        if self._session.is_local or not more_to_do:
-            origins.survey(journal.origins().values(), states_of)
-            check = StoredCheck(plan, journal, self._inventory, origins)
-            if not more_to_do and self._holds_here(check):
-                self._held_here = True
-                return
-        self._verified = True
-        if not self._session.is_local:
-            origins.survey(journal.origins().values(), self._started()[0].survey)
-            check = StoredCheck(plan, journal, self._inventory, origins)
+        check = self._stored_check(
+            states_of if self._session.is_local else self._started()[0].survey
+        )
         if doubts := {input_ for inputs in check.doubts.values() for input_ in inputs}:
             self._progress.say(f"verifying the stored results, since {listing(doubts)} changed")
         verdict = check.verify(self.dispatcher)
@@ -186,12 +185,13 @@ class Engine(ExitStack):
         self._set_aside(self._reasons)
         self._bring_back(excluded=just_now)
 
-    def _holds_here(self, check: StoredCheck) -> bool:
-        """Try to confirm the stored results in this process, so that no cluster has to start.
+    @functools.cached_property
+    def _holds_here(self) -> bool:
+        """Whether this process can confirm the stored results, so that no cluster has to start.
 
         Only the cluster can condemn them, since this machine may lack its data files.
         """
-        previous = self._journal.manifest()
+        check, previous = self._stored_check(states_of), self._journal.manifest()
         is_routine = (
             check.is_routine
             and previous is not None
@@ -211,7 +211,8 @@ class Engine(ExitStack):
     def _accept(self, verdict: Verdict) -> None:
         for warning in verdict.warnings:
             self._progress.warn(warning)
-        self._journal.mark_verified(verdict.verified)
+        # A block that is still new has yet to be confirmed.
+        self._journal.mark_verified(each for each in verdict.verified if each[0].checked)
         self._healed |= verdict.healed
 
     def _set_aside(self, numbers: Iterable[int]) -> None:
@@ -303,7 +304,7 @@ class Engine(ExitStack):
     def _entry(self, piece: Piece) -> Entry:
         first = piece.start + int((piece.status <= Status.WARNED).argmax())
         self._check_shape(piece.series, piece.outputs, first)
-        self._origins.note_written(piece.written)
+        self._origins.note_own_files(piece)
         if piece.tag or piece.setup_seconds:
             component = self._plan.component(piece.series)
             seconds = piece.setup_seconds + (piece.seconds if piece.tag else 0)

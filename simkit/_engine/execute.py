@@ -199,9 +199,11 @@ class _Reads:
             return piece._replace(setup_seconds=setup_seconds) if setup_seconds else piece
         _, estimator, levels, known = self._series[piece.series]
         titles = self._program.titles(self._dgp, estimator, known, levels)
+        scratch, products = self._tracker.own_files()
         return piece._replace(
             reads=self._tracker.states(self._shared | self._own.get(piece.series, set()), titles),
-            written=self._tracker.mistaken_for_inputs(),
+            scratch=scratch,
+            products=products,
             setup_seconds=setup_seconds,
         )
 

@@ -16,7 +16,13 @@ from simkit._engine.hashing import Hasher, digest_of
 from simkit._engine.project import Project
 from simkit._engine.stores import Store
 from simkit._engine.syntax import meaning_of, names_in_formulas, reach_of
-from simkit._engine.usercode import import_if_users, is_user_module, members_of, packages_of
+from simkit._engine.usercode import (
+    import_if_users,
+    is_user_module,
+    is_users_cache,
+    members_of,
+    packages_of,
+)
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, describe
 
@@ -33,6 +39,8 @@ class Fingerprint(Hasher):
         self.functions: list[types.FunctionType] = []
         self.classes: list[type] = []
         self.caches: list[functools._lru_cache_wrapper[Any]] = []
+        self.jitted: list[Any] = []
+        """Its numba functions, each after those that it calls."""
         self.pinned: list[Fingerprint] = []
         """What pinned functions reach, which is shipped though it is not hashed."""
         try:
@@ -78,9 +86,11 @@ class Fingerprint(Hasher):
             if hasattr(compiled, "py_func"):
                 fixed = [] if getattr(compiled, "_can_compile", True) else compiled.signatures
                 fast = compiled.targetoptions.get("fastmath", False)
-                return ["numba", *self._each([compiled.py_func, fast, str(fixed)])]
+                described = ["numba", *self._each([compiled.py_func, fast, str(fixed)])]
+                self.jitted.append(value)
+                return described
         if isinstance(value, functools._lru_cache_wrapper):
-            if is_user_module(value.__module__):
+            if is_users_cache(value):
                 self.caches.append(value)
                 self._note_store(Store(vars(value)))
             return [self._hash(value.__wrapped__)]

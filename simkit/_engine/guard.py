@@ -55,12 +55,13 @@ class Guard:
         self._environment, self._sent = environment, ""
 
     def _start(self) -> subprocess.Popen[bytes]:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            path = Path(folder, "words")
-            path.write_bytes(bytes(32))
-            self._words = shared_words(str(path))
+        descriptor, path = tempfile.mkstemp(prefix="simkit-")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(bytes(32))
+            self._words = shared_words(path)
             # -P keeps the working directory off the path: a study may be named like a library.
-            command = [sys.executable, "-P", "-m", "simkit._engine.guarded", str(path)]
+            command = [sys.executable, "-P", "-m", "simkit._engine.guarded", path]
             self._child = child = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
@@ -71,6 +72,9 @@ class Guard:
             self._sent = ""
             assert child.stdout is not None
             child.stdout.read(1)  # It has mapped the file.
+        finally:
+            with suppress(PermissionError):  # Windows keeps a file that is mapped.
+                Path(path).unlink()
         return child
 
     def close(self) -> None:

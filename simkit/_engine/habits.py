@@ -3,42 +3,70 @@
 from __future__ import annotations
 
 import itertools
+import os
+import re
 from pathlib import Path
 
+from simkit._engine.fingerprint import Fingerprint
+from simkit._engine.inputs import Input, Kind
 from simkit._engine.program import Program
 from simkit._engine.tracking import Habits
 from simkit._engine.versions import Subject, Versions
 
 _BINARY_FORMATS = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".sqlite", ".db")
-_TEXT_FORMATS = (".csv", ".tsv", ".json", ".txt")
-_COMPILED_TEXT_READERS = {"polars", "pyarrow", "duckdb"}
-_MOST_FOLDERS = 20
+# What these open, in compiled code or in other processes, may be a file of any kind.
+_UNSEEN_READERS = {
+    *("polars", "pyarrow", "duckdb", "rpy2"),
+    *("joblib", "multiprocessing", "concurrent", "subprocess"),
+}
+_PRESENCE_TESTS = {"exists", "is_file", "isfile"}
+_FILE_NAME = re.compile(r"[^\0\n]*\.[A-Za-z]\w{0,7}")
+_MOST_FOLDERS, _DEEPEST = 50, 3
 
 
-def _named_files(subjects: list[Subject], levels: set[str]) -> list[str]:
-    """Return the existing files that some code names, of the kinds that compiled code opens."""
-    reached = [each for subject in subjects for each in subject.certain]
-    formats: tuple[str, ...] = _BINARY_FORMATS
-    if any(each.libraries & _COMPILED_TEXT_READERS for each in reached):
-        formats += _TEXT_FORMATS
-    texts = {text for each in reached for text in each.texts if "\0" not in text} | levels
-    names = {text for text in texts if text.endswith(formats)}
-    if not names:
-        return []
-    # The name may be put together, as in FOLDER / f"{region}.h5".
-    endings = [name for name in names if name.startswith((".", "_", "-"))]
-    names |= {level + ending for level, ending in itertools.product(levels, endings)}
-    absolute = (Path(text) for text in sorted(texts) if Path(text).is_absolute())
-    folders = [Path(), *(path.parent if path.suffix == ".py" else path for path in absolute)]
-    files = (folder / name for folder in folders[:_MOST_FOLDERS] for name in names)
-    return sorted({str(file) for file in files if _is_file(file)})
-
-
-def _is_file(path: Path) -> bool:
+def _is_folder(path: Path) -> bool:
     try:
-        return path.is_file()
+        return path.is_dir()
     except OSError:  # A text that is too long for a name.
         return False
+
+
+def _folders(texts: set[str]) -> list[Path]:
+    """Return the folders that some texts spell, as in HERE / "data" / "raw"."""
+    paths = [Path(text) for text in sorted(texts) if text.strip("./\\") and "\0" not in text]
+    starts = [path.parent if path.suffix == ".py" else path for path in paths if path.is_absolute()]
+    found = newest = [Path(), *filter(_is_folder, starts)][:_MOST_FOLDERS]
+    if "parent" in texts or "dirname" in texts:
+        found = newest = [*found, *(folder.parent for folder in found[1:])]
+    steps = [path for path in paths if not path.is_absolute()]
+    for _ in range(_DEEPEST):
+        below = (folder / step for folder, step in itertools.product(newest, steps))
+        newest = list(itertools.islice(filter(_is_folder, below), _MOST_FOLDERS))
+        found = found + newest
+    return list(dict.fromkeys(found))
+
+
+def _named_inputs(reached: list[Fingerprint], levels: set[str]) -> list[Input]:
+    """Return the files that some code names, and whose use Python would not report."""
+    texts = {text for each in reached for text in each.texts} | levels
+    names = {text for text in texts if _FILE_NAME.fullmatch(text) and not text.endswith(".py")}
+    reads_unseen = any(each.libraries & _UNSEEN_READERS for each in reached)
+    tests_presence = bool(texts & _PRESENCE_TESTS)
+    if not (reads_unseen or tests_presence):
+        names = {name for name in names if name.endswith(_BINARY_FORMATS)}
+    if not names:
+        return []
+    # The name may be put together, as in f"{region}.h5".
+    endings = [name for name in names if name.startswith((".", "_", "-"))]
+    names |= {level + ending for level, ending in itertools.product(levels, endings)}
+    inputs = set()
+    for folder, name in itertools.product(_folders(texts), names):
+        path = str(folder / name)
+        if (reads_unseen or name.endswith(_BINARY_FORMATS)) and os.path.isfile(path):  # noqa: PTH113
+            inputs.add(Input(Kind.FILE, path))
+        elif tests_presence:
+            inputs.add(Input(Kind.PRESENCE, path))
+    return sorted(inputs)
 
 
 def _can_pass(keeping: list[Subject], finding: list[Subject]) -> bool:
@@ -49,15 +77,20 @@ def _can_pass(keeping: list[Subject], finding: list[Subject]) -> bool:
     return any(not writable.isdisjoint(each.stores) for each in finding)
 
 
+def keepers_of(program: Program, versions: Versions) -> dict[str, frozenset[str]]:
+    """Return, for each component, those that can keep something where it will find it."""
+    parts = {component.title: versions.parts_of(component) for component in program.components}
+    return {
+        title: frozenset(keeper for keeper, theirs in parts.items() if _can_pass(theirs, own))
+        for title, own in parts.items()
+    }
+
+
 def habits_of(program: Program, versions: Versions) -> Habits:
     """Return which components can pass things to which, and which files each one names."""
-    subjects, named_files = {}, {}
+    named = {}
     for component in program.components:
-        subjects[component.title] = own = versions.parts_of(component)
+        reached = [each for subject in versions.parts_of(component) for each in subject.certain]
         keys = (key for name in component.factors for key in program.factors[name].keys)
-        named_files[component.title] = _named_files(own, {k for k in keys if isinstance(k, str)})
-    keepers = {
-        title: frozenset(keeper for keeper, theirs in subjects.items() if _can_pass(theirs, own))
-        for title, own in subjects.items()
-    }
-    return Habits(keepers, named_files)
+        named[component.title] = _named_inputs(reached, {k for k in keys if isinstance(k, str)})
+    return Habits(keepers_of(program, versions), named)

@@ -67,6 +67,7 @@ class Hasher(ABC):
         """The strings and paths that it holds, which may name functions or files."""
         self.formula_names: set[str] = set()
         self.uses_sets = False
+        self.arrays: list[np.ndarray[Any, Any]] = []
         self.stores: dict[Hashable, Store] = {}
         """Everything within reach that a call could change."""
         self.writable: set[Hashable] = set()
@@ -145,6 +146,8 @@ class Hasher(ABC):
         if kind in (set, frozenset):
             self.uses_sets |= not self._library_depth
             return ["set", *sorted(map(self._hash, value))]
+        if kind is np.ndarray and not self._library_depth:
+            self.arrays.append(value)
         if kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
             return self._array(np.asarray(value))
         if is_pandas(value, "DataFrame"):

@@ -22,6 +22,8 @@ class Kind(StrEnum):
     FILE = "file"
     FOLDER = "folder"
     """The names of the files in one."""
+    PRESENCE = "presence"
+    """Whether a file exists."""
     VARIABLE = "environment variable"
     NAME = "name"
     """Something of the user's that a component may look up by name."""
@@ -30,7 +32,8 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-ON_THE_WORKER = (Kind.FILE, Kind.FOLDER, Kind.VARIABLE)
+LIBRARY = (Kind.VERSION, Kind.INSTALLATION)
+ON_THE_WORKER = (Kind.FILE, Kind.FOLDER, Kind.PRESENCE, Kind.VARIABLE)
 """The kinds whose state is that of the machine which runs the components."""
 
 
@@ -45,8 +48,10 @@ class Input(NamedTuple):
             return f"the file {self.name.removeprefix('file:')}.py"
         if self.kind is Kind.NAME:
             return self.name.rpartition(":")[2] or "the names that it can look up"
-        if self.kind in (Kind.VERSION, Kind.INSTALLATION):
+        if self.kind in LIBRARY:
             return f"the library {self.name}"
+        if self.kind is Kind.PRESENCE:
+            return f"the presence of {shown(self.name)}"
         return f"the {self.kind} {shown(self.name)}"
 
 
@@ -70,6 +75,8 @@ def state_of(input_: Input) -> str:
         if kind is Kind.VARIABLE:
             return digest_of(os.environ[name])
         path = Path(name)
+        if kind is Kind.PRESENCE:
+            return "present" if path.exists() else MISSING
         if kind is Kind.FOLDER:
             return digest_of(*sorted(each.name for each in path.iterdir()))
         if path.suffix == ".py":

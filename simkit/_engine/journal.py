@@ -153,24 +153,33 @@ class Journal:
     def ids_of(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
         """Return the id of each key at its version, or 0 if there is no such series in use."""
         ids = {(key, version): id_ for id_, key, version, batch in self.series() if not batch}
-        return [ids.get((key, v.digest)) or ids.get((key, v.former), 0) for key, v in wanted]
+        aliases: dict[str, list[str]] = {}
+        for located, digest in self._db.execute("SELECT located, digest FROM aliases").fetchall():
+            aliases.setdefault(located, []).append(digest)
+        found = []
+        for key, (digest, _, located) in wanted:
+            names = (digest, located, *aliases.get(located, ()))
+            found.append(next((ids[key, name] for name in names if (key, name) in ids), 0))
+        return found
 
     def register(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
         """Return the id of each key at its version, adding those that are new."""
-        ids = self.ids_of(wanted)
+        ids, stored = self.ids_of(wanted), {id_: version for id_, _, version, _ in self.series()}
         with self._db:
             versions = {version.digest: version.parts for _, version in wanted}
             self._db.executemany(
                 "INSERT OR IGNORE INTO versions VALUES (?, ?)",
                 [(digest, json.dumps(parts)) for digest, parts in versions.items()],
             )
-            for place, (key, (digest, _, former)) in enumerate(wanted):
+            aliases = {(v.located, v.digest) for _, v in wanted if v.located != v.digest}
+            self._db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases)
+            for place, (key, (digest, _, _)) in enumerate(wanted):
                 if not ids[place]:
                     query = "INSERT INTO series (key, version) VALUES (?, ?)"
                     ids[place] = self._db.execute(query, (key, digest)).lastrowid or 0
-                elif former != digest:
-                    query = "UPDATE series SET version = ? WHERE id = ? AND version = ?"
-                    self._db.execute(query, (digest, ids[place], former))
+                elif stored[ids[place]] != digest:
+                    query = "UPDATE series SET version = ? WHERE id = ?"
+                    self._db.execute(query, (digest, ids[place]))
         return ids
 
     def parts_of(self, version: str) -> dict[str, dict[str, str]]:
@@ -260,16 +269,10 @@ class Journal:
                     query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
                     self._db.execute(query, (block, self._origin_id(origin)))
 
-    def mark_checked(self, blocks: Iterable[Stored]) -> None:
-        """Record that some new blocks have passed the checks of a run."""
-        with self._db:
-            query = "UPDATE provenance SET verified = computed WHERE block = ?"
-            self._db.executemany(query, [(block.id,) for block in blocks])
-
     def mark_verified(self, blocks: Iterable[tuple[Stored, States]]) -> None:
-        """Record that some checked blocks reproduce in other origins."""
+        """Record that some blocks have passed their checks, and in which origins."""
         with self._with_origins():
-            query = "UPDATE provenance SET verified = ? WHERE block = ? AND verified IS NOT NULL"
+            query = "UPDATE provenance SET verified = ? WHERE block = ?"
             self._db.executemany(query, [(self._origin_id(o), block.id) for block, o in blocks])
 
     def blocks(self) -> dict[int, list[Stored]]:

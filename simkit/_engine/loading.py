@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -144,5 +145,8 @@ class Runner:
 
     def run(self, parcel: Parcel, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished."""
-        for name, part in task.by_copy():
+        deadline = time.monotonic() + task.seconds
+        for number, (name, part) in enumerate(task.by_copy()):
+            if number and not part.works[0].follows and time.monotonic() > deadline:
+                return
             yield from self._copy(parcel, name).run(part, watch)

@@ -72,6 +72,8 @@ class Lookups:
         """The namespace and name of each member that is a variable."""
         self.classes: list[type] = []
         """The classes whose subclasses it may list, and those subclasses, oldest first."""
+        self.others: dict[str, str] = {}
+        """The files of the user's other loaded modules, which a name from its data could select."""
         self.imports = False
         """Whether it may import any module."""
         self._texts: set[str] = set()
@@ -110,7 +112,7 @@ class Lookups:
             called = {path[0] for path in reach.paths if len(path) == 1}
             if called & _OWN_MODULE_CALLS or reach.words & _OWN_MODULE_WORDS:
                 self._add_names(namespace, members_of(namespace))
-            if {"sys", "modules"} <= reach.words:
+            if {"sys", "modules"} <= reach.words or "get_type_hints" in reach.words:
                 self._add_names(namespace, members_of(namespace))
                 self._add_modules(reached)
             if reach.words & _IMPORTING_WORDS:
@@ -129,8 +131,12 @@ class Lookups:
         self.imports = True
         spelling = Spelling(self._texts | self._levels)
         for name, module in loaded_user_modules(list(sys.modules)).items():
-            if not is_study_file(name) and (name in reached.modules or spelling.spells(name)):
+            if is_study_file(name):
+                continue
+            if name in reached.modules or spelling.spells(name):
                 self._add_names(vars(module), members_of(vars(module)))
+            elif (file := vars(module).get("__file__")) and Path(file).is_file():
+                self.others[name] = file
 
     def _add_subclasses(self, classes: list[type]) -> None:
         for cls in classes:
@@ -170,7 +176,7 @@ def file_label(path: str) -> str:
 
 
 def _unpickles(reach: Reach) -> bool:
-    return "read_pickle" in reach.words or any(
+    return bool(reach.words & {"read_pickle", "allow_pickle"}) or any(
         path[0] in _UNPICKLERS and path[-1].startswith("load") for path in reach.paths
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from simkit._engine.hashing import digest_of
@@ -25,6 +26,7 @@ from simkit._engine.libraries import (
 from simkit._engine.lookups import file_label
 from simkit._engine.plan import Plan
 from simkit._engine.versions import Subject
+from simkit._engine.work import Piece
 
 Survey = Callable[[list[Input]], dict[Input, str]]
 """Returns the states of some files, folders and variables on one machine."""
@@ -44,6 +46,11 @@ def _version_states(libraries: Iterable[str]) -> dict[Input, str]:
     return {Input(Kind.VERSION, name): version for name, version in versions if version}
 
 
+def _stamp_of(file: str) -> str:
+    status = Path(file).stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def _states_known_here(subject: Subject) -> dict[Input, str]:
     """Return the inputs of a subject that can be told without running it."""
     reached = {library for each in subject.possible for library in each.libraries}
@@ -56,6 +63,7 @@ def _states_known_here(subject: Subject) -> dict[Input, str]:
     if names:
         # A new name can matter too, to code that goes through all of them.
         names[f"{subject.fingerprint.digest}:"] = digest_of(*sorted(names))
+    names |= {f"loaded:{name}": _stamp_of(file) for name, file in subject.lookups.others.items()}
     return states | {Input(Kind.NAME, label): state for label, state in names.items()}
 
 
@@ -71,7 +79,8 @@ class Origins:
         self._complete: dict[tuple[tuple[str, ...], States], States] = {}
         self._changed: dict[States, frozenset[Input]] = {}
         self._seen: dict[Input, set[str]] = {}
-        self._written: set[str] = set()
+        self._scratch: set[str] = set()
+        self._products: set[str] = set()
 
     def of(self, number: int, reads: States) -> States:
         """Return the origin of a new piece, from what a worker saw its calls read."""
@@ -95,16 +104,26 @@ class Origins:
             if input_.kind in ON_THE_WORKER
         )
 
-    def note_written(self, files: Iterable[str]) -> None:
-        """Note that the components write some files themselves."""
-        self._written.update(map(self._project.relative, files))
+    def note_own_files(self, piece: Piece) -> None:
+        """Note the files that the components turn out to write themselves."""
+        self._scratch.update(map(self._project.relative, piece.scratch))
+        self._products.update(map(self._project.relative, piece.products))
+
+    def without_scratch(self, origin: States) -> States:
+        """Return an origin without the files that have turned out to be no inputs."""
+        return frozenset(
+            (input_, state)
+            for input_, state in origin
+            if not (input_.kind is Kind.FILE and input_.name in self._scratch)
+        )
 
     def changed_meanwhile(self) -> list[Input]:
         """Return the files that have had more than one state during this run."""
+        own = self._scratch | self._products
         return [
             input_
             for input_, states in self._seen.items()
-            if input_.kind is Kind.FILE and len(states) > 1 and input_.name not in self._written
+            if input_.kind is Kind.FILE and len(states) > 1 and input_.name not in own
         ]
 
     def survey(self, origins: Iterable[States], look: Survey) -> None:

@@ -11,12 +11,15 @@ import threading
 import types
 import typing
 import weakref
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from simkit._engine import compiled
 from simkit._engine.streams import global_generators
-from simkit._engine.usercode import is_user_module
+from simkit._engine.usercode import is_user_module, is_users_cache
 
 _LOCKS = {type(threading.Lock()): "Lock", type(threading.RLock()): "RLock"}
 
@@ -55,6 +58,30 @@ def _archive(arrays: dict[str, Any]) -> object:
     return np.load(file, allow_pickle=True)
 
 
+def _owner(array: Any) -> Any:
+    return array.base if type(array.base) is np.ndarray else array
+
+
+def views_among(arrays: Iterable[Any]) -> set[int]:
+    """Return the ids of the arrays that are writable views of memory which another of them uses."""
+    distinct = {id(array): array for array in arrays if array.flags.writeable}.values()
+    users = Counter(id(_owner(array)) for array in distinct)
+    return {
+        id(array)
+        for array in distinct
+        if (owner := _owner(array)) is not array
+        and users[id(owner)] > 1
+        and owner.flags.forc
+        and not owner.dtype.hasobject
+    }
+
+
+def view_recipe(view: Any) -> Any:
+    """Return how to make an array again as a view of its base, which pickle would part it from."""
+    offset = view.ctypes.data - view.base.ctypes.data
+    return np.ndarray, (view.shape, view.dtype, view.base, offset, view.strides)
+
+
 def recipe(value: Any) -> Any:
     """Return how to make an object again, or NotImplemented if pickle knows."""
     kind = type(value)
@@ -73,11 +100,15 @@ def recipe(value: Any) -> Any:
         return kind, (value.__name__,)
     if kind is typing.NewType and is_user_module(value.__module__):
         return kind, (value.__name__, value.__supertype__)
+    if compiled.is_jitted(value) and is_user_module(value.__module__):
+        return compiled.recipe(value)
+    if kind.__module__ == "numba.core.serialize":  # It would use a pickler of numba's own.
+        return value._reduce()
     if kind in _LOCKS:
         return _lock, (_LOCKS[kind],)
     if kind is weakref.WeakKeyDictionary:
         return kind, (dict(value),)
-    if kind is functools._lru_cache_wrapper and is_user_module(value.__module__):
+    if kind is functools._lru_cache_wrapper and is_users_cache(value):
         return _cached, (value.__wrapped__, value.cache_parameters())
     if kind is np.lib.npyio.NpzFile:
         return _archive, (dict(value),)

@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 import cloudpickle
 
-from simkit._engine import pickled_classes, pickled_objects
+from simkit._engine import compiled, pickled_classes, pickled_objects
 from simkit._engine.syntax import reach_of
 from simkit._engine.usercode import (
     import_if_users,
@@ -82,9 +82,12 @@ def _new_module(fields: Namespace, names: list[str]) -> types.ModuleType:
     module = types.ModuleType(fields["__name__"])
     vars(module).update(_new_namespace(fields))
     if module.__name__ != "__main__":
-        spec = importlib.machinery.ModuleSpec(module.__name__, None, origin=fields.get("__file__"))
-        spec.submodule_search_locations = fields.get("__path__")
-        module.__spec__ = spec
+        # The loader is never asked for code, but finds the data files of a package.
+        name, file = module.__name__, fields.get("__file__")
+        loader = importlib.machinery.SourceFileLoader(name, file) if file else None
+        spec = importlib.machinery.ModuleSpec(name, loader, origin=file)
+        spec.submodule_search_locations, spec.has_location = fields.get("__path__"), bool(file)
+        module.__spec__, module.__loader__ = spec, loader
     sys.modules.update(dict.fromkeys(names, module))
     return module
 
@@ -98,13 +101,14 @@ def _new_function(code: types.CodeType, namespace: Namespace, cells: Any) -> typ
     return types.FunctionType(code, namespace, closure=cells)
 
 
-def _fill_function(function: Any, state: tuple[Namespace, dict[int, Any], Any, Any]) -> None:
-    fields, held, bindings, _imported = state
+def _fill_function(function: Any, state: tuple[Namespace, dict[int, Any], Any, Any, Any]) -> None:
+    fields, held, bindings, _imported, overloads = state
     for name, value in fields.items():
         setattr(function, name, value)
     for position, value in held.items():
         function.__closure__[position].cell_contents = value
     _bind(function, bindings)
+    compiled.register(function, overloads)
 
 
 def _fill_class(cls: type, state: tuple[pickled_classes.State, Any]) -> None:
@@ -156,13 +160,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         needed: Iterable[types.FunctionType] = (),
         formula_names: frozenset[str] = frozenset(),
         *,
+        arrays: Iterable[Any] = (),
         tolerant: bool = False,
         whole_modules: bool = False,
     ) -> None:
         super().__init__(file, protocol=5)
         self.left_out: list[str] = []
         self._needed, self._formula_names, self._tolerant = set(needed), formula_names, tolerant
-        self._whole_modules = whole_modules
+        self._whole_modules, self._views = whole_modules, pickled_objects.views_among(arrays)
         self._made: dict[Hashable, tuple[object, Made]] = {}
 
     def _once(self, original: object, role: str, make: Callable[[], Made]) -> Made:
@@ -289,7 +294,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 modules += _submodules(value, reach_of(function.__code__).words)
         fields = {name: getattr(function, name) for name in _FUNCTION_FIELDS}
         arguments = function.__code__, self._namespace(function.__globals__), tuple(cells)
-        state = fields, held, bindings, modules
+        state = fields, held, bindings, modules, compiled.overloads_of(function)
         return _new_function, arguments, state, None, None, _fill_function
 
     def _module(self, module: types.ModuleType) -> Any:
@@ -301,8 +306,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _same, (self._empty_module(module),), bindings, None, None, _bind
 
     def _class(self, cls: type) -> Any:
-        if typing.is_typeddict(cls):
-            return _same, (dict,)
+        if typing.is_typeddict(cls) and not _is_importable(cls):
+            return typing.TypedDict, (cls.__name__, cls.__annotations__)
         if (empty := self.empty_class(cls)) is cls:
             return NotImplemented if _is_importable(cls) else super().reducer_override(cls)
         state = pickled_classes.state_of(cls), self._at_home(cls)
@@ -320,6 +325,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._module(value)
         if issubclass(kind, Enum) and (empty := self.empty_class(kind)) is not kind:
             return pickled_classes.member_recipe(value, empty)
+        if id(value) in self._views:
+            return pickled_objects.view_recipe(value)
         return pickled_objects.recipe(value)
 
 

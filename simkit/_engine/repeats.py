@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -116,9 +115,13 @@ class Repeater:
         again = (self._plan.work([m.number], _only(m.replicate)) for m in raising)
         self._run([work._replace(copy=copy) for work in again], seconds)
 
+    def compare_alone(self, spans: Spans, seconds: float) -> None:
+        """Add to `findings`, with each series in a fresh copy of its own, as far as time allows."""
+        works = [self._plan.work([number], span) for number in spans for span in spans[number]]
+        self._run([work._replace(copy=fresh_copy()) for work in works], seconds)
+
     def _run(self, works: list[Work], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        for pieces in self._dispatcher.run(works):
+        for pieces in self._dispatcher.run(works, seconds=seconds):
             pairs = [
                 (piece, block)
                 for piece in pieces
@@ -128,8 +131,6 @@ class Repeater:
             stored = self._journal.pieces([block for _, block in pairs])
             for (piece, block), before in zip(pairs, stored, strict=True):
                 self._compare_piece(piece, block, before)
-            if time.monotonic() > deadline:
-                return
 
     def _compare_piece(self, piece: Piece, block: Stored, stored: Piece) -> None:
         number, findings = piece.series, self.findings
@@ -213,17 +214,6 @@ class Repeater:
             return StudyError(f"{subject}: as the first call and after others, {found}. {STATE}")
         return None
 
-    def raises_in_any_order(self, mismatch: Mismatch) -> bool:
-        """Whether a replicate raises in a fresh copy even after all that precedes it in a run."""
-        copy, works = fresh_copy(), []
-        for number in range(mismatch.number + 1):
-            spans = self.sample(number).spans(1, 0) if self._blocks[number] else []
-            works += [self._plan.work([number], span) for span in spans]
-        last = self._plan.work([mismatch.number], _only(mismatch.replicate))._replace(tag="last")
-        in_order = (work._replace(copy=copy, follows=True) for work in [*works, last])
-        pieces = [p for some in self._dispatcher.run(in_order) for p in some if p.tag == "last"]
-        return not pieces[0].completed
-
     def _earlier_calls(self, number: int, replicate: int) -> list[Work]:
         """Return a call of the same component in its first cell, and one in this cell."""
         component, works = self._plan.component(number), []
@@ -237,8 +227,8 @@ class Repeater:
 
 
 STATE = (
-    "It keeps something from one call to the next, such as an attribute that is set on first use, "
-    "a cache, a warm start or a module's variable. Make that anew in each call, or in "
+    "It or its dgp keeps something from one call to the next, such as an attribute that is set on "
+    "first use, a cache, a warm start or a module's variable. Make that anew in each call, or in "
     "sk.DGP(..., setup=...)."
 )
 

@@ -10,6 +10,8 @@ from simkit._engine.inventory import runs_of, statuses
 from simkit._engine.journal import Journal, Stored
 from simkit._spec.record import Status
 
+_BLOCKS_WITH_ERRORS = 4
+
 
 class Sample:
     """The replicates in some of a series' blocks that are safe and useful to compute again.
@@ -57,6 +59,18 @@ def _joined(spans: list[tuple[int, int]]) -> list[range]:
         else:
             runs.append(range(start, stop))
     return runs
+
+
+def first_of_each_error(journal: Journal, blocks: Sequence[Stored]) -> dict[str, int]:
+    """Return a replicate for each traceback in the first few blocks that have failures."""
+    failing = [block for block in blocks if block.completed < block.stop - block.start]
+    found: dict[str, int] = {}
+    for piece in journal.pieces(failing[:_BLOCKS_WITH_ERRORS]):
+        for note, replicates in piece.notes.items():
+            if note.status is Status.ERROR:
+                # Without its last line, whose message may hold a number.
+                found.setdefault(note.traceback.rpartition("\n")[0], replicates[0])
+    return found
 
 
 def seconds_each(blocks: Sequence[Stored]) -> float:

@@ -62,7 +62,7 @@ class Scenes:
             self._tracker.begin(component.title)
             try:
                 return component.function(**arguments)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 at = "".join(f", {n}={key!r}" for n, key in self.program.keys(levels).items())
                 explanation = explain_whole_floats(error, self.level_values(component, levels))
                 details = f"{user_traceback(error)}\n{explanation}".rstrip()

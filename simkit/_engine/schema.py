@@ -25,10 +25,11 @@ CREATE TABLE blocks (
     notes TEXT NOT NULL, status BLOB NOT NULL, data BLOB NOT NULL
 );
 """
-# Apart from the blocks, because changing a row writes all its data again.
+# The provenance is apart from the blocks, because changing a row writes all its data again.
 _ADDED_IN_FORMAT_2 = (
     "origins (id INTEGER PRIMARY KEY, inputs TEXT NOT NULL UNIQUE)",
     "provenance (block INTEGER PRIMARY KEY, computed INTEGER NOT NULL, verified INTEGER)",
+    "aliases (located TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (located, digest))",
 )
 
 

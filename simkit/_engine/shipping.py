@@ -55,8 +55,14 @@ def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, 
     formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.certain))
     stream = io.BytesIO()
     imports = any(each.lookups.imports for each in subjects)
+    arrays = [array for each in subjects for found in each.possible for array in found.arrays]
     pickler = Pickler(
-        stream, versions.functions, formula_names, tolerant=tolerant, whole_modules=imports
+        stream,
+        versions.functions,
+        formula_names,
+        arrays=arrays,
+        tolerant=tolerant,
+        whole_modules=imports,
     )
     # Classes are made first, so that they list their subclasses in the order of definition.
     classes = [pickler.empty_class(cls) for each in subjects for cls in each.lookups.classes]

@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, field
 
 from simkit._engine.dispatch import Dispatcher
-from simkit._engine.inputs import UNTRACKED, Input, Kind, States, listing
+from simkit._engine.inputs import LIBRARY, UNTRACKED, Input, States, listing
 from simkit._engine.inventory import Inventory
 from simkit._engine.journal import Journal, Stored
 from simkit._engine.origins import Origins
@@ -104,11 +104,11 @@ class StoredCheck:
             {n: repeater.sample(n).spans(1, self._position) for n in numbers}, seconds=seconds
         )
         changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
-        stale, troubled = {m.number for m in changed}, {plan.component(m.number) for m in changed}
+        stale, troubled = self._implicated(changed), {plan.component(m.number)[0] for m in changed}
         closer = {}
         for number in findings.reads.keys() - stale:
-            # What has changed one cell of a component may change a few replicates of its others.
-            if plan.component(number) in troubled or self._has_unknown_inputs(number, repeater):
+            # What has changed one estimator's results may lie in the dgp, and reach the others'.
+            if plan.component(number)[0] in troubled or self._has_unknown_inputs(number, repeater):
                 self._doubted[number] = blocks[number]
             elif number in findings.discrete:
                 closer[number] = repeater.sample(number).spans(DISCRETE_REPLICATES, self._position)
@@ -118,12 +118,33 @@ class StoredCheck:
         repeater.compare(dict(sorted(closer.items())), seconds=seconds)
         return self._verdict(repeater)
 
+    def _implicated(self, changed: list[Mismatch]) -> set[int]:
+        """Return the series that some differences make stale, whatever their own samples show.
+
+        Those are the other cells of the same code, and any that share an input which may be the
+        cause. For a library, which nearly all share, that is only the same estimator's.
+        """
+        plan = self._plan
+        components = {plan.component(mismatch.number) for mismatch in changed}
+        causes = {
+            (input_, plan.component(mismatch.number)[1:] if input_.kind in LIBRARY else None)
+            for mismatch in changed
+            for input_ in self.doubts.get(mismatch.number, ())
+        }
+
+        def shares_a_cause(number: int) -> bool:
+            users = (None, plan.component(number)[1:])
+            return any((i, user) in causes for i in self.doubts.get(number, ()) for user in users)
+
+        numbers = self._numbers if changed else []
+        return {n for n in numbers if plan.component(n) in components or shares_a_cause(n)}
+
     def _has_unknown_inputs(self, number: int, repeater: Repeater) -> bool:
         """Whether a series from before origins were recorded turns out to have inputs."""
         if number not in self._untracked:
             return False
         origin = self._origins.of(number, repeater.findings.reads[number])
-        return any(input_.kind not in (Kind.VERSION, Kind.INSTALLATION) for input_, _ in origin)
+        return any(input_.kind not in LIBRARY for input_, _ in origin)
 
     def _verdict(self, repeater: Repeater) -> Verdict:
         verdict, findings, blocks = Verdict(), repeater.findings, self._inventory.blocks
@@ -133,7 +154,9 @@ class StoredCheck:
             if refusal := repeater.unrepeatable(mismatch):
                 raise refusal
             verdict.warnings.append(self._warning(mismatch))
-        verdict.stale = {each.number: "stored results no longer reproduce" for each in changed}
+        verdict.stale = dict.fromkeys(
+            self._implicated(changed), "stored results no longer reproduce"
+        )
         for number, *_ in findings.of_nature(Nature.NO_LONGER_RAISES):
             if _has_results(blocks[number]):
                 verdict.healed.add(number)
@@ -165,7 +188,7 @@ class StoredCheck:
             cause = "The machine, or something outside Python, may have changed."
         return (
             f"the stored results of {self._plan.title(number)} no longer reproduce (on replicate "
-            f"{replicate}, {text}). {cause} The cells that differ are set aside until they do, "
+            f"{replicate}, {text}). {cause} They are set aside until they do, "
             "and computed again."
         )
 

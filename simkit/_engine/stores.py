@@ -47,6 +47,14 @@ class Store:
             return [each for item in mapping.items() for each in item]
         return list(holder)
 
+    def by_name(self, contents: list[Any]) -> dict[Any, Any]:
+        """Return what `read` returned by variable or key. A list, set or array has none."""
+        if self._name is not None or isinstance(self._holder, types.CellType):
+            return {self._name: contents[0]}
+        if isinstance(self._holder, dict | type):
+            return dict(zip(contents[::2], contents[1::2], strict=True))
+        return {}
+
     def holds(self, contents: list[Any]) -> bool:
         """Whether it holds the very objects that `read` returned."""
         now = self.read()
@@ -71,7 +79,7 @@ class Store:
             holder.clear()
             holder.update(contents)
         else:
-            self._write_mapping(dict(zip(contents[::2], contents[1::2], strict=True)))
+            self._write_mapping(self.by_name(contents))
 
     def _write_mapping(self, wanted: dict[Any, Any]) -> None:
         holder = self._holder
@@ -91,6 +99,11 @@ class Saved(NamedTuple):
 
     store: Store
     contents: list[Any]
+
+    def newly_assigned(self) -> list[Any]:
+        """Return the objects that the store's variables or keys have been given since."""
+        before, now = self.store.by_name(self.contents), self.store.by_name(self.store.read())
+        return [value for name, value in now.items() if before.get(name, _UNSET) is not value]
 
     def restore(self) -> None:
         if not self.store.holds(self.contents):

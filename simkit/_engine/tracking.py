@@ -8,7 +8,6 @@ import os
 import stat
 import sys
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,12 +19,14 @@ from simkit._engine.inputs import MISSING, Input, Kind, States, state_of
 from simkit._engine.usercode import SOURCES_PREFIX, is_installed
 
 CHANGED_WHILE_READ = "changed while it was read"
-_PROCESS_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
-_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir", *_PROCESS_STARTS})
+_EVENTS = frozenset({"open", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect"})
 _SIMKIT = str(Path(__file__).parents[1]) + os.sep
 _NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib/", "/usr/lib/", "/usr/share/", _SIMKIT)
+_NOT_A_FILE = -1, -1
 _COMPILER_CACHES = (".nbi", ".nbc")
-_CLOCK_TICK = 0.02  # Seconds by which a file's time can lag behind the clock.
+# A file that changes under this many runs of calls in a row is one that the calls write themselves.
+_ROUNDS_OF_CHANGE = 3
+_MOST_PRODUCTS = 100  # Files that calls write once and then read. Any more are scratch files.
 
 
 class Habits(NamedTuple):
@@ -33,8 +34,8 @@ class Habits(NamedTuple):
 
     keepers: Mapping[str, frozenset[str]]
     """The components that can keep something where this one will find it."""
-    named_files: Mapping[str, list[str]]
-    """Files that it names, and that a compiled library would open unseen by Python."""
+    named: Mapping[str, list[Input]]
+    """Files that it names, and may use in a way that Python does not report."""
 
 
 class Read(NamedTuple):
@@ -50,7 +51,7 @@ def _stamp(path: str) -> tuple[int, int] | None:
     except OSError:
         return None
     # Hashing a pipe would take its contents away from the component.
-    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else (-1, -1)
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else _NOT_A_FILE
 
 
 @functools.cache
@@ -77,28 +78,53 @@ def _callers(frame: FrameType | None) -> Iterator[str]:
         frame = frame.f_back
 
 
-class Tracker:
-    """Collects what calls read.
+class OwnFiles:
+    """Tells the files that the components write themselves, such as logs, from their inputs."""
 
-    What a component has read once it may keep, and use in other cells without reading it again.
+    def __init__(self) -> None:
+        self.scratch: set[str] = set()
+        """Written again and again, so that reading them means nothing."""
+        self.products: set[str] = set()
+        """Written once, as a cache on the disk is. From then on they are inputs."""
+        self._changes: Counter[str] = Counter()
+
+    def note_writing(self, name: str) -> None:
+        """Note that Python has opened a file for writing."""
+        if name in self.products or len(self.products) >= _MOST_PRODUCTS:
+            self.scratch.add(name)
+        else:
+            self.products.add(name)
+
+    def note_change(self, name: str, *, changed: bool) -> None:
+        """Note whether a file changed while calls used it, as when another program writes it."""
+        self._changes[name] = self._changes[name] + 1 if changed else 0
+        if self._changes[name] >= _ROUNDS_OF_CHANGE:
+            self.scratch.add(name)
+
+
+class Tracker:
+    """Collects what calls read. A round is a run of calls of one component in one cell.
+
+    What a component has read once it may keep, and use in other cells without reading it again. So
+    a read counts as kept until the same call is seen to make it in another round.
     """
 
     def __init__(self, habits: Habits) -> None:
-        self._keepers, self._named_files = habits
-        self._started, self._folder = time.time(), str(Path.cwd())
+        self._keepers, self._named = habits
+        self._folder = str(Path.cwd())
+        self._other_threads = {thread.ident for thread in threading.enumerate()}
         self._title: str | None = None
         self._call: object = None
         self._round, self._thread = 0, 0
         self._recent: set[Read] = set()
+        self._in_this_round: set[Read] = set()
         self._kept: dict[str, set[Read]] = {}
         self._last_read: dict[Read, tuple[object, int]] = {}
         self._read_every_time: set[Read] = set()
-        self._stamps: Counter[Input] = Counter()
+        self._stamps: dict[str, tuple[int, int] | None] = {}
         self._states: dict[Read, str] = {}
         self._libraries: set[str] = set()
-        self._starts_processes = False
-        self.written: set[str] = set()
-        """The files that the components make themselves, which are no inputs."""
+        self._own = OwnFiles()
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -118,11 +144,23 @@ class Tracker:
         """Count what is read from now on toward a component."""
         self._title, self._call = title, call
         self._round += 1
-        for name in self._named_files.get(title, ()):
-            self._note_file(name)
+        for input_ in self._named.get(title, ()):
+            if input_.kind is Kind.FILE:
+                self._note_file(input_.name)
+            else:
+                self._note(Read(input_))
 
     def end(self) -> None:
+        """End a round."""
         self._title = None
+        if not self._in_this_round:
+            return
+        for name in {read.input.name for read in self._in_this_round if read.stamp}:
+            stamp = _stamp(name)
+            # At first sight there is nothing to compare with, so that counts as a change too.
+            self._own.note_change(name, changed=stamp != self._stamps.get(name))
+            self._stamps[name] = stamp
+        self._in_this_round.clear()
 
     @property
     def has_seen_any(self) -> bool:
@@ -138,13 +176,12 @@ class Tracker:
         """Count some earlier reads as recent, because what was made from them is used again."""
         self._recent |= reads
 
-    def mistaken_for_inputs(self) -> frozenset[str]:
-        """Return the files that were reported as read, and have been written since."""
-        if not self.written:
-            return frozenset()
-        return frozenset(
-            read.input.name for read in self._states if read.input.name in self.written
-        )
+    def own_files(self) -> tuple[frozenset[str], frozenset[str]]:
+        """Return the scratch files and the products among the files that were reported as read."""
+        if not self._own.scratch and not self._own.products:
+            return frozenset(), frozenset()
+        reported = frozenset(read.input.name for read in self._states)
+        return reported & self._own.scratch, reported & self._own.products
 
     def can_pass_on(self, title: str) -> bool:
         """Whether a component may leave something for another, as in a module's variable."""
@@ -163,11 +200,13 @@ class Tracker:
         return frozenset(found | {(Input(Kind.INSTALLATION, n), "") for n in self._libraries})
 
     def _is_input(self, read: Read) -> bool:
+        name = read.input.name
         if read.input.kind is not Kind.FILE:
             return True
-        # One that is gone before it was ever hashed was a scratch file.
-        is_gone = read.stamp and read not in self._states and not _stamp(read.input.name)
-        return read.input.name not in self.written and not is_gone
+        if name in self._own.scratch or (name in self._own.products and read.stamp != _stamp(name)):
+            return False
+        # One that is gone before it was ever hashed was a scratch file too.
+        return read.stamp is None or read in self._states or _stamp(name) is not None
 
     def _state(self, read: Read) -> str:
         # Hashed here and not in the call, where a large file would count toward a timeout.
@@ -181,12 +220,9 @@ class Tracker:
     def _note(self, read: Read) -> None:
         assert self._title is not None
         self._recent.add(read)
+        self._in_this_round.add(read)
         if read in self._read_every_time:
             return
-        if read not in self._last_read:
-            self._stamps[read.input] += 1
-            if self._stamps[read.input] > 2:  # Nobody edits a file that often during a run.
-                self.written.add(read.input.name)
         call, round_ = self._last_read.get(read, (None, 0))
         self._last_read[read] = self._call, self._round
         kept = self._kept.setdefault(self._title, set())
@@ -208,25 +244,24 @@ class Tracker:
         """Note one of Python's audit events."""
         if self._title is None:
             return
-        if event in _PROCESS_STARTS:
-            self._starts_processes = True
-            return
         given = arguments[1] if event == "os.rename" else arguments[0]
         if not isinstance(given, str | bytes | os.PathLike):
             return
         absolute = os.path.abspath(os.fsdecode(given))  # noqa: PTH100 - links stay as they are.
         name = absolute if Path(os.fsdecode(given)).is_absolute() else self._relative(absolute)
         if event == "os.rename" or (event == "open" and _is_for_writing(arguments[2])):
-            self.written.add(name)
-        elif name not in self.written and not absolute.startswith(_NOT_DATA):
-            self._note_path(name, absolute, list(_callers(frame)), is_folder=event != "open")
+            self._own.note_writing(name)
+        elif name not in self._own.scratch and not absolute.startswith(_NOT_DATA):
+            is_folder = event in ("os.listdir", "os.scandir")
+            self._note_path(name, absolute, list(_callers(frame)), is_folder=is_folder)
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(path, self._folder)
 
     def _note_path(self, name: str, absolute: str, callers: list[str], *, is_folder: bool) -> None:
-        if threading.get_ident() != self._thread and not _is_users(callers[-1]):
-            return  # Another thread's business, such as dask's.
+        thread = threading.get_ident()
+        if thread != self._thread and thread in self._other_threads and not _is_users(callers[-1]):
+            return  # The business of a thread that no component started, such as dask's.
         if is_installed(absolute):
             if not is_folder and (library := _library_of(absolute)):
                 self._libraries.add(library)
@@ -240,11 +275,7 @@ class Tracker:
             self._note_file(name)
 
     def _note_file(self, name: str) -> None:
-        stamp = _stamp(name)
-        is_new = stamp is not None and stamp[1] / 1e9 > self._started - _CLOCK_TICK
-        if self._starts_processes and is_new:
-            self.written.add(name)  # By a program that a component has started.
-        elif stamp != (-1, -1):
+        if (stamp := _stamp(name)) != _NOT_A_FILE:
             self._note(Read(Input(Kind.FILE, name), stamp))
 
 

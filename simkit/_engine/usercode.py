@@ -64,6 +64,13 @@ def is_user_module(name: str | None) -> bool:
     return is_user_path(path) if path else found.get("__spec__") is None and "." not in name
 
 
+def is_users_cache(cached: Any) -> bool:
+    """Whether the user has made a ``functools`` cache, if only around a library's function."""
+    home = sys.modules.get(cached.__module__)
+    is_at_home = getattr(home, getattr(cached, "__name__", ""), None) is cached
+    return is_user_module(cached.__module__) or not is_at_home
+
+
 def is_study_file(module: str) -> bool:
     """Whether a module is the script, notebook or file that declares a study."""
     return module in ("__main__", "__mp_main__") or module.startswith(STUDY_MODULE_PREFIX)

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from simkit._engine import stores
+from simkit._engine.compiled import recompile_edited
 from simkit._engine.fingerprint import Fingerprint
 from simkit._engine.hashing import digest_of
 from simkit._engine.libraries import CORE, is_other_library, library_version
@@ -20,8 +21,11 @@ class Version(NamedTuple):
 
     digest: str
     parts: dict[str, dict[str, str]]
-    former: str
-    """The hash that format 1 of the journal has for the same code. It is nearly always `digest`."""
+    located: str
+    """The hash with paths as they are, and objects as they pickle. It is nearly always `digest`.
+
+    Format 1 of the journal has this one. It also outlasts a move of the project away from its data.
+    """
 
 
 class Subject:
@@ -30,10 +34,10 @@ class Subject:
     def __init__(self, value: Any, title: str, levels: set[str]) -> None:
         self.fingerprint = Fingerprint(value, title)
         self.lookups = Lookups(self.fingerprint, levels)
-        self.former = self.fingerprint.digest
+        self.located = self.fingerprint.digest
         if self.fingerprint.made_portable:
             with contextlib.suppress(StudyError):
-                self.former = Fingerprint(value, title, portable=False).digest
+                self.located = Fingerprint(value, title, portable=False).digest
         self.certain = [self.fingerprint, *self.fingerprint.pinned]
         """What it reaches by its code."""
         self.possible = [*self.certain, *self.lookups.members.values()]
@@ -103,28 +107,44 @@ class Versions:
             yield
 
     def clear_caches(self) -> None:
-        """Empty the user's ``functools`` caches, which may hold a file's earlier contents."""
+        """Empty the user's ``functools`` caches, and renew numba's, which may be out of date."""
         for subject in self.subjects.values():
             for fingerprint in subject.possible:
                 for cache in fingerprint.caches:
                     cache.cache_clear()
+                recompile_edited(fingerprint.jitted)
+
+    def are_changed(self) -> bool:
+        """Whether anything within the components' reach is not as it was declared."""
+        return not all(saved.store.holds(saved.contents) for saved in self._declared)
 
     def remember_running(self, readers: set[str]) -> None:
         """Note what running in this process has done to the program.
 
-        What `readers` have kept is taken back, since it came from files that may change.
+        What `readers` have kept is taken back, since it came from files that may change. So is a
+        variable that was set to a level or a constant, since the user's assigning that same value
+        afterwards could not be told from it.
         """
         reading = [each for each in self._program.components if each.title in readers]
         from_files = set().union(*(s.writable for each in reading for s in self.parts_of(each)))
-        for saved in self._declared:
+        changed = [saved for saved in self._declared if not saved.store.holds(saved.contents)]
+        at_hand = self._values_at_hand() if changed else set()
+        for saved in changed:
             key = saved.store.key
-            if key in from_files:
+            if key in from_files or not at_hand.isdisjoint(map(id, saved.newly_assigned())):
                 saved.restore()
             elif not saved.store.holds(saved.contents):
                 reaching = [each for each in self.subjects.values() if key in each.stores]
                 writers = [each for each in reaching if key in each.writable] or reaching
                 digests = frozenset(each.fingerprint.digest for each in writers)
                 stores.remember(stores.Leftover(saved, saved.store.read(), digests))
+
+    def _values_at_hand(self) -> set[int]:
+        """Return the ids of the levels, constants and other objects from before a run."""
+        values = [value for factor in self._program.factors.values() for value in factor.values]
+        values += [constant for each in self.functions for constant in each.__code__.co_consts]
+        values += [value for saved in self._declared for value in saved.contents]
+        return set(map(id, [*values, None, True, False]))
 
     def of(self, titles: tuple[str, ...]) -> Version:
         """Return the version of the series that come from some subjects."""
@@ -133,7 +153,7 @@ class Versions:
             self._versions[titles] = Version(
                 digest_of(*(found.digest for found in prints.values())),
                 {title: {"": found.digest, **found.parts} for title, found in prints.items()},
-                digest_of(*(self.subjects[title].former for title in prints)),
+                digest_of(*(self.subjects[title].located for title in prints)),
             )
         return self._versions[titles]
 

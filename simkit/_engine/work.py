@@ -82,8 +82,10 @@ class Piece(NamedTuple):
     tag: str = ""
     reads: States = frozenset()
     """The inputs that its calls were seen to use."""
-    written: frozenset[str] = frozenset()
-    """Files that were taken for inputs, until the components turned out to write them."""
+    scratch: frozenset[str] = frozenset()
+    """Files that were taken for inputs, until the components turned out to keep writing them."""
+    products: frozenset[str] = frozenset()
+    """Files that the components have written once, and read since."""
     setup_seconds: float = 0.0
 
     @property

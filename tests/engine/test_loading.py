@@ -17,7 +17,7 @@ import simkit as sk
 HELPERS = """
     import abc, collections, dataclasses, enum, functools, multiprocessing, pickle, typing
     from concurrent.futures import ProcessPoolExecutor
-    import joblib, numba, numpy as np
+    import joblib, numba, numba.extending, numpy as np
     from scipy import stats
     from sklearn.base import BaseEstimator, clone
 
@@ -87,6 +87,19 @@ HELPERS = """
     @numba.njit("float64(float64)")
     def eager(v): return np.abs(v) + OFFSET
 
+    @numba.extending.register_jitable
+    def doubled(v): return 2 * v + OFFSET
+
+    @numba.vectorize
+    def elementwise(v): return doubled(v)
+
+    @numba.njit
+    def nested(v): return doubled(eager(v))
+
+    @dataclasses.dataclass
+    class Hinted:
+        point: "Point"
+
     def square(v): return v * v + OFFSET
     def default(v=MISSING): return v is MISSING
 
@@ -108,7 +121,9 @@ HELPERS = """
         "hashed": lambda x: TABLE[Key((1,))] + len(dataclasses.fields(Key)),
         "sklearn": lambda x: clone(Shrink(2)).get_params()["by"],
         "scipy": lambda x: WEDGE.cdf(0.5),
-        "numba": lambda x: eager(x[0]),
+        "numba": lambda x: nested(x[0]) + elementwise(x[1]),
+        "hints": lambda x: typing.get_type_hints(Hinted)["point"](1).y,
+        "annotations": lambda x: len(Options.__annotations__),
         "sentinel": lambda x: default(),
         "pickle": lambda x: pickle.loads(pickle.dumps(square)) is square,
         "caught": caught,
@@ -172,8 +187,9 @@ def test_a_top_level_setting_that_workers_lack_is_refused_with_its_line(tmp_path
         """
         import simkit as sk, solver
         solver.TOLERANCE = 1
-        sk.run(sk.Study("s", grid={"k": [1, 2]}, dgp=lambda rng: rng.random(), replicates=20,
-                        estimators={"e": lambda x, k: x + (k == 2) * solver.solve()}), workers=1)
+        sk.run(sk.Study("s", grid={"k": [1, 2]}, dgp=lambda rng: rng.random(), replicates=200,
+                        estimators={"e": lambda x, k: x + (k == 2 and x < 0.05) * solver.solve()}),
+               workers=1)
         """,
     )
     assert "'e' at k=2 differs between this process and a worker" in done.stderr
@@ -285,3 +301,11 @@ def test_a_worker_needs_none_of_the_users_files(tmp_path):
     command = [sys.executable, "-c", textwrap.dedent(LOAD)]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert printed.splitlines() == ["[1.0, 1.0]", "[10.0]", "[9.0, 8.0]"]
+
+
+def test_a_jitted_function_follows_an_edit_of_its_constant(tmp_path, client):
+    scope = {"__name__": "__main__"}
+    exec("import numba\nSCALE = 1\nfit = numba.njit(lambda x: SCALE + 0 * x[0])", scope)
+    study = toys.study(estimators={"e": scope["fit"]})
+    for scope["SCALE"], where in ((1, {"client": client}), (2, {"client": client}), (3, {})):
+        assert (run(study, tmp_path, **where).summary.estimate == scope["SCALE"]).all()

@@ -110,19 +110,94 @@ def test_files_that_components_write_are_no_inputs(capsys):
     assert capsys.readouterr().err.splitlines()[1:] == ["toy: reusing all 10 results"]
 
 
-def test_a_file_that_is_edited_during_a_run_does_not_mix_its_contents(capsys, monkeypatch):
-    Path("shift.txt").write_text("1")
-    append = sk._engine.journal.Journal.append
+@pytest.mark.parametrize("edits", [["22"], ["22", "1"]])
+def test_a_file_that_is_edited_during_a_run_does_not_mix_its_contents(edits, capsys):
+    def fit(x):
+        shift = float(Path("shift.txt").read_text())
+        hide("calls", calls := hidden("calls") + 1)
+        if calls % 100 == 0 and calls <= 100 * len(edits):
+            # Through a descriptor, so that this is not seen as the study's own writing.
+            os.ftruncate(editor, 0)
+            os.pwrite(editor, edits[int(calls) // 100 - 1].encode(), 0)
+        return shift
 
-    def append_and_edit(journal, entries):
-        append(journal, entries)
-        if Path("shift.txt").read_text() == "1":
-            Path("shift.txt").write_text("22")
-
-    monkeypatch.setattr("simkit._engine.journal.Journal.append", append_and_edit)
-    study = toys.study(estimators={"e": lambda x: float(Path("shift.txt").read_text())})
-    assert (run(study, "a").replicates.estimate == 22).all()
+    hide("calls", 0)
+    editor = os.open("shift.txt", os.O_CREAT | os.O_WRONLY)
+    os.write(editor, b"1")
+    results = run(toys.study(grid={"n": [3]}, estimators={"e": fit}, replicates=400), "a")
+    os.close(editor)
+    assert (results.replicates.estimate == float(edits[-1])).all()
     assert "the file shift.txt changed during the run" in capsys.readouterr().err
+
+
+def rarely(value):
+    """Return an estimator that gives some value on 3% of the replicates."""
+    return lambda x: value() if x[0] > 1.88 else 0.5
+
+
+def cached_on_disk():
+    if not Path("made.npy").is_file():
+        np.save("made.npy", 1)
+    return np.load("made.npy")
+
+
+def from_a_database():
+    with closing(sqlite3.connect("v" + "alues")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def set_the_database():
+    with closing(sqlite3.connect("values")) as database:
+        database.execute("PRAGMA user_version = 9")
+
+
+@pytest.mark.parametrize(
+    ("value", "edit"),
+    [
+        (cached_on_disk, lambda: np.save("made.npy", 9)),
+        (lambda: 9 if Path("local.json").exists() else 1, lambda: Path("local.json").touch()),
+        (from_a_database, set_the_database),
+    ],
+)
+def test_other_ways_to_depend_on_a_file_are_followed(value, edit):
+    study = toys.study(estimators={"e": rarely(value)}, replicates=250)
+    run(study, "a")
+    edit()
+    assert (run(study, "a").replicates.estimate.max("replicate") == 9).all()
+
+
+def test_a_variable_that_changes_one_cell_reruns_all_that_read_it(monkeypatch):
+    def capped(x, cut):
+        return float(os.environ["CAP"]) if x[0] > cut else x[0]
+
+    grid = {"n": [3], "cut": [0, 3.3]}
+    study = toys.study(grid=grid, estimators={"e": capped}, replicates=20_000)
+    for cap in ("0", "1000"):
+        monkeypatch.setenv("CAP", cap)
+        results = run(study, "a")
+    assert (results.replicates.estimate.max("replicate") == 1000).all()
+
+
+def test_a_project_that_moves_away_from_its_data_is_reused():
+    toys.write(Path("home/data/p.txt"), "1")
+    source = f"""
+        import numpy as np, simkit as sk
+        POPULATION = {str(Path("home/data/p.txt").absolute())!r}
+        def draw(rng): return rng.normal(np.loadtxt(POPULATION))
+        sk.run(sk.Study("s", grid={{}}, dgp=draw), workers=0)
+    """
+    run_script(source, "home/project")
+    Path("home/papers").mkdir()
+    Path("home/project").rename("home/papers/project")
+    assert "reusing all" in run_script(source, "home/papers/project").stderr
+
+
+def test_rounding_is_allowed_where_most_estimates_lie_on_a_bound(capsys):
+    estimators = {"e": lambda x: max(0, x[0] - 0.5) * (1 + hidden("error"))}
+    for error in (0, 1e-6):
+        hide("error", error)
+        run(toys.study(grid={"n": range(1, 20)}, estimators=estimators, replicates=100), "a")
+    assert "reusing all" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("replicates", [40, 50])
@@ -136,7 +211,7 @@ def test_an_untracked_change_is_found_in_any_cell(replicates, capsys):
     run(study, "a")
     hide("shift", 1)
     again = run(study, "a", replicates=replicates)
-    assert "reusing 80 results" in capsys.readouterr().err
+    assert "estimator 'e' no longer reproduce" in capsys.readouterr().err
     assert_same(again, run(study, "b", replicates=replicates))
 
 
@@ -172,7 +247,6 @@ def test_a_changed_dependency_is_verified_widely_and_each_block_names_its_versio
     install("1.1", 0)
     done = run_script(LIBRARY_STUDY)
     assert "the library core changed" in done.stderr
-    assert "reusing 2,000 results" in done.stderr
     after = json.loads(done.stdout)
     assert (after[0], round(after[1], 1), round(before[1]) >= 3) == (before[0], 0.5, True)
     assert run_script(LIBRARY_STUDY).stderr == "s: reusing all 4,000 results\n"
@@ -187,7 +261,7 @@ def test_a_changed_dependency_is_verified_widely_and_each_block_names_its_versio
             for kind, name, state in json.loads(inputs)
             if (kind, name) == ("version", "core")
         ]
-    assert versions == ["1.0", "1.0", "1.1"]
+    assert versions == ["1.0", "1.0", "1.1", "1.1"]
 
 
 def test_an_edit_that_cannot_be_looked_up_keeps_results_that_are_found_by_name():

@@ -192,16 +192,59 @@ def test_a_run_on_workers_leaves_the_users_objects_alone(tmp_path):
     assert memo == {}
 
 
-def test_what_one_study_leaves_in_an_object_is_how_another_finds_it(tmp_path):
+def test_a_value_that_the_user_assigns_after_a_run_is_used(tmp_path):
     model = types.SimpleNamespace(beta=0)
 
-    def sets(beta):
+    def draw(beta=None):
+        if beta is not None:
+            model.beta = beta
+        return model.beta
+
+    run(toys.study(grid={"beta": [1, 5]}, dgp=draw, estimators=None), tmp_path / "a")
+    model.beta = 5
+    without = toys.study(grid={}, dgp=draw, estimators=None)
+    assert run(without, tmp_path / "b", workers=1).summary.estimate == 5
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_cell_that_inherits_from_either_neighbour_is_refused(tmp_path, workers):
+    model = types.SimpleNamespace(df=30)
+
+    def draw(rng, errors):
+        if errors != "normal":
+            model.df = 3
+        return rng.standard_t(model.df, 2)
+
+    grid = {"errors": ["heavy", "normal", "skewed"]}
+    with pytest.raises(sk.StudyError, match="errors='normal' is not reproducible"):
+        run(toys.study(grid=grid, dgp=draw), tmp_path, workers=workers)
+
+
+def test_state_in_the_dgp_sets_every_estimators_results_aside(tmp_path):
+    first = {}
+
+    def draw(rng, n):
+        return (x := rng.normal(size=n)) - first.setdefault("centre", x.mean())
+
+    with pytest.raises(sk.StudyError, match="or its dgp keeps something"):
+        run(toys.study(dgp=draw, estimators={"a": toys.mean, "b": np.median}), tmp_path)
+    assert sk.load(tmp_path / "toy").summary.completed.sum() == 0
+
+
+def test_a_truth_that_reads_what_the_dgp_sets_is_refused_unless_it_sets_it_too(tmp_path):
+    model = types.SimpleNamespace(beta=0)
+
+    def effect(beta):
         model.beta = beta
         return model.beta
 
-    run(toys.study(grid={"beta": [5]}, dgp=sets, estimators=None), tmp_path / "a")
-    reads = toys.study(grid={}, dgp=lambda: model.beta, estimators=None)
-    assert run(reads, tmp_path / "b", workers=1).summary.estimate == 5
+    def study(truth):
+        dgp = sk.DGP(lambda beta: effect(beta), truth=truth)
+        return toys.study(grid={"beta": [5, 1, 0]}, dgp=dgp, estimators=None)
+
+    assert (run(study(effect), tmp_path).summary.bias == 0).all()
+    with pytest.raises(sk.StudyError, match="truth of dgp.* another value once the dgp has run"):
+        run(study(lambda beta: model.beta), tmp_path)
 
 
 def test_an_estimator_that_needs_another_to_have_run_is_refused(tmp_path):
@@ -228,7 +271,7 @@ class Connection:
 
 def test_what_does_not_survive_copying_runs_here_and_is_refused_on_workers(tmp_path):
     connection = Connection()
-    study = toys.study(estimators={"e": lambda x: x[0] + connection.handle})
+    study = toys.study(estimators={"e": lambda x: x[0] + (x[0] > 1 and connection.handle)})
     assert run(study, tmp_path / "a").failures.empty
     with pytest.raises(sk.StudyError, match="works in this process, but on a worker it raises"):
         run(study, tmp_path / "b", workers=1)
