@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from simkit._analysis.halves import Array, half_sums
+from simkit._analysis.halves import HALVES, Array, half_sums
+from simkit._spec.decorators import BLOCK
 from simkit._spec.record import Status
 
 
@@ -28,10 +29,16 @@ class Cells:
     ----------
     status : ndarray
         By cell and replicate.
+    dependent : ndarray
+        By cell, whether the replicates of a block are dependent.
     """
 
     def __init__(
-        self, replicates: xr.Dataset, series: xr.DataArray, outputs: Iterable[str] = ()
+        self,
+        replicates: xr.Dataset,
+        series: xr.DataArray,
+        outputs: Iterable[str] = (),
+        dependent: Array | bool = False,
     ) -> None:
         self.replicates = replicates
         self.outputs = {"status", *outputs}
@@ -41,6 +48,7 @@ class Cells:
         self.status = replicates.variables["status"].values.reshape(self.size, -1)
         self.numbers = series.values.ravel()
         self.wanted = self.numbers >= 0
+        self.dependent = self.wanted & dependent
         self.position = dict(
             zip(self.dims, np.indices(series.shape).reshape(-1, self.size), strict=True)
         )
@@ -54,6 +62,22 @@ class Cells:
     def completed_count(self) -> Array:
         """How many replicates each cell completed."""
         return self.count("completed")
+
+    @cached_property
+    def blocks(self) -> Array:
+        """By cell, the number of blocks if errors come from whole blocks, and else 0."""
+        blocks = np.zeros(self.size, int)
+        wanted = self.status[self.dependent] != int(Status.ABSENT)
+        length = wanted.shape[1] - wanted[:, ::-1].argmax(axis=1)
+        blocks[self.dependent] = -(-length // BLOCK)
+        return blocks
+
+    def of_dgps(self, labels: Iterable[str]) -> Array:
+        """Return which cells have one of some dgps. A study's only dgp may have the label ""."""
+        if "dgp" not in self.dims:
+            return np.asarray(self.wanted & ("" in labels))
+        chosen = np.isin(self.series["dgp"].values, list(labels))
+        return np.asarray(self.wanted & chosen[self.position["dgp"]])
 
     @cached_property
     def outputs_unknown(self) -> bool:
@@ -78,7 +102,11 @@ class Cells:
 
     def half_counts(self, name: str) -> Array:
         """Return one of the counts by half-sample and cell, on the scale of the whole."""
-        return half_sums(self.counted(name).T)
+        counted, counts = self.counted(name), np.empty((HALVES, self.size))
+        for blocks in np.unique(self.blocks).tolist():
+            alike = self.blocks == blocks
+            counts[:, alike] = half_sums(counted[alike].T, blocks)
+        return counts
 
     def own_sizes(self, name: str) -> dict[str, int]:
         """Return the dimensions of a variable that are neither cell dimensions nor replicate."""

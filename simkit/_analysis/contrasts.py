@@ -10,8 +10,10 @@ import xarray as xr
 
 from simkit._analysis.calling import UNNAMED
 from simkit._analysis.cells import broadcast
-from simkit._analysis.expressions import Reading, on_variants
+from simkit._analysis.expressions import on_variants
 from simkit._analysis.halves import ROUNDING, Array
+from simkit._analysis.intervals import Intervals
+from simkit._analysis.reading import Reading
 from simkit._analysis.variants import HALF_ROWS, ROW, Variants
 from simkit._spec.claim import Claim
 from simkit._spec.errors import StudyError, did_you_mean
@@ -193,9 +195,10 @@ def _slopes(
     slope, residuals = _fit(x, y, used)
 
     def clearly_beyond(rows: Array, limit: Array | float) -> Array:
-        reading = Reading(rows, variants)
-        reach = reading.spread().reach(reading.count(), reading.step(), alpha / reading.value.size)
-        return np.asarray(np.abs(reading.value) > np.maximum(np.maximum(*reach), limit))
+        reading = Reading(rows.reshape(variants.size, -1), variants)
+        found = Intervals(reading, alpha / reading.value.size)
+        beyond = np.abs(reading.value) > np.maximum(np.maximum(found.below, found.above), limit)
+        return np.asarray(beyond.reshape(rows.shape[1:]))
 
     rank, total = used.cumsum(axis=0), used.sum(axis=0)
     early, late = used & (rank <= (total + 1) // 2), used & (rank > total // 2)

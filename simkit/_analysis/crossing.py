@@ -86,6 +86,7 @@ def curves_of(
     value, levels = found["value"], found[along].values
     # From the interval, which allows for unseen events where the MCSE is zero.
     noise = (found["upper"] - found["lower"]).values / 4
+    noise = np.where(np.isinf(noise), found["mcse"].values, noise)
     usable = np.isfinite(value.values + noise)
     if not usable.any():
         raise StudyError(f"solve: the expression or its error is NaN at every level of {along!r}.")

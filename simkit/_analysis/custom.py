@@ -4,13 +4,26 @@ import itertools
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._analysis.cells import Cells, describe
-from simkit._analysis.halves import GROUPS, HALVES, MEMBERS, Array, size_factor
+from simkit._analysis.custom_traits import Arguments, examine
+from simkit._analysis.halves import HALVES, Array, half_samples, size_factor
+from simkit._analysis.order import SCORES
 from simkit._spec.errors import StudyError
+
+
+class Computed(NamedTuple):
+    """A user's metric, by cell and then its `own` dimensions."""
+
+    own: tuple[str, ...]
+    value: Array
+    halves: Array
+    traits: Array
+    limits: Array | None
+    """As in `order`, if any element has them."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +37,16 @@ class Custom:
     factors: tuple[str, ...]
     levels: Mapping[str, Mapping[Any, object]]
 
-    def compute(self, cells: Cells, where: Array) -> tuple[tuple[str, ...], Array, Array]:
-        """Return the metric's own dimensions, its values by cell, and by half-sample and cell."""
+    def compute(self, cells: Cells, where: Array) -> Computed:
+        """Return the metric in some cells, and NaN in the others."""
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return self._compute(cells, where)
+
+    def _compute(self, cells: Cells, where: Array) -> Computed:
         random = any(map(cells.varies, self.inputs))
         chosen = np.flatnonzero(where & (cells.completed_count > 0) if random else where)
         distinct, inverse = cells.distinct(chosen, [*self.inputs, *self.factors])
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            each = [self._in_cell(cells, cell) for cell in distinct]
+        each = [self._in_cell(cells, cell) for cell in distinct]
         shapes = {rows.shape[1:] for rows in each}
         if len(shapes) > 1:
             raise StudyError(
@@ -42,35 +58,50 @@ class Custom:
         rows = np.full((HALVES + 2, cells.size, *shape), np.nan)
         if each:
             rows[:, chosen] = np.stack(each, axis=1)[:, inverse]
-        return own, rows[0], rows[2:] * size_factor(rows[0], rows[1])
+        factor = size_factor(rows[0], rows[1])
+        value, halves = rows[0], rows[2:] * factor
+        traits, limits = np.zeros(value.shape, np.uint8), None
+        if random and each:
+            found, ends = examine(
+                value[distinct],
+                halves[:, distinct],
+                lambda index: self._arguments(cells, distinct[index]),
+                counts=cells.completed_count[distinct],
+                regular=(cells.blocks[distinct] == 0) & (factor == 1),
+            )
+            traits[chosen] = found[inverse]
+            if ends is not None:
+                limits = np.full((2, len(SCORES), *value.shape), np.nan)
+                limits[:, :, chosen] = ends[:, :, inverse]
+        return Computed(own, value, halves, traits, limits)
 
-    def _in_cell(self, cells: Cells, cell: int) -> Array:
-        """Return the metric on all the replicates, on all of them twice, and on each half."""
+    def _arguments(self, cells: Cells, cell: int) -> Arguments:
         labels = cells.labels(cell)
-        fixed = {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
-        varying = {}
-        completed = np.flatnonzero(cells.completed[cell])
+        levels = {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
+        varying, fixed = {}, {}
         for name, available in self.inputs.items():
             if available[cell]:
                 values = cells.take(cells.replicates.variables[name], np.array([cell]))[0]
                 if cells.varies(name):
-                    varying[name] = values[completed]
+                    varying[name] = values[cells.completed[cell]]
                 else:
                     fixed[name] = values
+        return Arguments(
+            lambda **arrays: self._as_numbers(self.function(**arrays, **levels)), varying, fixed
+        )
 
-        def on(positions: Array) -> Array:
-            # Every call gets copies: a metric may well sort its arguments in place.
-            arguments = {name: values.take(positions, axis=0) for name, values in varying.items()}
-            for name, value in fixed.items():
-                arguments[name] = value.copy() if name in self.inputs else value  # type: ignore[attr-defined]
-            return self._as_numbers(self.function(**arguments))
-
+    def _in_cell(self, cells: Cells, cell: int) -> Array:
+        """Return the metric on all the replicates, on all of them twice, and on each half."""
+        arguments = self._arguments(cells, cell)
+        on, varying = arguments.on, arguments.varying
+        completed = np.flatnonzero(cells.completed[cell])
         everything = np.arange(len(completed))
         try:
             value = on(everything)
         except StudyError:
             raise
         except Exception as error:
+            labels = cells.labels(cell)
             place = f" at {describe(labels)}" if labels else ""
             raise StudyError(
                 f"Metric {self.name!r} raised {type(error).__name__}{place}: {error}"
@@ -79,8 +110,7 @@ class Custom:
         rows = np.full((HALVES + 2, *value.shape), np.nan if varying else value)
         rows[0] = value
         if varying and len(completed) > 1:
-            groups = completed % GROUPS
-            halves = (np.flatnonzero(members[groups]) for members in MEMBERS)
+            halves = half_samples(completed, int(cells.blocks[cell]))
             for row, positions in enumerate(itertools.chain([np.tile(everything, 2)], halves), 1):
                 try:
                     rows[row] = on(positions) if len(positions) else np.nan

@@ -1,7 +1,4 @@
-"""An expression's value on every variant of the summary, and what those values say."""
-
-from collections.abc import Iterable
-from dataclasses import dataclass
+"""An expression's value on every variant of the summary."""
 
 import numpy as np
 import xarray as xr
@@ -17,14 +14,25 @@ from simkit._analysis.calling import (
     values_like,
 )
 from simkit._analysis.cells import broadcast
-from simkit._analysis.halves import Array, Spread
+from simkit._analysis.halves import Array
+from simkit._analysis.intervals import Intervals
 from simkit._analysis.on_replicates import rows_on_replicates
-from simkit._analysis.variants import HALF_ROWS, ROW, STEP_EVENTS, Variants
+from simkit._analysis.reading import Reading
+from simkit._analysis.variants import ROW, Variants
 from simkit._spec.binding import parameters_of
 from simkit._spec.errors import StudyError
 
 _LARGE = 2000
 """The rows of a variable with more elements than this are built only if they are used."""
+
+
+def _takes_replicates(side: object) -> bool:
+    return callable(side) and parameters_of(side).names[:1] == ("replicates",)
+
+
+def variants_for(variants: Variants, *sides: object) -> Variants:
+    """Return the variants that have all the rows that some expressions need."""
+    return variants.for_replicates if any(map(_takes_replicates, sides)) else variants
 
 
 def on_variants(expression: Expression, variants: Variants, subject: str) -> xr.DataArray:
@@ -34,7 +42,7 @@ def on_variants(expression: Expression, variants: Variants, subject: str) -> xr.
             f"{subject} must be a function such as lambda s: s.mse, but is {expression!r:.60}."
         )
     with exact_and_quiet():
-        if parameters_of(expression).names[:1] == ("replicates",):
+        if _takes_replicates(expression):
             first, rows = rows_on_replicates(expression, variants, subject)
         else:
             first, rows = _rows_on_summary(expression, variants, subject)
@@ -89,71 +97,21 @@ def _all_at_once(first: xr.DataArray, expression: Expression, stack: xr.Dataset)
     return rows if rows.shape == tuple(sizes.values()) and same_labels(first, result) else None
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the rows of some quantities say about them.
-
-    Attributes
-    ----------
-    rounding
-        Differences up to this are put down to floating point.
-    """
-
-    rows: Array
-    variants: Variants
-    rounding: Array | float = 0.0
-
-    @property
-    def value(self) -> Array:
-        """The quantities themselves."""
-        return np.asarray(self.rows[0])
-
-    def spread(self) -> Spread:
-        """Return their errors."""
-        return Spread.of(self.value, self.rows[HALF_ROWS])
-
-    def step(self) -> Array:
-        """Return the most that one unseen event in each metric would move them."""
-        with np.errstate(invalid="ignore"):
-            moves = np.abs(self.rows[self.variants.step_rows] - self.value)
-            return np.asarray(np.where(moves > self.rounding, moves, 0).max(axis=0) / STEP_EVENTS)
-
-    def nudge(self) -> Array:
-        """Return about how far one ordinary replicate in each metric could move them."""
-        moves = np.abs(self.rows[self.variants.probe_rows("nudge")] - self.value)
-        return np.asarray(np.where(moves > self.rounding, moves, 0).max(axis=0))
-
-    def depends_on(self, probe: str | int) -> Array:
-        """Return whether they use the cells of a probe."""
-        if probe not in self.variants.probes:
-            return np.zeros(self.value.shape, bool)
-        probed = self.rows[self.variants.probe_rows(probe)]
-        same = np.isclose(probed, self.value, rtol=1e-11, atol=self.rounding, equal_nan=True)
-        return np.asarray(~same.all(axis=0))
-
-    def absent(self) -> Array:
-        """Return whether they are NaN whatever the results: left out, or masked by the user."""
-        wild = self.rows[self.variants.probe_rows("any")]
-        return np.asarray(np.isnan(self.value) & np.isnan(wild).all(axis=0))
-
-    def count(self) -> Array:
-        """Return about the fewest completed replicates in the cells that they use."""
-        count = np.full(self.value.shape, self.variants.most_replicates)
-        numbered: Iterable[int] = (p for p in self.variants.probes if isinstance(p, int))
-        for probe in sorted(numbered, reverse=True):
-            count[self.depends_on(probe)] = probe
-        return count
-
-
 def evaluate(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
     """Return an expression's value, MCSE and interval."""
     if not 0 < level < 1:
         raise StudyError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
+    variants = variants_for(variants, expression)
     rows = on_variants(expression, variants, "The expression")
-    reading = Reading(rows.values, variants)
-    spread = reading.spread()
-    below, above = spread.reach(reading.count(), reading.step(), 1 - level)
-    value = reading.value
-    columns = {"value": value, "mcse": spread.mcse, "lower": value - below, "upper": value + above}
+    flat = rows.values.reshape(variants.size, -1)
+    found = Intervals(Reading(flat, variants), 1 - level)
+    value = flat[0]
+    columns = {
+        "value": value,
+        "mcse": found.mcse,
+        "lower": value - found.below,
+        "upper": value + found.above,
+    }
     dims = [str(dim).replace(UNNAMED, "dim_") for dim in rows.dims[1:]]
-    return xr.Dataset({name: (dims, each.copy()) for name, each in columns.items()}, rows.coords)
+    shaped = {name: (dims, each.reshape(rows.shape[1:]).copy()) for name, each in columns.items()}
+    return xr.Dataset(shaped, rows.coords)

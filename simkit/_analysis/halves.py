@@ -6,14 +6,21 @@ influence can be recovered. Unlike leaving one group out, they also work for med
 complements of the first ones: a half and its complement deviate equally and oppositely unless the
 statistic is nonlinear, which measures how rough it is.
 
+Where the replicates of a block are dependent, whole blocks take the place of replicates. Functions
+here then take the number of `blocks`, which is otherwise 0.
+
 Arrays here have the half-samples along their first axis.
 """
 
+import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
+
+from simkit._spec.decorators import BLOCK
 
 Array = NDArray[Any]
 
@@ -25,6 +32,11 @@ ROUNDING = 1e-13
 """Relative differences below this are put down to floating point."""
 _FEWEST_DEGREES = 8
 """Roughness costs degrees of freedom, down to this many."""
+_MOST_STRETCH = 8
+"""Skew makes one side of an interval at most this many times as long."""
+_BIAS_PER_SHIFT = 4
+"""The bias of a max, min or abs falls as 1/sqrt(R), so it is 1 / (sqrt(2) - 1) = 2.4 times the
+shift of the half-samples. More is allowed, as the shift is least when one cell is an outlier."""
 
 
 def _hadamard_rows() -> Array:
@@ -45,13 +57,52 @@ MEMBERS: Array = np.vstack([_SIGNS, -_SIGNS[:_MIRRORED]]) > 0
 """Whether each half-sample holds each group."""
 
 
-def half_sums(values: Array) -> Array:
+@functools.cache
+def _members(blocks: int) -> Array:
+    """Return whether each half-sample holds each group. Few blocks are a group each."""
+    if not 0 < blocks < GROUPS:
+        return MEMBERS
+    # Columns of the Hadamard matrix would leave some halves empty, so these are even splits.
+    places = np.random.default_rng(blocks).random((_BALANCED, blocks)).argsort(axis=1)
+    first = places < (blocks + np.arange(_BALANCED)[:, None] % 2) // 2
+    return np.vstack([first, ~first[:_MIRRORED]])
+
+
+def half_samples(replicates: Array, blocks: int = 0) -> Iterator[Array]:
+    """Yield, for each half-sample, the positions of its members among some replicate numbers."""
+    members = _members(blocks)
+    groups = (replicates // BLOCK if blocks else replicates) % members.shape[1]
+    return (np.flatnonzero(each[groups]) for each in members)
+
+
+def block_sums(values: Array) -> Array:
+    """Sum over the first axis in each block."""
+    return np.asarray(np.add.reduceat(values, np.arange(0, len(values), BLOCK), dtype=float))
+
+
+def half_sums(values: Array, blocks: int = 0) -> Array:
     """Sum over the first axis in each half-sample. Its members count twice, to keep the scale."""
-    whole = len(values) - len(values) % GROUPS
-    rest = values.shape[1:]
-    groups = values[:whole].reshape(whole // GROUPS, GROUPS, *rest).sum(axis=0, dtype=float)
+    members = _members(blocks)
+    values, size = block_sums(values) if blocks else values, members.shape[1]
+    whole = len(values) - len(values) % size
+    groups = values[:whole].reshape(whole // size, size, *values.shape[1:]).sum(axis=0, dtype=float)
     groups[: len(values) - whole] += values[whole:]
-    return np.tensordot(2.0 * MEMBERS, groups, axes=1)
+    return np.tensordot(2.0 * members, groups, axes=1)
+
+
+def group_influences(value: Array, halves: Array) -> Array:
+    """Return what each group adds to a statistic, by group. They sum to zero."""
+    deviations = halves - value
+    shift = (deviations[:_MIRRORED] + deviations[_BALANCED:]).mean(axis=0) / 2
+    return np.tensordot(_SIGNS.T, deviations[:_BALANCED] - shift, axes=1) / GROUPS
+
+
+def slopes_between(moves: Array, others: Array) -> Array:
+    """Return the ratio of two sets of moves where it is the same in every row, and else NaN."""
+    with np.errstate(all="ignore"):
+        slope = (moves * others).sum(axis=0) / (others * others).sum(axis=0)
+        misfit = np.abs(moves - slope * others).max(axis=0)
+        return np.where(misfit < 1e-7 * np.abs(moves).max(axis=0), slope, np.nan)
 
 
 def size_factor(once: Array, twice: Array) -> float:
@@ -76,6 +127,10 @@ class Spread(NamedTuple):
     """The share of the variance that is not linear in the groups."""
     stable: Array
     """Whether the statistic is finite in every half-sample."""
+    shift: Array
+    """How much higher the statistic is, on average, with half the replicates."""
+    concentration: Array
+    """The largest share of the variance that one group has."""
 
     @classmethod
     def of(cls, value: Array, halves: Array) -> "Spread":
@@ -101,25 +156,49 @@ class Spread(NamedTuple):
                 np.where(varies, skew, 0.0),
                 np.where(varies, rough / mcse**2, 0.0),
                 finite.all(axis=0),
+                np.nan_to_num(shift),
+                np.where(varies, squares.max(axis=0) / squares.sum(axis=0), 0.0),
             )
 
-    def reach(self, count: Array, step: Array, alpha: float) -> tuple[Array, Array]:
+    def reach(
+        self,
+        count: Array,
+        step: Array,
+        alpha: float,
+        *,
+        bounded: Array | bool = False,
+        groups: Array | int = GROUPS,
+    ) -> tuple[Array, Array]:
         """Return how far an interval of level ``1 - alpha`` extends below and above the value.
 
-        It is a t interval, widened on the side that the skew points to. Where one replicate can
-        move the value by `step`, it is wide enough for events that have not been seen yet.
+        It is a t interval, widened on the side that the skew points to and on the side that a
+        plug-in bias points away from. Where one replicate can move the value by `step`, it is wide
+        enough for events that have not been seen yet.
+
+        The spread was measured on `count` independent parts in at most `groups` groups. `bounded`
+        values come from events of a known size, so no longer tail can be hiding behind their skew.
         """
         with np.errstate(all="ignore"):
-            degrees = np.minimum(count, GROUPS) - 1.0
+            parts = np.minimum(count, groups)
+            degrees = parts - 1.0
             reduced = np.maximum(1 / (1 / degrees + self.roughness), _FEWEST_DEGREES)
             smooth = stdtrit(degrees, 1 - alpha / 2)
             t = stdtrit(np.minimum(degrees, reduced), 1 - alpha / 2)
-            unseen = step * np.log(2 / alpha)
-            below, above = (
-                np.maximum(self.mcse * (t + np.maximum(lean, 0) * smooth**2 / 2), unseen)
-                for lean in (-self.skew, self.skew)
-            )
-        return np.where(self.stable, below, np.nan), np.where(self.stable, above, np.nan)
+            trusted = np.where(bounded, 0, self.clearly_skewed(parts))
+
+            def side(sign: int) -> Array:
+                lean = np.maximum(sign * self.skew, 0)
+                stretch = 1 / np.maximum(1 - trusted * lean * smooth, 1 / _MOST_STRETCH)
+                errors = t + np.maximum(lean * smooth**2 / 2, smooth * (stretch - 1))
+                bias = _BIAS_PER_SHIFT * np.maximum(-sign * self.shift, 0)
+                reach = np.maximum(self.mcse * errors + bias, step * np.log(2 / alpha))
+                return np.where(self.stable, reach, np.nan)
+
+            return side(-1), side(1)
+
+    def clearly_skewed(self, parts: Array) -> Array:
+        """Return 0 for a skew within two errors of that of normal parts, rising to 1 at three."""
+        return np.asarray(np.clip(np.abs(self.skew) * parts / np.sqrt(6) - 2, 0, 1))
 
 
 def resolution(

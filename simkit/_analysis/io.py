@@ -16,7 +16,7 @@ import xarray as xr
 from simkit._analysis import tables
 from simkit._analysis.results import Results
 from simkit._analysis.standard import Standard
-from simkit._analysis.summary import Summary
+from simkit._analysis.stored_summary import Summary
 from simkit._analysis.variants import Variants
 from simkit._analysis.verdicts import CONTRAST_TYPES, VERDICT_TYPES, typed
 from simkit._spec.errors import RunError
@@ -41,6 +41,7 @@ def save(results: Results, folder: str | Path) -> None:
     flags = np.concatenate([each.values.ravel() for each in summary.defined.values()])
     subsets["defined"] = xr.Variable("_element", flags)
     subsets |= {f"halves_{name}": halves for name, halves in summary.halves.items()}
+    subsets |= summary.facts
     stamps = dict(zip(_STAMPS, (run_id, FORMAT, json.dumps(results.about)), strict=True))
     manifest = {
         "format": FORMAT,
@@ -154,6 +155,7 @@ def read(folder: str | Path) -> Results:
         },
         {name: Standard(**fields) for name, fields in manifest["standard"].items()},
         {name: stored[f"halves_{name}"] for name in names if f"halves_{name}" in stored},
+        Summary.facts_among(stored),
     )
     series = xr.DataArray(stored["series"], values["completed"].coords)
     return Results(

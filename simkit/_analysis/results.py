@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from simkit._analysis import tables
+from simkit._analysis.comparing import compare
 from simkit._analysis.expressions import evaluate
 from simkit._analysis.variants import Variants
 from simkit._spec.errors import StudyError, counted, did_you_mean
@@ -82,8 +83,9 @@ class Results:
         Returns
         -------
         xarray.Dataset
-            ``value``, ``mcse``, ``lower`` and ``upper``. The MCSE is the root mean square
-            deviation of `expr` over balanced half-samples of the replicates.
+            ``value``, ``mcse``, ``lower`` and ``upper``. A linear function of one metric keeps
+            that metric's MCSE. Any other is the root mean square deviation of `expr` over balanced
+            half-samples of the replicates. A limit is infinite where a heavy tail points.
 
         Examples
         --------
@@ -106,6 +108,8 @@ class Results:
     ) -> xr.Dataset:
         """Compare every estimator with one of them, on the same data sets.
 
+        Where either of a pair failed, both are measured on the replicates that both completed.
+
         Parameters
         ----------
         metric : str
@@ -122,7 +126,7 @@ class Results:
         Returns
         -------
         xarray.Dataset
-            As from `evaluate`.
+            As from `evaluate`, with the number of replicates used as the coordinate ``completed``.
 
         Examples
         --------
@@ -136,16 +140,14 @@ class Results:
         _require_one_of("metric", metric, list(self.metrics))
         _require_one_of("along", along, dims)
         _require_one_of("reference", reference, self.summary[along].values.tolist())
-        combine = np.divide if ratio else np.subtract
-        return self.evaluate(
-            lambda s: combine(s[metric], s[metric].sel({along: reference}, drop=True)), level=level
-        )
+        return compare(self._variants, metric, along, reference, ratio=ratio, level=level)
 
     def to_dataframe(self) -> pd.DataFrame:
         """Return the summary in tidy form, with a row for each cell and metric.
 
         The columns are the cell's labels, ``metric``, ``value``, ``mcse`` and the three counts.
-        Cells that are left out, or that lack a metric's inputs, have no row for it.
+        Cells that are left out, or that lack a metric's inputs, have no row for it. If a few
+        replicates carry any value, or its variance looks infinite, ``heavy_tail`` says which.
 
         Examples
         --------
@@ -169,14 +171,15 @@ class Results:
 
     def _glance(self) -> tuple[list[pd.DataFrame], list[str]]:
         """Return what to display: the first rows as "value ± MCSE", any verdicts, and notes."""
-        whole = tables.wide(self._variants.summary)
+        whole = tables.wide(self._variants.summary, for_display=True)
         table = whole.head(_SHOWN_ROWS).dropna(axis="columns", how="all")
-        for name in set(self.metrics) & set(table.columns):
-            errors = table.pop(f"{name}_mcse") if f"{name}_mcse" in table else table[name] * np.nan
-            table[name] = [
-                "" if np.isnan(value) else f"{value:.4g} ± {error:.2g}"
-                for value, error in zip(table[name], errors, strict=True)
+        for name in self.metrics:
+            suffixes = (f"{name}{suffix}" for suffix in ("_mcse", "_heavy_tail", "_mcse_bound"))
+            errors = [
+                table.pop(each) if each in table else [np.nan] * len(table) for each in suffixes
             ]
+            if name in table:
+                table[name] = [_entry(*each) for each in zip(table[name], *errors, strict=True)]
         verdicts = self.verdicts[["verdict", "expected", "cell", "reason"]].reset_index()
         notes = list(self.notes)
         if len(whole) > len(table):
@@ -194,6 +197,14 @@ class Results:
         parts += [table.to_html(index=False, escape=True, border=0, na_rep="") for table in shown]
         parts += [f"<p>{html.escape(note)}</p>" for note in notes]
         return "\n".join(parts)
+
+
+def _entry(value: float, mcse: float, heavy_tail: object, bound: float) -> str:
+    if np.isnan(value):
+        return ""
+    if bound > 0:
+        return f"{value:.4g} ± <{bound:.2g}"
+    return f"{value:.4g} ± {mcse:.2g}{'?' if heavy_tail is True else ''}"
 
 
 def _require_one_of(argument: str, given: object, choices: list[Any]) -> None:

@@ -3,19 +3,33 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._analysis.cells import Cells
-from simkit._analysis.halves import HALVES, Array, Spread, half_sums
+from simkit._analysis.halves import HALVES, Array
+from simkit._analysis.terms import Terms
+from simkit._analysis.traits import Trait, marked
 from simkit._spec.errors import StudyError
-from simkit.metrics import RECIPES, Recipe
+from simkit.metrics import RECIPES
 
 _BLOCK = 2**16
 """Values handled at once: few enough for the temporaries to stay in cache."""
 _LARGEST_BLOCK = 2**21
 """A cell with more values than this is split along its outputs' first dimension."""
+
+
+class Details(NamedTuple):
+    """What intervals need to know of a measure, beyond its value and MCSE."""
+
+    halves: Array
+    uncorrected: Array
+    """Its value without corrections for the count, such as the divisor R - 1."""
+    skew: Array
+    """The skewness of the estimate, or NaN if only the half-samples can tell."""
+    event: Array
+    """How far one replicate moves it if its terms take only two values, and else 0."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,7 @@ class Standard:
 
     measure: str
     inputs: dict[str, str]
-    """The variable for each parameter."""
+    """The variable or factor for each parameter."""
     options: dict[str, float]
 
     @property
@@ -46,30 +60,42 @@ class Standard:
                 )
         return each[widest]
 
-    def summarise(self, cells: Cells, where: Array) -> tuple[Array, Array]:
-        """Return the measure and its MCSE, by cell. Cells outside `where` are NaN."""
-        recipe = RECIPES[self.measure]
+    def summarise(self, cells: Cells, where: Array) -> tuple[Array, Array, Array]:
+        """Return the measure, its MCSE and its traits, by cell. Cells outside `where` are NaN."""
         value, mcse = np.full((2, cells.size, *self.own_sizes(cells).values()), np.nan)
+        traits = np.zeros(value.shape, np.uint8)
         chosen = np.flatnonzero(where)
         distinct, inverse = cells.distinct(chosen, self.inputs.values())
         with np.errstate(all="ignore"):
-            for index, terms, used in self._blocks(cells, distinct):
-                value[index], mcse[index] = _estimate(recipe, terms, used)
-        value[chosen], mcse[chosen] = value[distinct[inverse]], mcse[distinct[inverse]]
-        return value, mcse
+            for index, terms in self._terms(cells, distinct):
+                value[index], mcse[index], traits[index] = terms.estimate()
+        for each in (value, mcse, traits):
+            each[chosen] = each[distinct[inverse]]
+        if (zero := (value == 0) & (mcse == 0)).any() and self._has_units(cells):
+            traits |= marked(zero, Trait.UNITS)
+        return value, mcse, traits
 
-    def halves(self, cells: Cells, where: Array) -> Array:
-        """Return the measure by half-sample and cell."""
-        halves = np.full((HALVES, cells.size, *self.own_sizes(cells).values()), np.nan)
+    def _has_units(self, cells: Cells) -> bool:
+        """Return False for a proportion, or the mean of an output that may be an indicator."""
+        if self.measure != "mean":
+            return RECIPES[self.measure].error != "binomial"
+        (name,) = self.inputs.values()
+        values = cells.replicates.variables[name].values
+        return name == "estimate" or bool((np.abs(values * (1 - values)) > 0).any())
+
+    def details(self, cells: Cells, where: Array) -> Details:
+        """Return the measure's details by cell, and its half-samples by half-sample and cell."""
+        shape = (cells.size, *self.own_sizes(cells).values())
+        found = Details(np.full((HALVES, *shape), np.nan), *np.full((3, *shape), np.nan))
         with np.errstate(all="ignore"):
-            for index, terms, used in self._blocks(cells, np.flatnonzero(where)):
-                halves[:, *index] = _on_halves(RECIPES[self.measure], *_centre(terms, used), used)
-        return halves
+            for index, terms in self._terms(cells, np.flatnonzero(where)):
+                found.halves[:, *index] = terms.on_halves()
+                found.uncorrected[index] = terms.uncorrected()
+                found.skew[index], found.event[index] = terms.skew_and_event()
+        return found
 
-    def _blocks(
-        self, cells: Cells, chosen: Array
-    ) -> Iterator[tuple[tuple[Any, ...], tuple[Array, ...], Array]]:
-        """Yield a place in the result, its terms by replicate and cell, and which ones count."""
+    def _terms(self, cells: Cells, chosen: Array) -> Iterator[tuple[tuple[Any, ...], Terms]]:
+        """Yield places in the result, each with its terms."""
         own = self.own_sizes(cells)
         counted = cells.counted(self.over)
         chosen = np.intersect1d(chosen, np.flatnonzero(counted.any(axis=1)))
@@ -80,22 +106,31 @@ class Standard:
             stride = max(1, length * _LARGEST_BLOCK // per_cell)
             parts = [(slice(start, start + stride),) for start in range(0, length, stride)]
         together = max(1, _BLOCK // per_cell)
-        for start in range(0, len(chosen), together):
-            block = chosen[start : start + together]
-            used = counted[block].T
+        recipe = RECIPES[self.measure]
+        for some in _portions(chosen, cells.blocks, together):
+            used = counted[some].T
             if not used[-1].any():
                 used = used[: np.flatnonzero(used.any(axis=1))[-1] + 1]
             for part in parts:
                 arguments = {
-                    parameter: _fetch(cells, name, block, used, own, part)
+                    parameter: _fetch(cells, name, some, used, own, part)
                     for parameter, name in self.inputs.items()
                 }
-                terms = RECIPES[self.measure].terms(**arguments, **self.options)
-                yield (block, *part), terms, used.reshape(used.shape + (1,) * len(own))
+                terms = recipe.terms(**arguments, **self.options)
+                spread_out = used.reshape(used.shape + (1,) * len(own))
+                yield (some, *part), Terms(recipe, terms, spread_out, int(cells.blocks[some[0]]))
+
+
+def _portions(chosen: Array, blocks: Array, most: int) -> Iterator[Array]:
+    """Yield the chosen cells, at most `most` at a time, and only ones with as many blocks."""
+    for count in np.unique(blocks[chosen]):
+        alike = chosen[blocks[chosen] == count]
+        for start in range(0, len(alike), most):
+            yield alike[start : start + most]
 
 
 def _fetch(
-    cells: Cells, name: str, block: Array, used: Array, own: dict[str, int], part: tuple[slice, ...]
+    cells: Cells, name: str, some: Array, used: Array, own: dict[str, int], part: tuple[slice, ...]
 ) -> Array:
     """Return a variable by replicate, cell and the measure's own dimensions, ready to broadcast."""
     variable = cells.replicates.variables[name]
@@ -103,52 +138,11 @@ def _fetch(
     places = [list(own).index(d) for d in mine] if set(mine) <= set(own) else list(range(len(own)))
     if part and 0 in places:
         variable = variable.isel({mine[places.index(0)]: part[0]})
-    values = cells.take(variable, block)
+    values = cells.take(variable, some)
     values = values.swapaxes(0, 1)[: len(used)] if cells.varies(name) else values[None]
     if cells.varies(name) and not used.all():
         # The gaps get a completed replicate's values, which are finite and of the right size.
-        filler = values[used.argmax(axis=0), np.arange(len(block))]
+        filler = values[used.argmax(axis=0), np.arange(len(some))]
         values = np.where(used.reshape(used.shape + (1,) * len(mine)), values, filler)
     values = values.reshape(values.shape + (1,) * (len(own) - len(mine)))
     return np.moveaxis(values, range(2, 2 + len(mine)), [2 + place for place in places])
-
-
-def _centre(terms: tuple[Array, ...], used: Array) -> tuple[list[Array], list[Array]]:
-    """Return each term's mean, and its deviations from that, which are 0 where not `used`."""
-    if used.all():
-        means = [term.mean(axis=0) for term in terms]
-        return means, [term - mean for term, mean in zip(terms, means, strict=True)]
-    means = [np.where(used, term, 0).sum(axis=0) / used.sum(axis=0) for term in terms]
-    return means, [np.where(used, term - mean, 0) for term, mean in zip(terms, means, strict=True)]
-
-
-def _on_halves(recipe: Recipe, means: list[Array], deviations: list[Array], used: Array) -> Array:
-    counts = half_sums(used)
-    shifted = [mean + half_sums(d) / counts for mean, d in zip(means, deviations, strict=True)]
-    return np.asarray(recipe.combine(counts, *shifted))
-
-
-def _estimate(recipe: Recipe, terms: tuple[Array, ...], used: Array) -> tuple[Array, Array]:
-    count = np.full(used.shape[1:], float(len(used))) if used.all() else used.sum(axis=0) * 1.0
-    means, deviations = _centre(terms, used)
-    value = recipe.combine(count, *means)
-    if recipe.error == "binomial":
-        mcse = np.sqrt(value * (1 - value) / count)
-    elif recipe.error == "halves":
-        mcse = Spread.of(value, _on_halves(recipe, means, deviations, used)).mcse
-    else:
-        slopes = [_slope(recipe, count, means, index) for index in range(len(means))]
-        squares = sum(
-            slopes[i] * slopes[j] * np.einsum("r...,r...->...", deviations[i], deviations[j])
-            for i, j in np.ndindex(len(means), len(means))
-        )
-        mcse = np.sqrt(np.maximum(squares, 0) / (count * (count - 1)))
-        mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
-    return value, np.where(count > 1, mcse, np.nan)
-
-
-def _slope(recipe: Recipe, count: Array, means: list[Array], index: int) -> Array:
-    """Differentiate a measure by one of its means. A complex step is exact to rounding."""
-    step = 2.0**-300
-    stepped = [mean + 1j * step if i == index else mean for i, mean in enumerate(means)]
-    return np.asarray(recipe.combine(count, *stepped).imag / step)

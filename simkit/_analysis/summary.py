@@ -1,8 +1,8 @@
 """Which metrics a study gets, and their values."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -10,17 +10,19 @@ import numpy as np
 import xarray as xr
 
 from simkit import metrics as builtin
-from simkit._analysis.cells import Cells, describe
-from simkit._analysis.custom import Custom
-from simkit._analysis.halves import Array, Spread
+from simkit._analysis import notes
+from simkit._analysis.cells import Cells
+from simkit._analysis.custom import Computed, Custom
+from simkit._analysis.dependence import examine_blocks
+from simkit._analysis.halves import Array, Spread, slopes_between
+from simkit._analysis.order import SCORES, rung
 from simkit._analysis.standard import Standard
+from simkit._analysis.stored_summary import COUNTS, HALF, Summary
 from simkit._spec.binding import fixed_arguments, parameters_of
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.names import name_mistake
 from simkit._spec.record import Record
 
-COUNTS = ("completed", "failed", "warned")
-HALF = "_half"
 _DEFAULTS = {
     "bias": ("estimate", "truth"),
     "empirical_se": ("estimate",),
@@ -34,44 +36,45 @@ _DEFAULTS = {
 }
 
 
-@dataclass
-class Summary:
-    """A summary, and what it takes to recompute it on half-samples without the study's code.
-
-    Attributes
-    ----------
-    defined
-        For each metric, whether each element has the inputs for it.
-    standard
-        The built-in measures, whose half-samples come from the replicates when they are needed.
-    halves
-        The half-samples of the other metrics. A metric in neither uses no replicates.
-    """
-
-    values: xr.Dataset
-    defined: dict[str, xr.Variable] = field(default_factory=dict)
-    standard: dict[str, Standard] = field(default_factory=dict)
-    halves: dict[str, xr.Variable] = field(default_factory=dict)
-
-
 def summarise(
     record: Record,
     metrics: Mapping[str, Callable[..., Any]],
     levels: Mapping[str, Mapping[Any, object]],
 ) -> tuple[Summary, list[str]]:
     """Return the summary of a record, and notes for the user."""
-    builder = _Builder(record, levels)
+    cells = Cells(record.replicates, record.series, map(str, record.returned.data_vars))
+    dependent, safety = examine_blocks(record, cells)
+    builder = _Builder(record, levels, dependent)
     chosen: dict[str, Standard | Custom] = dict(builder.defaults(metrics))
     for name, function in metrics.items():
         if (bound := builder.bind(name, function)) is not None:
             chosen[name] = bound
-    return builder.build(chosen), builder.notes
+    summary = builder.build(chosen)
+    summary.keep("safety", cells.variable(np.where(safety > 1, safety, 0)))
+    if record.about["seed"] is not None:  # Of a table from elsewhere, only the row ids tell.
+        summary.keep("data_cell", record.data_cell.variable + 1)
+    if record.about["conditional"]:
+        labels = record.about.get("random_setups")
+        conditional = cells.wanted if labels is None else cells.of_dgps(labels)
+        summary.keep("conditional", cells.variable(conditional))
+    cells = builder.cells
+    return summary, [*builder.notes, *notes.on_blocks(cells), *notes.on_tails(summary, cells)]
+
+
+def summarise_again(
+    record: Record, name: str, metric: Standard | Custom, dependent: Array
+) -> Summary:
+    """Return the summary of one metric, which is already bound, on other replicates."""
+    builder = _Builder(record, {}, dependent)
+    return builder.build({name: metric if isinstance(metric, Standard) else builder.moved(metric)})
 
 
 class _Builder:
-    def __init__(self, record: Record, levels: Mapping[str, Mapping[Any, object]]) -> None:
+    def __init__(
+        self, record: Record, levels: Mapping[str, Mapping[Any, object]], dependent: Array
+    ) -> None:
         self.outputs = [str(name) for name in record.returned.data_vars]
-        self.cells = cells = Cells(record.replicates, record.series, self.outputs)
+        self.cells = cells = Cells(record.replicates, record.series, self.outputs, dependent)
         self.levels = levels
         self.notes: list[str] = []
         self.coords = {
@@ -86,29 +89,24 @@ class _Builder:
         for name in self.stored:
             if name in self.outputs:
                 self.present[name] = record.returned.variables[name]
-                self._count_nans(name)
+                self._count_non_finite(name)
             else:
                 known = record.replicates.variables[name].notnull()
                 self.present[name] = known.any("replicate") if cells.varies(name) else known
 
-    def _count_nans(self, name: str) -> None:
+    def _count_non_finite(self, name: str) -> None:
         cells, own = self.cells, self.cells.own_sizes(name)
-        missing = np.isnan(cells.replicates.variables[name].values)
-        missing = missing.reshape(*cells.status.shape, *own.values())
-        missing &= cells.completed.reshape(cells.status.shape + (1,) * len(own))
-        if not missing.any():
+        values = cells.replicates.variables[name].values.reshape(*cells.status.shape, *own.values())
+        odd = ~np.isfinite(values)
+        odd &= cells.completed.reshape(cells.status.shape + (1,) * len(own))
+        if not odd.any():
             return
-        missing &= cells.take(self.present[name], np.arange(cells.size))[:, None]
-        distinct, _ = cells.distinct(np.flatnonzero(cells.wanted), ())
-        counts = missing.any(axis=tuple(range(2, missing.ndim))).sum(axis=1)[distinct]
-        if counts.any():
+        odd &= cells.take(self.present[name], np.arange(cells.size))[:, None]
+        missing = odd & np.isnan(values)
+        if missing.any():
             self.spoiled[name] = cells.variable(missing.any(axis=1), own)
-            first = describe(cells.labels(distinct[np.flatnonzero(counts)[0]]))
-            self.notes.append(
-                f"The output {name!r} is NaN in {counts.sum()} completed "
-                f"replicate{'s' * int(counts.sum() > 1)}{f', first at {first}' if first else ''}. "
-                "The metrics that use it there are NaN."
-            )
+        self.notes += notes.on_output(name, "NaN", missing, cells)
+        self.notes += notes.on_output(name, "infinite", odd & ~missing, cells)
 
     def _renamed(self, what: str, name: str, prefix: str, taken: Iterable[Any]) -> str:
         taken, new = set(taken), name
@@ -172,15 +170,29 @@ class _Builder:
         if (
             measure in builtin.RECIPES
             and base is getattr(builtin, measure)
-            and not (named or getattr(function, "args", ()))
+            and not getattr(function, "args", ())
+            and all(map(self._is_numeric, named))
             and any(map(self.cells.varies, inputs))
             and all(isinstance(option, Real) for option in options.values())
             and set(options) <= set(parameters_of(base).names)
         ):
             numbers = {option: float(number) for option, number in options.items()}
-            return Standard(measure, {each: each for each in inputs}, numbers)
-        available = {each: self._reduced(self.present[each], ()) for each in inputs}
-        return Custom(name, function, available, named, self.levels)
+            return Standard(measure, {each: each for each in (*inputs, *named)}, numbers)
+        return Custom(name, function, self._available(inputs), named, self.levels)
+
+    def moved(self, metric: Custom) -> Custom:
+        """Return a user's metric, which was bound to other cells, for these."""
+        return dataclasses.replace(metric, inputs=self._available(metric.inputs))
+
+    def _available(self, inputs: Iterable[str]) -> dict[str, Array]:
+        return {each: self._reduced(self.present[each], ()) for each in inputs}
+
+    def _is_numeric(self, factor: str) -> bool:
+        """Return whether a factor's labels are the numbers that a metric would be given."""
+        levels = self.levels.get(factor, {}).items()
+        return self.coords[factor].dtype.kind in "iuf" and all(
+            isinstance(level, Real) and level == label for label, level in levels
+        )
 
     def _reduced(self, flags: xr.Variable, own: tuple[str, ...]) -> Array:
         """Return flags by cell and `own` dimensions: true if any is, along their other ones."""
@@ -207,23 +219,30 @@ class _Builder:
         """Compute the metrics."""
         cells = self.cells
         summary = Summary(xr.Dataset())
+        summary.keep("dependent", cells.variable(cells.dependent))
         variables: dict[str, xr.Variable] = {}
         for name, metric in metrics.items():
             if isinstance(metric, Standard):
-                needs = list(metric.inputs.values())
+                needs = [each for each in metric.inputs.values() if each in self.present]
                 own = tuple(metric.own_sizes(cells))
-                value, mcse = metric.summarise(cells, self._defined(needs, ()))
+                value, mcse, traits = metric.summarise(cells, self._defined(needs, ()))
                 summary.standard[name] = metric
             else:
                 needs = [n for n in parameters_of(metric.function).required if n in metric.inputs]
-                own, value, halves = metric.compute(cells, self._defined(needs, ()))
+                computed = metric.compute(cells, self._defined(needs, ()))
+                own, value, halves, traits, limits = computed
                 for each in metric.inputs.keys() & self.spoiled.keys():
                     value = np.where(self._reduced(self.spoiled[each], own), np.nan, value)
-                mcse = Spread.of(value, halves).mcse
+                mcse = self._error_of(metric, computed._replace(value=value), summary, variables)
                 if any(map(cells.varies, metric.inputs)):
                     summary.halves[name] = cells.variable(halves, own, (HALF,))
+                    summary.custom[name] = metric
+                if limits is not None:
+                    summary.keep(f"limits_{name}", cells.variable(limits, own, ("_end", "_score")))
             defined = self._defined(needs, own)
             summary.defined[name] = cells.variable(defined, own)
+            traits = np.where(defined & np.isfinite(value), traits, 0)
+            summary.keep(f"traits_{name}", cells.variable(traits, own))
             variables[name] = cells.variable(np.where(defined, value, np.nan), own)
             variables[f"{name}_mcse"] = cells.variable(np.where(defined, mcse, np.nan), own)
         for name in self.stored:
@@ -235,3 +254,22 @@ class _Builder:
         coords = {name: each.variable for name, each in self.coords.items() if {*each.dims} <= used}
         summary.values = xr.Dataset(variables, coords)
         return summary
+
+    def _error_of(
+        self, metric: Custom, found: Computed, summary: Summary, known: Mapping[str, xr.Variable]
+    ) -> Array:
+        """Return the MCSE of a user's metric, given the standard measures that are `known`."""
+        cells = self.cells
+        mcse = Spread.of(found.value, found.halves).mcse
+        for name, standard in summary.standard.items():
+            inputs = standard.inputs.values()
+            if {*inputs} == {*metric.inputs} and (*standard.own_sizes(cells),) == found.own:
+                value, error = (known[n].values.reshape(mcse.shape) for n in (name, f"{name}_mcse"))
+                halves = standard.details(cells, self._defined(inputs, ())).halves
+                slope = slopes_between(found.halves - found.value, halves - value)
+                mcse = np.where(np.isnan(slope), mcse, np.abs(slope) * error)
+        if found.limits is not None:  # A jump may lie just beyond every half-sample.
+            lower, upper = found.limits[:, rung(0.05)]
+            hidden = (mcse == 0) & np.isfinite(upper - lower)
+            mcse = np.where(hidden, (upper - lower) / (2 * SCORES[rung(0.05)]), mcse)
+        return mcse

@@ -10,15 +10,21 @@ from scipy.special import ndtri
 
 from simkit._analysis.calling import UnknownName
 from simkit._analysis.contrasts import contrasts_of
-from simkit._analysis.expressions import Reading
+from simkit._analysis.expressions import variants_for
 from simkit._analysis.halves import Array
-from simkit._analysis.variants import HALF_ROWS, Variants
+from simkit._analysis.intervals import Intervals
+from simkit._analysis.reading import Reading
+from simkit._analysis.safeguards import withheld
+from simkit._analysis.variants import Variants
 from simkit._spec.claim import Claim
 from simkit._spec.errors import StudyError
 
 ALPHA = 0.01
 """The chance that any interval of a claim misses, over all its cells and looks."""
 FEWEST_REPLICATES = 10
+HEAVY_TAIL = (
+    "a heavy tail could overturn it: a few replicates carry a value, or its variance looks infinite"
+)
 
 CONTRAST_TYPES = {
     "claim": "str",
@@ -46,6 +52,7 @@ _BLOCKING = {
 # Why one cell cannot be, with the factor by which more replicates might help.
 _DOUBTS = {
     "few": (f"fewer than {FEWEST_REPLICATES} replicates completed", 4.0),
+    "one block": ("its replicates are dependent, and one block gives no error", 8.0),
     "faint": ("a value is not clearly positive, so its logarithm is unreliable", 4.0),
     "unstable": ("the expression is undefined on some halves of the replicates", 4.0),
     "bent": ("the points bend away from a power law (pre-asymptotic)", math.nan),
@@ -104,6 +111,7 @@ class _Judgement:
 
     def __init__(self, claim: Claim, variants: Variants, looks: int) -> None:
         self.claim = claim
+        variants = variants_for(variants, claim.left, claim.right)
         contrasts = contrasts_of(claim, variants, ALPHA / looks)
         every = Reading(contrasts.rows, variants)
         kept, self.skipped = _distinct(every), int(every.absent().sum())
@@ -117,38 +125,59 @@ class _Judgement:
         # An output that is itself a rounding error gives no scale but the margin.
         rounding = contrasts.rounding()[kept] + min(1e-12, 1e-3 * claim.margin)
         reading = Reading(contrasts.rows[:, kept], variants, rounding)
-        spread = reading.spread()
-        self.value = np.where(np.abs(reading.value) <= rounding, 0.0, reading.value)
-        scatter = np.abs(reading.rows[HALF_ROWS] - reading.value)
-        self.steady = ~(scatter > rounding).any(axis=0)
-        self.random = reading.depends_on("any") | ~self.steady
-        # Proportions that agree so far may yet differ, so they are never taken for an identity.
-        self.identity = self.steady & (self.value == 0) & ~reading.depends_on("proportion")
-        self.count = reading.count()
-        self.step = np.maximum(reading.step(), self.steady * reading.nudge())
-        # One replicate yet to come could make a strict inequality true.
-        exact = (self.identity & (claim.margin > 0)) | (~self.random & (self.step == 0))
-        self.mcse = np.where(exact, 0.0, spread.mcse)
-        below, above = np.where(exact, 0.0, spread.reach(self.count, self.step, self.alpha))
-        self.lower, self.upper = self.value - below, self.value + above
+        self._measure(reading)
+        found = self.intervals
         self.doubts = {
             "pending": reading.depends_on("pending"),
             "failed": reading.depends_on("failed") & (not claim.allow_failures),
             "undefined": reading.depends_on("undefined") | ~np.isfinite(self.value),
-            "few": (self.random | ~exact) & (self.count < FEWEST_REPLICATES),
+            "few": (self.random | ~self.exact) & (found.count < FEWEST_REPLICATES),
+            "one block": ~self.exact & (found.parts == 1),
             **{name: applies[kept] for name, applies in contrasts.doubts.items()},
-            "unstable": ~exact & ~np.isfinite(below + above),
+            "unstable": np.isnan(self.lower) | np.isnan(self.upper),
         }
+        self.conditional = bool(reading.depends_on("conditional").any())
         self.least, self.most = _excess(claim.relation, self.lower, self.upper)
         self.allowed = claim.margin if claim.relation == "approximately" else 0.0
-        if claim.margin:
-            refuted, holds = self.least > self.allowed, self.most <= claim.margin
-        else:
-            refuted, holds = self.least >= 0, self.most < 0
-        doubted = np.any(list(self.doubts.values()), axis=0)
+        refuted, holds = self._outcomes(1.0)
+        self.withheld = withheld(reading, found, self._outcomes, ~self.exact)
+        doubted = np.any([*self.doubts.values(), *(each.where for each in self.withheld)], axis=0)
         self.decisions = np.select(
             [doubted, refuted, holds], ["inconclusive", "refuted", "holds"], "inconclusive"
         )
+
+    def _measure(self, reading: Reading) -> None:
+        """Set each contrast's value and interval, and whether it is an identity."""
+        # Sides that differ only by a divisor of R - 1 for R estimate the very same number.
+        vanishes = np.abs(reading.value) <= reading.rounding
+        by_divisor = ~vanishes & (np.abs(reading.uncorrected) <= reading.rounding)
+        by_divisor &= reading.spread().mcse < np.abs(reading.value)
+        self.value = np.where(vanishes | by_divisor, 0.0, reading.value)
+        self.steady = reading.steady() | by_divisor
+        self.random = reading.depends_on("any") | ~self.steady
+        nudge = reading.nudge()
+        self.step = np.maximum(reading.step(), np.where(self.steady, nudge, 0))
+        self.intervals = found = Intervals(reading, self.alpha, self.step)
+        # Proportions that agree so far may yet differ, and a median of counts may yet jump, so
+        # neither is taken for an identity.
+        jump = reading.extent(reading.variants.limit_rows).max(axis=0)
+        may_jump = (found.ordered | (jump > 0)) & np.isfinite(jump) & (nudge == 0)
+        self.identity = self.steady & (self.value == 0) & ~may_jump
+        self.identity &= ~reading.depends_on("proportion")
+        # One replicate yet to come could make a strict inequality true.
+        self.exact = (self.identity & (self.claim.margin > 0)) | (~self.random & (self.step == 0))
+        self.mcse = np.where(self.exact, 0.0, found.mcse)
+        self.below, self.above = np.where(self.exact, 0.0, [found.below, found.above])
+        self.lower, self.upper = self.value - self.below, self.value + self.above
+
+    def _outcomes(self, widening: Array | float) -> tuple[Array, Array]:
+        """Return where intervals that are so many times as wide refute, and where they hold."""
+        claim = self.claim
+        lower, upper = self.value - widening * self.below, self.value + widening * self.above
+        least, most = _excess(claim.relation, lower, upper)
+        if claim.margin:
+            return least > self.allowed, most <= claim.margin
+        return least >= 0, most < 0
 
     def table(self) -> dict[str, Sequence[Any]]:
         """Return the columns of `Results.contrasts`."""
@@ -164,6 +193,8 @@ class _Judgement:
     def verdict(self) -> dict[str, Any]:
         """Return the row of `Results.verdicts`."""
         verdict, index, reason, needed = self._decide()
+        if self.conditional:
+            reason += "; conditional on one draw of the random setup"
         return {name: column[index] for name, column in self.table().items()} | {
             "verdict": verdict,
             "expected": self.claim.expect,
@@ -187,10 +218,20 @@ class _Judgement:
             return "refuted", index, reason or "the interval contradicts it", math.nan
         if (self.decisions == "holds").all():
             return "holds", int(self.most.argmax()), self._why_it_holds(), math.nan
+        count = self.intervals.count
         for doubt, (reason, growth) in _DOUBTS.items():
             if doubt in self.doubts and self.doubts[doubt].any():
                 index = int(self.doubts[doubt].argmax())
-                return "inconclusive", index, reason, max(growth * self.count[index], 100)
+                return "inconclusive", index, reason, max(growth * count[index], 100)
+        for where, reason, enough in self.withheld:
+            if where.any():
+                index = int(where.argmax())
+                return "inconclusive", index, reason, float(max(enough, 2 * count[index]))
+        # A tail stands in the way if it is on the side that the value points away from.
+        against = _excess(self.claim.relation, self.value, self.value)[0] > self.allowed
+        unbounded = np.isinf(self.most) | (against & np.isinf(self.least))
+        if (unbounded := unbounded & (self.decisions == "inconclusive")).any():
+            return "inconclusive", int(unbounded.argmax()), HEAVY_TAIL, math.nan
         index, needed = self._needed()
         reason = "the interval is too wide"
         if self.steady[index]:
@@ -213,7 +254,7 @@ class _Judgement:
             reason += f" (an identity in {identities})"
         if not self.random.any():
             reason += "; neither side uses the replicates"
-        elif self.steady.all():
+        elif self.steady.all() and not self.intervals.ordered.all():
             reason += "; no variation was seen, so it may be an identity"
         if self.skipped:
             reason += f"; {self.skipped} with no value skipped"
@@ -233,7 +274,10 @@ class _Judgement:
         gap = np.maximum(gap, claim.margin / 4 or np.maximum(self.mcse, self.step) / 4)
         z = -ndtri(self.alpha / 2) - ndtri(0.05 / undecided.sum())
         growth = np.maximum((z * self.mcse / gap) ** 2, self.step * np.log(2 / self.alpha) / gap)
-        needed = self.count * np.maximum(growth, 1.5)
+        # Skew, a plug-in bias or few blocks make an interval longer than its MCSE would.
+        toward = np.where(excess > self.allowed, excess - self.least, self.most - excess)
+        growth = np.fmax(growth, toward / gap)
+        needed = self.intervals.count * np.maximum(growth, 1.5)
         if claim.expect == "refuted" and (wrong := undecided & (excess > self.allowed)).any():
             index = int(np.where(wrong, needed, np.inf).argmin())
         else:

@@ -16,6 +16,7 @@ from simkit._engine.isolation import is_pandas
 from simkit._engine.loading import Modules
 from simkit._engine.outputs import as_numbers, is_numeric, term_labels
 from simkit._engine.plan import Plan, restricted
+from simkit._engine.program import Component
 from simkit._engine.scene import Scene, Scenes
 from simkit._engine.tracking import Habits, Tracker
 from simkit._engine.work import Output
@@ -81,6 +82,15 @@ def _about(plan: Plan, file: str | None) -> dict[str, Any]:
         }
         for dgp in program.sources
     }
+    batched = {
+        dgp: [
+            each
+            for each in (s.draw, *s.exact.values(), *program.estimators.values(), program.score)
+            if isinstance(each, Component) and each.batched
+        ]
+        for dgp, s in program.sources.items()
+    }
+    random_setups = [d for d, s in program.sources.items() if s.setup and "rng" in s.setup.names]
     return {
         "name": study.name,
         "description": study.description,
@@ -91,7 +101,12 @@ def _about(plan: Plan, file: str | None) -> dict[str, Any]:
         "file": file,
         "factors": list(program.factors),
         "uses": uses,
-        "conditional": any(s.setup and "rng" in s.setup.names for s in program.sources.values()),
+        "conditional": bool(random_setups),
+        "random_setups": random_setups,
+        "batched": [dgp for dgp, stages in batched.items() if stages],
+        "drawn_in_blocks": [
+            dgp for dgp, stages in batched.items() if any("rng" in each.names for each in stages)
+        ],
         "replicates": dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule),
     }
 

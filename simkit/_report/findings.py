@@ -7,7 +7,7 @@ from typing import Any
 
 from simkit._analysis.results import Results
 from simkit._spec.errors import counted
-from simkit.figures._rounding import to_precision
+from simkit.figures._rounding import exact, to_precision
 from simkit.figures._words import clipped, printable
 
 
@@ -48,7 +48,11 @@ def verdicts(results: Results) -> list[Verdict]:
         verdict, expected = row["verdict"], row["expected"]
         tone = "good" if verdict == expected else "open" if verdict == "inconclusive" else "bad"
         scale = row["mcse"] or (row["upper"] - row["lower"]) / 5
-        value, lower, upper = to_precision([row["value"], row["lower"], row["upper"]], scale, 2)
+        ends = [row[name] for name in ("value", "lower", "upper")]
+        finite = to_precision([x if math.isfinite(x) else 0 for x in ends], scale, 2)
+        value, lower, upper = (
+            text if math.isfinite(x) else exact(x) for text, x in zip(finite, ends, strict=True)
+        )
         interval = value if math.isnan(row["lower"]) else f"{value} [{lower}, {upper}]"
         interval += f", margin {row['margin']:g}" * bool(row["margin"])
         claim, cell, reason = (printable(row[name]) for name in ("claim", "cell", "reason"))

@@ -130,6 +130,7 @@ def latex_text(text: str) -> str:
 
 
 def _latex_number(text: str) -> str:
+    text = text.replace("<", r"\textless{}")
     text = re.sub(r"(-?[\d.]+)e([+-]\d+)", lambda m: f"${m[1]} \\times 10^{{{int(m[2])}}}$", text)
     return re.sub("^-", "$-$", text.replace("inf", r"$\infty$"))
 

@@ -25,7 +25,7 @@ from simkit._report.tables import heading, lay_out, leading_metrics, trouble
 from simkit._spec.errors import StudyError, counted
 from simkit._spec.names import file_name
 from simkit._spec.study import Study
-from simkit.figures._frames import require_results
+from simkit.figures._frames import FRAGILE_NOTE, require_results
 from simkit.figures._margins import allowed_range
 from simkit.figures._rounding import exact
 from simkit.figures._words import clipped, label_text
@@ -118,9 +118,9 @@ def _gauge(row: dict[Any, Any]) -> dict[str, float]:
     """Return where an interval, zero and the allowed range lie, in percent of a small drawing."""
     points = {name: row[name] for name in ("lower", "value", "upper")} | {"zero": 0.0}
     start, stop = allowed_range(row["relation"], row["margin"])
-    spread = [*points.values(), *filter(math.isfinite, (start, stop))]
+    spread = [*filter(math.isfinite, (*points.values(), start, stop))]
     low, span = min(spread), max(spread) - min(spread)
-    if not all(map(math.isfinite, points.values())) or not 0 < span < math.inf:
+    if any(map(math.isnan, points.values())) or not 0 < span < math.inf:
         return {}
     points |= {"start": start, "stop": stop}
     return {n: round(min(100, max(0, 10 + 80 * (x - low) / span)), 1) for n, x in points.items()}
@@ -162,6 +162,7 @@ def _tables(results: Results) -> list[dict[str, Any]]:
                 "pieces": [Markup(as_html(each)) for each in _pieces(table, len(block.counts))],
                 "shown": len(table.rows),
                 "total": table.total,
+                "fragile": FRAGILE_NOTE if block.fragile else "",
                 "broadcast": any(ANY in row[: table.labels] for row in table.rows),
             }
         )

@@ -9,6 +9,7 @@ import xarray as xr
 
 from simkit._analysis.results import Results
 from simkit.figures._frames import (
+    FRAGILE,
     Quantity,
     Selection,
     check_selection,
@@ -32,12 +33,17 @@ class Block:
     Attributes
     ----------
     frame
-        Labels as text; ``_value<i>``, ``_mcse<i>`` and ``_defined<i>`` for quantity i; and, if its
+        Labels as text; ``_defined<i>`` and the columns of `Measured` for quantity i; and, if its
         rows are cells, ``_completed``, ``_failed`` and ``_warned``.
     """
 
     frame: pd.DataFrame
     quantities: dict[str, Quantity]
+
+    @property
+    def fragile(self) -> bool:
+        """Whether any entry has a question mark."""
+        return bool(self.frame.filter(like=FRAGILE).eq(True).any(axis=None))
 
     @property
     def counts(self) -> list[str]:
@@ -51,14 +57,15 @@ def blocks(results: Results, quantities: Mapping[str, Quantity], select: Selecti
     cell_dims = set(results.series.dims)
     by_dims: dict[frozenset[object], dict[str, pd.DataFrame]] = {}
     for label, quantity in quantities.items():
-        value, mcse = measured(
+        parts = measured(
             results, quantity, "Each of metrics", select if len(quantities) == 1 else None
         )
+        value = parts.value
         shown = (
             xr.ones_like(value, bool) if callable(quantity) else exists(results, quantity, value)
         )
         members = by_dims.setdefault(frozenset(value.dims) - cell_dims, {})
-        columns = {"_value": value, "_mcse": mcse, "_defined": shown}
+        columns = parts.columns() | {"_defined": shown}
         members[label] = tidy(value, {f"{n}{len(members)}": each for n, each in columns.items()})
     check_selection(select, results, *(f for each in by_dims.values() for f in each.values()))
     found = []

@@ -10,6 +10,7 @@ from simkit._report.formats import FORMATS, Table
 from simkit._report.rows import COUNTS, Block, blocks
 from simkit._spec.errors import StudyError
 from simkit.figures._frames import (
+    FRAGILE_NOTE,
     Quantities,
     Quantity,
     Selection,
@@ -64,6 +65,9 @@ def table(
     factor. If any replicate failed or warned, the counts stand beside the measures. Metrics that
     are arrays follow in tables of their own, with a row for each element.
 
+    "134 (28?)" marks a value that a few replicates carry, or whose variance looks infinite.
+    "1 (<0.02)" is a proportion that never varied, with a bound on its MCSE.
+
     Parameters
     ----------
     results : Results
@@ -113,6 +117,8 @@ def table(
     ]
     if any("_failed" not in block.frame for block in found):
         parts += map(paragraph, trouble(results))
+    if any(block.fragile for block in found):
+        parts.append(paragraph(FRAGILE_NOTE))
     return "\n\n".join(parts)
 
 
@@ -144,11 +150,15 @@ def lay_out(
 
     def texts(index: int, quantity: Quantity) -> list[str]:
         random = callable(quantity) or quantity in results.metrics
-        parts = (frame[f"_{part}{index}"].tolist() for part in ("value", "mcse", "defined"))
-        return [
-            "" if not defined else with_error(value, mcse, digits) if random else exact(value)
-            for value, mcse, defined in zip(*parts, strict=True)
-        ]
+        names = ("value", "mcse", "fragile", "bound", "defined")
+        entries = zip(*(frame[f"_{name}{index}"].tolist() for name in names), strict=True)
+
+        def text(value: float, mcse: float, fragile: bool, bound: float) -> str:
+            if not random:
+                return exact(value)
+            return with_error(value, mcse, digits, fragile=fragile, bound=bound)
+
+        return [text(*entry) if defined else "" for *entry, defined in entries]
 
     numbers = [(printable(h), texts(i, q)) for i, (h, q) in enumerate(block.quantities.items())]
     numbers += [(words(name), [*map(exact, frame[f"_{name}"])]) for name in block.counts]

@@ -11,6 +11,7 @@ from simkit._report.formats import Table, as_text
 from simkit._report.rows import blocks
 from simkit._report.tables import lay_out, leading_metrics
 from simkit._spec.errors import counted
+from simkit.figures._frames import FRAGILE_NOTE
 from simkit.figures._words import clipped, printable
 
 _MOST_ROWS = 24
@@ -34,8 +35,10 @@ def terminal_summary(results: Results, width: int) -> str:
         )
 
     title = f"{printable(results.name)}: {findings.size(results)}."
-    tables, left_out = _tables(results, width)
+    tables, left_out, fragile = _tables(results, width)
     parts = [paragraph(title + " Entries are value (MCSE)." * bool(tables)), *tables]
+    if fragile:
+        parts.append(paragraph(FRAGILE_NOTE))
     if left_out:
         parts.append(paragraph(f"Not shown: {'; '.join(left_out)}. summary.csv has everything."))
     lines = []
@@ -61,14 +64,14 @@ def terminal_summary(results: Results, width: int) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _tables(results: Results, width: int) -> tuple[list[str], list[str]]:
-    """Return the tables that there is room for, and what they leave out."""
+def _tables(results: Results, width: int) -> tuple[list[str], list[str], bool]:
+    """Return the tables that there is room for, what they leave out, and if they have marks."""
     cells, summary = results.series.size, results.summary
     metrics = leading_metrics(results)
     small = [name for name in metrics if summary[name].size <= cells * _SMALL_ARRAY]
     hidden = [name for name in metrics if name not in small]
     texts: list[str] = []
-    left_out, room = [], _MOST_LINES
+    left_out, room, fragile = [], _MOST_LINES, False
     for block in blocks(results, {name: name for name in small}, None):
         limit = min(_MOST_ROWS, room - _FRAME)
         if limit < min(4, len(block.frame)):
@@ -81,11 +84,12 @@ def _tables(results: Results, width: int) -> tuple[list[str], list[str]]:
         most = 1 if table.total > limit else min(3, room // lines)
         pieces, rest = _split(table, len(block.counts), width, most)
         texts += map(as_text, pieces)
+        fragile |= any(text.endswith("?)") for each in pieces for row in each.rows for text in row)
         hidden += rest
         room -= len(pieces) * lines
     if hidden:
         left_out.append(", ".join(hidden[:8]) + f" and {len(hidden) - 8} more" * (len(hidden) > 8))
-    return texts, left_out
+    return texts, left_out, fragile
 
 
 def _split(table: Table, counts: int, width: int, most: int) -> tuple[list[Table], list[str]]:

@@ -64,13 +64,18 @@ def claim(
     (axes,) = canvas.axes
     cells = (cells if named else cells.sort_values("value")).assign(at=np.arange(len(cells)) + 1)
     dense = len(cells) > 1000
+    start, stop = allowed_range(verdict["relation"], verdict["margin"])
+    ends = np.append(cells[["value", "lower", "upper"]].to_numpy(), [0, start, stop])
+    ends = ends[np.isfinite(ends)]
+    slack = 0.08 * (np.ptp(ends) or 1)
+    low, high = ends.min() - slack, ends.max() + slack
     for decision, (color, marker) in _LOOKS.items():
         rows = cells[cells["verdict"] == decision]
         if len(rows):
             axes.hlines(
                 rows["at"],
-                rows["lower"],
-                rows["upper"],
+                rows["lower"].clip(lower=low),
+                rows["upper"].clip(upper=high),
                 color,
                 linewidth=1.4 if named else 0.6,
                 rasterized=dense,
@@ -81,11 +86,6 @@ def claim(
             )
             canvas.add_key(decision.capitalize(), color=color, marker=marker)
     axes.axvline(0, color=INK, linewidth=0.9)
-    start, stop = allowed_range(verdict["relation"], verdict["margin"])
-    ends = np.append(cells[["value", "lower", "upper"]].to_numpy(), [0, start, stop])
-    ends = ends[np.isfinite(ends)]
-    slack = 0.08 * (np.ptp(ends) or 1)
-    low, high = ends.min() - slack, ends.max() + slack
     axes.axvspan(max(start, low), min(stop, high), color=_ALLOWED, linewidth=0, zorder=0)
     canvas.keys[f"Within margin {verdict['margin']:g}" if verdict["margin"] else "As claimed"] = (
         Patch(color=_ALLOWED)
@@ -97,10 +97,15 @@ def claim(
         axes.set_yticks(cells["at"], texts)
         axes.tick_params(axis="y", length=0)
     canvas.widen(texts)
+    unbounded = "A line that reaches the edge has no end there, because of a heavy tail."
+    heavy = np.isinf(cells["upper"] - cells["lower"]).any()
     undefined = int((~np.isfinite(cells["value"])).sum())
     return canvas.finish(
         xlabel,
         None if named else "Cells, sorted by value",
         f"{plain(name, 70)}: {verdict['verdict']}" if title is None else title,
-        [f"Not shown, being NaN or infinite: {undefined:,}." * bool(undefined)],
+        [
+            f"Not shown, being NaN or infinite: {undefined:,}." * bool(undefined),
+            unbounded if heavy else "",
+        ],
     )

@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 
 from simkit._analysis.cells import Cells
 from simkit._analysis.results import Results
+from simkit._analysis.traits import Trait, has
 from simkit._spec.errors import StudyError
 from simkit.figures._frames import (
+    FRAGILE,
     MCSE,
     VALUE,
     Selection,
@@ -92,13 +94,15 @@ def convergence(
     frame, wanted = roles.frame, np.isin(np.arange(series.size), roles.frame["_cell"])
     most = frame["_attempted"].max()
     counts = np.geomspace(max(2, min(20, most // 10)), most, _POINTS).round().astype(int)
-    prefixes = []
+    prefixes, dependent = [], results._variants.cells.dependent
     for count in np.union1d(counts, frame["_attempted"].unique()[:_POINTS]):
-        cells = Cells(results.replicates.isel(replicate=slice(count)), series)
-        value, mcse = (
+        cells = Cells(results.replicates.isel(replicate=slice(count)), series, (), dependent)
+        value, mcse, traits = (
             a.ravel()[frame.index] for a in summary.standard[metric].summarise(cells, wanted)
         )
-        prefix = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse})
+        # Only the end of a line is marked, as that is the value in the summary.
+        fragile = has(traits, Trait.TAIL) & (frame["_attempted"] == count)
+        prefix = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse, FRAGILE: fragile})
         prefixes.append(prefix[(frame["_attempted"] >= count) & np.isfinite(value)])
     frame = pd.concat(prefixes, ignore_index=True)
     if frame.empty:

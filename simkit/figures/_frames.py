@@ -5,7 +5,7 @@ no factor's name does.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,11 @@ Quantities = Quantity | Sequence[str] | Mapping[str, Quantity]
 Selection = Mapping[str, Any] | None
 
 VALUE, MCSE, QUANTITY = "_value", "_mcse", "_quantity"
+FRAGILE, BOUND = "_fragile", "_bound"
+FRAGILE_NOTE = (
+    "A question mark shows where a few replicates carry a value, or its variance looks infinite: "
+    "its error may be far larger."
+)
 Z = 1.96
 """Bands and bars reach this many Monte Carlo standard errors each way."""
 
@@ -101,20 +106,40 @@ def named(
     return {(labels or {}).get(name) or in_words(name): name for name in map(str, names)}
 
 
+class Measured(NamedTuple):
+    """A quantity, and what there is to show of its error: see `with_error`."""
+
+    value: xr.DataArray
+    mcse: xr.DataArray
+    fragile: xr.DataArray
+    bound: xr.DataArray
+
+    def columns(self) -> dict[str, xr.DataArray]:
+        """Return the parts by the names of their columns."""
+        return dict(zip((VALUE, MCSE, FRAGILE, BOUND), self, strict=True))
+
+
 def measured(
     results: Results, quantity: Quantity, argument: str, select: Selection = None
-) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return a quantity and its MCSE."""
+) -> Measured:
+    """Return a quantity and its error."""
     if callable(quantity):
-        evaluated = results.evaluate(quantity)
-        _refuse_lost_selection(evaluated, results, select)
-        return evaluated["value"], evaluated["mcse"]
-    summary = results.summary
+        found = results.evaluate(quantity)
+        _refuse_lost_selection(found, results, select)
+        width = found["upper"] - found["lower"]
+        fragile = width == np.inf
+        bound = (width / (2 * Z)).where((found["mcse"] == 0) & ~fragile, 0)
+        return Measured(found["value"], found["mcse"], fragile, bound)
+    summary, behind = results.summary, results._variants.summary
     require(argument, quantity, (n for n in summary.data_vars if not str(n).endswith("_mcse")))
     value = summary[quantity]
     if set(results.series.dims) <= set(value.dims):
         value = value.where(results.series.variable >= 0)
-    return value, summary.get(f"{quantity}_mcse", xr.zeros_like(value, float))
+    zeros = xr.zeros_like(value, float)
+    if quantity not in results.metrics:
+        return Measured(value, zeros, zeros > 0, zeros)
+    marks = (value.copy(data=each(quantity)) for each in (behind.fragile, behind.mcse_bound))
+    return Measured(value, summary[f"{quantity}_mcse"], *marks)
 
 
 def _refuse_lost_selection(evaluated: xr.Dataset, results: Results, select: Selection) -> None:
@@ -170,11 +195,10 @@ def quantity_frame(
     require_results(results)
     frames = []
     for label, quantity in quantities.items():
-        value, mcse = measured(
-            results, quantity, argument, select if len(quantities) == 1 else None
-        )
+        found = measured(results, quantity, argument, select if len(quantities) == 1 else None)
+        value = found.value
         lost = exists(results, quantity, value) & ~np.isfinite(value.values)
-        columns = {VALUE: value, MCSE: mcse, "_lost": lost}
+        columns = found.columns() | {"_lost": lost}
         frames.append(tidy(value, columns).assign(**{QUANTITY: label}))
     check_selection(select, results, *frames)
     frames = [selected(frame, select) for frame in frames]
@@ -200,11 +224,11 @@ def quantity_frame(
 
 
 def omissions(results: Results, select: Selection, frame: pd.DataFrame) -> list[str]:
-    """Say what a figure of a `quantity_frame` does not show."""
+    """Say what a figure of a `quantity_frame` does not show, or cannot vouch for."""
     count = frame.attrs.get("undefined", 0)
     undefined = f"Not shown, being NaN or infinite: {count:,} value{'s' * (count > 1)}."
     failed = "" if frame.attrs.get("of_failures") else failure_note(results, select)
-    return [undefined * bool(count), failed]
+    return [undefined if count else "", failed, FRAGILE_NOTE if frame[FRAGILE].any() else ""]
 
 
 def failure_note(results: Results, select: Selection) -> str:

@@ -14,6 +14,8 @@ from simkit._spec.errors import StudyError
 from simkit.figures._axes import MINUS, tick_across, tick_logs, tick_up
 from simkit.figures._canvas import facets
 from simkit.figures._frames import (
+    BOUND,
+    FRAGILE,
     MCSE,
     VALUE,
     Quantities,
@@ -23,6 +25,7 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
+from simkit.figures._marks import mark_fragile
 from simkit.figures._roles import assign, column_for, default_axis
 from simkit.figures._rounding import with_error
 from simkit.figures._theme import INK, theme
@@ -102,10 +105,13 @@ def heat_map(
         image = axes.imshow(
             grid, colormap, norm, aspect="auto", interpolation="none", origin="lower"
         )
-        entries: Any = zip(*place, rows[VALUE], rows[MCSE], strict=True)
-        for j, i, value, mcse in entries if written else ():
+        if not written:
+            mark_fragile(axes, place[1], place[0], rows[FRAGILE], offset=(0, -4))
+        entries: Any = zip(*place, *(rows[n] for n in (VALUE, MCSE, FRAGILE, BOUND)), strict=True)
+        for j, i, value, mcse, fragile, bound in entries if written else ():
             dark = sns.utils.relative_luminance(colormap(norm(value))) < 0.25
-            text = with_error(value, mcse).replace(" ", "\n").replace("-", MINUS)
+            text = with_error(value, mcse, fragile=fragile, bound=bound)
+            text = text.replace(" ", "\n").replace("-", MINUS)
             points = min(7.5, 62 / max(map(len, text.split())))
             color = "white" if dark else INK
             axes.text(

@@ -15,6 +15,7 @@ from simkit.figures._along import Along
 from simkit.figures._axes import looks_geometric, make_log
 from simkit.figures._canvas import facets, groups
 from simkit.figures._frames import (
+    FRAGILE,
     MCSE,
     QUANTITY,
     VALUE,
@@ -26,6 +27,7 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
+from simkit.figures._marks import mark_fragile
 from simkit.figures._roles import (
     Roles,
     assign,
@@ -177,11 +179,13 @@ def draw_lines(
                 band = {"color": options["color"], "alpha": 0.2, "linewidth": 0}
                 axes.fill_between(at, value - reach, value + reach, **band)
                 axes.plot(at, value.to_numpy(), **options | bare)
+                mark_fragile(axes, at, value, line[FRAGILE])
                 continue
             if not along.numeric and key in slots:
                 at += (slots.index(key) - (len(slots) - 1) / 2) * min(0.16, 0.7 / len(slots))
             options["linestyle"] = ""
             axes.errorbar(at, value.to_numpy(), reach.to_numpy(), **options)
+            mark_fragile(axes, at, value, line[FRAGILE])
         for index, (label, reference) in enumerate(references.items()):
             for level, line in lines_in(reference, cell, x, hue, label):
                 color = None if level is None else look[level]["color"]

@@ -10,6 +10,7 @@ from simkit._spec.errors import StudyError
 from simkit.figures._axes import few_ticks
 from simkit.figures._canvas import facets, groups
 from simkit.figures._frames import (
+    FRAGILE,
     MCSE,
     QUANTITY,
     VALUE,
@@ -21,6 +22,7 @@ from simkit.figures._frames import (
     quantity_frame,
     require,
 )
+from simkit.figures._marks import mark_fragile
 from simkit.figures._roles import assign, cell_text, column_for, looks, needed
 from simkit.figures._theme import INK, theme
 from simkit.figures._words import wrapped
@@ -93,6 +95,7 @@ def lollipop(
                 at, value - reach, value + reach, color=style["color"], linewidth=5, alpha=0.35
             )
             axes.plot(value, at, linestyle="", **style)
+            mark_fragile(axes, value, at, part[FRAGILE], offset=(7, 0))
         axes.axvline(start, color=INK, linestyle="--", linewidth=0.9)
         axes.set_yticks(range(len(keys)), texts)
         axes.set_ylim(len(keys) - 0.4, -0.6)

@@ -9,6 +9,7 @@ from simkit._analysis.results import Results
 from simkit._spec.errors import StudyError
 from simkit.figures._canvas import Canvas, groups
 from simkit.figures._frames import (
+    FRAGILE,
     MCSE,
     VALUE,
     Quantities,
@@ -19,6 +20,7 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
+from simkit.figures._marks import mark_fragile
 from simkit.figures._roles import column_for, level_text, looks, needed, varying
 from simkit.figures._theme import FAINT, INK, theme
 from simkit.figures._words import axis_label
@@ -91,6 +93,7 @@ def nested_loop(
             x, value - reach, value + reach, color=color, alpha=0.22, linewidth=0, rasterized=dense
         )
         top.plot(x, value, color=color, linewidth=1.2 if len(scenarios) < 200 else 0.6)
+        mark_fragile(top, rows["_scenario"] + 1, rows[VALUE], rows[FRAGILE], offset=(0, 2))
     if reference is not None:
         top.axhline(reference, color=INK, linestyle="--", linewidth=0.9)
     for index, name in enumerate(loops):

@@ -1,0 +1,61 @@
+"""The interval of each of some quantities, from all that their rows show."""
+
+import numpy as np
+
+from simkit._analysis.halves import GROUPS, Array
+from simkit._analysis.linear import inherited
+from simkit._analysis.reading import Reading
+from simkit._spec.decorators import BLOCK
+
+_CONCENTRATED = 0.12
+"""The heavy tail of an element has cancelled, or is lost among many other elements, in a quantity
+of which no group has this share of the variance. With normal groups the largest is about 0.07."""
+
+
+class Intervals:
+    """Intervals of level ``1 - alpha`` for a flat array of quantities.
+
+    `step` is how far one replicate can move each, by default as the step rows show.
+
+    Attributes
+    ----------
+    below, above
+        How far each extends from its value: infinitely far where a heavy tail points, and NaN if
+        the quantity is undefined on some half-sample.
+    count
+        About the fewest replicates in the cells that each uses.
+    parts
+        How many independent parts those are: replicates, or whole blocks.
+    ordered
+        Whether the interval is between order statistics, and so exact for any law and count.
+    bounded
+        Whether the quantity is made of events of a known size.
+    skewed
+        Whether it is more skewed than normal replicates would make it.
+    """
+
+    def __init__(self, reading: Reading, alpha: float, step: Array | None = None) -> None:
+        with np.errstate(all="ignore"):
+            self._build(reading, alpha, reading.step() if step is None else step)
+
+    def _build(self, reading: Reading, alpha: float, step: Array) -> None:
+        variants, spread, own = reading.variants, reading.spread(), inherited(reading, alpha)
+        linear, by_formula = ~np.isnan(own.mcse), ~np.isnan(own.count)
+        self.count = np.where(by_formula, own.count, reading.count())
+        self.parts = np.where(
+            reading.depends_on("dependent"), np.ceil(self.count / BLOCK), self.count
+        )
+        self.mcse = np.where(linear, own.mcse, np.where(self.parts == 1, np.nan, spread.mcse))
+        self.mcse[(spread.mcse == 0) & ~linear] = 0
+        spread = spread._replace(mcse=self.mcse, skew=np.where(by_formula, own.skew, spread.skew))
+        # A formula uses every replicate, where half-samples see only their groups.
+        groups = np.where(by_formula, self.parts, GROUPS)
+        self.bounded = ~reading.depends_on("unbounded")
+        self.skewed = spread.clearly_skewed(np.minimum(self.parts, groups)) > 0
+        reach = np.array(spread.reach(self.parts, step, alpha, bounded=self.bounded, groups=groups))
+
+        reach = np.maximum(reach, reading.extent(variants.limit_rows))
+        heavy = linear | (spread.concentration > _CONCENTRATED)
+        reach[heavy & (reading.extent(variants.tail_rows) > reach)] = np.inf
+        self.ordered = ~np.isnan(own.reach[0])
+        self.below, self.above = np.where(self.ordered, own.reach, reach)

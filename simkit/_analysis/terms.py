@@ -1,0 +1,94 @@
+"""A built-in measure and its error, from its terms in some cells."""
+
+import numpy as np
+
+from simkit._analysis.halves import ROUNDING, Array, Spread, block_sums, half_sums
+from simkit._analysis.tails import heavy_tails, two_valued
+from simkit.metrics import Recipe
+
+
+class Terms:
+    """The quantities that a measure averages, by replicate, cell and its own dimensions.
+
+    Only the `used` replicates count. `blocks` is the number of blocks if errors come from whole
+    ones, and else 0.
+    """
+
+    def __init__(self, recipe: Recipe, terms: tuple[Array, ...], used: Array, blocks: int) -> None:
+        self.recipe, self.used, self.blocks = recipe, used, blocks
+        self.complete = bool(used.all())
+        if self.complete:
+            self.count = np.full(used.shape[1:], float(len(used)))
+            self.means = [term.mean(axis=0) for term in terms]
+        else:
+            self.count = used.sum(axis=0, dtype=float)
+            self.means = [np.where(used, term, 0).sum(axis=0) / self.count for term in terms]
+        self.deviations = [term - mean for term, mean in zip(terms, self.means, strict=True)]
+        if not self.complete:
+            self.deviations = [np.where(used, each, 0) for each in self.deviations]
+
+    def estimate(self) -> tuple[Array, Array, Array]:
+        """Return the measure, its MCSE and its traits."""
+        count, error = self.count, self.recipe.error
+        value = self.recipe.combine(count, *self.means)
+        traits = np.zeros(value.shape, np.uint8)
+        if error == "halves":
+            mcse = Spread.of(value, self.on_halves()).mcse
+        elif self.blocks:
+            mcse = self._error_between_blocks()
+        elif error == "binomial":
+            mcse = np.sqrt(value * (1 - value) / count)
+        if error != "binomial":
+            influence = self._influence()
+            if error == "delta" and not self.blocks:
+                squares = np.einsum("r...,r...->...", influence, influence)
+                mcse = np.sqrt(squares / (count * (count - 1)))
+            varies = mcse > ROUNDING * np.abs(value)
+            traits = np.where(varies, heavy_tails(influence, self.complete or self.used), traits)
+        mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
+        return value, np.where(count > 1, mcse, np.nan), traits
+
+    def on_halves(self) -> Array:
+        """Return the measure on each half-sample."""
+        counts = half_sums(self.used, self.blocks)
+        shifted = [
+            mean + half_sums(deviations, self.blocks) / counts
+            for mean, deviations in zip(self.means, self.deviations, strict=True)
+        ]
+        return np.asarray(self.recipe.combine(counts, *shifted))
+
+    def uncorrected(self) -> Array:
+        """Return the measure as if the means were exact, with no correction for the count."""
+        return np.asarray(self.recipe.combine(np.float64(1e300), *self.means))
+
+    def skew_and_event(self) -> tuple[Array, Array]:
+        """Return the estimate's skewness, and the move of one event if there are two values."""
+        influence = self._influence()
+        highest, lowest = influence.max(axis=0), influence.min(axis=0)
+        variance = np.einsum("r...,r...->...", influence, influence) / self.count
+        event = np.where(two_valued(highest, lowest, variance), (highest - lowest) / self.count, 0)
+        parts = block_sums(influence) if self.blocks else influence
+        squares = parts * parts
+        skew = np.einsum("r...,r...->...", squares, parts) / squares.sum(axis=0) ** 1.5
+        return np.where(self.recipe.error == "halves", np.nan, np.nan_to_num(skew)), event
+
+    def _influence(self) -> Array:
+        """Return what each replicate adds to the measure, times the count: the delta method."""
+        slopes = [self._slope(index) for index in range(len(self.means))]
+        if len(slopes) == 1 and (slopes[0] == 1).all():
+            return self.deviations[0]
+        first, *others = (s * d for s, d in zip(slopes, self.deviations, strict=True))
+        return np.asarray(sum(others, start=first))
+
+    def _slope(self, index: int) -> Array:
+        """Differentiate the measure by one of its means. A complex step is exact to rounding."""
+        step = 2.0**-300
+        stepped = [mean + 1j * step if i == index else mean for i, mean in enumerate(self.means)]
+        return np.asarray(self.recipe.combine(self.count, *stepped).imag / step)
+
+    def _error_between_blocks(self) -> Array:
+        """Return the jackknife's error, which allows for a last block that is shorter."""
+        sizes = block_sums(self.used)
+        moves = block_sums(self._influence()) / (self.count - sizes)
+        blocks = (sizes > 0).sum(axis=0)
+        return np.where(blocks > 1, np.sqrt((moves**2).sum(axis=0) * (1 - 1 / blocks)), np.nan)
