@@ -1,11 +1,15 @@
 """Measures whether Monte Carlo errors and verdicts are right, by repeating whole studies.
 
-    python benchmarks/calibration.py [STUDIES]
+    python benchmarks/calibration.py [errors] [kinds] [cases] [price]
 
-prints the tables of docs/claims.md, and exits with 1 if any row misses its goal.
+prints the tables of docs/claims.md, and exits with 1 if any row misses its goal. The rules were
+chosen with --seed 1, and the manual reports the default seed.
 """
 
+import argparse
+import dataclasses
 import sys
+import zlib
 from collections import defaultdict
 from functools import partial
 
@@ -21,6 +25,7 @@ from simkit._analysis.verdicts import judge
 
 SIZES = np.array([10, 30, 100, 300, 1000])
 LOOKS = (200, 400, 800, 1600, 3200)
+CELLS = 20
 BATCH = 100
 """Studies analysed at once, side by side along a dimension of their own."""
 
@@ -29,13 +34,15 @@ def record(outputs, coords, **known):
     shape = next(iter(outputs.values())).shape
     dims = (*coords, "replicate")
     variables = {name: (dims, values) for name, values in outputs.items()}
-    variables["status"] = (dims, np.zeros(shape, np.int8))
+    variables["status"] = (dims, outputs.get("status", np.zeros(shape)).astype(np.int8))
     coords = coords | {"replicate": np.arange(shape[-1])}
-    return record_of(xr.Dataset(variables | known, coords), list(outputs), "calibration")
+    return record_of(
+        xr.Dataset(variables | known, coords), [n for n in outputs if n != "status"], "calibration"
+    )
 
 
-def batches(studies):
-    return [min(BATCH, studies - start) for start in range(0, studies, BATCH)]
+def batches(studies, together=BATCH):
+    return [min(together, studies - start) for start in range(0, studies, together)]
 
 
 def upper_median(estimate):
@@ -176,13 +183,12 @@ def verdicts_by_study(results, claims, looks):
     # so dividing the looks by as much gives each cell the level that it has in a study alone.
     _, contrasts = judge(claims, results._variants, looks / size)
     codes = contrasts.verdict.map({"holds": 1, "refuted": -1, "inconclusive": 0})
-    study = contrasts.cell.str.extract(r"study=(\d+)", expand=False).astype(int)
     # A false claim is judged on its false cells alone, as if all the others always held.
     false_cell = contrasts.cell.str.contains("copy_number=0") & (
         contrasts.cell.str.contains(r"\bn=10\b") | (contrasts.claim == "false rate")
     )
     codes = codes.where(false_cell | contrasts.claim.str.startswith("true"), 1)
-    return codes.groupby([contrasts.claim, study]).min().unstack()
+    return codes.groupby([contrasts.claim, _study_of_each(contrasts)]).min().unstack()
 
 
 def error_rates(subject, studies, looks=LOOKS, seed=0):
@@ -208,6 +214,66 @@ def error_rates(subject, studies, looks=LOOKS, seed=0):
     return dict(zip(stopped.index, wrong / studies, strict=True))
 
 
+def _study_of_each(contrasts):
+    return contrasts.cell.str.extract(r"study=(\d+)", expand=False).astype(int)
+
+
+def refutations(case, replicates, studies, seed=0):
+    """Return, by claim, whether each study refutes it: those of one cell, and those of 20.
+
+    A case that is about each cell makes 20 studies of one cell from each study of 20.
+    """
+    rng = np.random.default_rng([seed, replicates, zlib.crc32(case.name.encode())])
+    claims = [sk.claims.equal(name, *sides, margin=1e-9) for name, sides in case.claims.items()]
+    together = 1 if case.batched else max(1, min(BATCH, 200_000 // replicates))
+    alone, joint = defaultdict(list), defaultdict(list)
+    for size in batches(studies, together):
+        coords = {"study": np.arange(size), "cell": np.arange(CELLS)}
+        outputs = case.draw(rng, (size, CELLS, replicates))
+        variants = _analysed(case, outputs, coords)._variants
+        _, contrasts = judge(claims, variants, 1 / size)
+        refuted = (contrasts.verdict == "refuted").groupby(
+            [contrasts.claim, _study_of_each(contrasts)]
+        )
+        for name, each in refuted.any().groupby(level=0):
+            joint[name] += each.tolist()
+        if case.batched:  # Its cells share their evidence of dependence, so one must be alone.
+            first = {name: values[:, :1] for name, values in outputs.items()}
+            _, contrasts = judge(
+                claims, _analysed(case, first, coords | {"cell": [0]})._variants, 1
+            )
+        elif case.by_cell:
+            _, contrasts = judge(claims, variants, 1 / (size * CELLS))
+        else:
+            continue
+        for name, verdicts in contrasts.groupby("claim").verdict:
+            alone[name] += (verdicts == "refuted").tolist()
+    return {name: (alone[name], joint[name]) for name in case.claims}
+
+
+def _analysed(case, outputs, coords):
+    stored = record(outputs, coords, truth=case.truth)
+    if case.batched:
+        about = stored.about | {"batched": [""], "drawn_in_blocks": [""]}
+        stored = dataclasses.replace(stored, about=about)
+    return analyse(stored, metrics=case.metrics)
+
+
+def margin_needed(noise, replicates, cells, studies, seed=0):
+    """Return the margin within which a true mean holds in 90% of studies, in standard errors."""
+    rng = np.random.default_rng([seed, replicates, cells])
+    claim = sk.claims.equal("mean", lambda s: s.x, 0, margin=1)
+    needed = []
+    for size in batches(studies, max(1, 2_000_000 // (cells * replicates))):
+        coords = {"study": np.arange(size), "cell": np.arange(cells)}
+        results = analyse(record({"x": NOISE[noise](rng, (size, cells, replicates))}, coords))
+        _, contrasts = judge([claim], results._variants, 1 / size)
+        needed += [
+            *np.maximum(contrasts.upper, -contrasts.lower).groupby(_study_of_each(contrasts)).max()
+        ]
+    return np.quantile(needed, 0.9) * np.sqrt(replicates)
+
+
 def most_allowed(studies, comparisons):
     """The largest observed rate that a true rate of 1% explains, over that many comparisons."""
     return stats.binom.ppf(1 - 0.05 / comparisons, studies, 0.01) / studies
@@ -217,9 +283,9 @@ def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def main(studies):
+def print_errors(studies, seed):
     missed = False
-    ratios = {noise: mcse_ratios(noise, 2 * studies) for noise in NOISE}
+    ratios = {noise: mcse_ratios(noise, 2 * studies, seed=seed) for noise in NOISE}
     print(f"Mean MCSE over the true spread, in {2 * studies} studies of 1000 replicates\n")
     row("quantity", *(f"{noise} estimates" for noise in NOISE))
     row(*["---"] * 3)
@@ -227,8 +293,12 @@ def main(studies):
         each = [ratios[noise][title] for noise in NOISE]
         missed |= max(abs(ratio - 1) for ratio in each) > (0.15 if title == "median" else 0.1)
         row(title, *(f"{ratio:.2f}" for ratio in each))
+    return missed
 
-    rates = {subject: error_rates(subject, studies) for subject in SUBJECTS}
+
+def print_kinds(studies, seed):
+    missed = False
+    rates = {subject: error_rates(subject, studies, seed=seed) for subject in SUBJECTS}
     kinds = [claim.name.removeprefix("true ") for claim in claims_about(1, 1, 1)[::2]]
     limit = most_allowed(studies, 3 * len(kinds) * len(SUBJECTS))
     for truth, outcome in (("true", "refuted"), ("false", "holding")):
@@ -240,12 +310,68 @@ def main(studies):
             each = [rates[subject][f"{truth} {kind}"] for subject in SUBJECTS]
             missed |= np.max(each) > limit
             row(f"`{kind}`", *(" / ".join(f"{100 * r:.1f}" for r in three) for three in each))
+    print(f"\nA true rate of 1% explains up to {100 * limit:.1f}%.")
+    return missed
+
+
+def print_cases(studies, seed, only=""):
+    from calibration_cases import CASES
+
+    print("Percent of true claims refuted, with 1 cell / with 20 cells")
+    entries, heading = [], None
+    for case in (each for each in CASES if only in each.name):
+        if heading != (heading := (case.table, case.counts)):
+            print()
+            row(case.table, *(f"R = {count:,}" for count in case.counts))
+            row(*["---"] * (1 + len(case.counts)))
+        found = [refutations(case, n, studies // case.thinning, seed) for n in case.counts]
+        for name in case.claims:
+            pairs = [each[name] for each in found]
+            row(name, *(" / ".join(f"{100 * np.mean(x):.1f}" for x in p if x) for p in pairs))
+            if case.promised:
+                entries += [(name, each) for pair in pairs for each in pair if each]
+    missed = [name for name, x in entries if np.mean(x) > most_allowed(len(x), len(entries))]
     print(
-        f"\nA true rate of 1% explains up to {100 * limit:.1f}%. {'MISSED' if missed else 'Met.'}"
+        f"\nBeyond what a true rate of 1% explains, in {len(entries)} entries: {missed or 'none'}"
     )
+    return bool(missed)
+
+
+def print_price(studies, seed):
+    counts = (100, 200, 1000, 10_000)
+    print("The margin within which a true mean holds 90% of the time, with 1 cell / with 20\n")
+    row("terms", *(f"R = {count:,}" for count in counts))
+    row(*["---"] * (1 + len(counts)))
+    for noise in NOISE:
+        found = [
+            [margin_needed(noise, count, m, studies * CELLS // m // 2, seed) for m in (1, CELLS)]
+            for count in counts
+        ]
+        row(noise, *(f"{one:.2f} / {many:.2f}" for one, many in found))
+    return False
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["errors", "kinds", "cases", "price"])
+    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="part of the name of the cases to run")
+    options = parser.parse_args()
+    printers = {
+        "errors": print_errors,
+        "kinds": print_kinds,
+        "cases": partial(print_cases, only=options.only),
+        "price": print_price,
+    }
+    missed = False
+    for name in options.tables:
+        missed |= printers[name](options.studies, options.seed)
+        print()
+    print("MISSED" if missed else "Met.")
     return int(missed)
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000))
+        sys.exit(main())

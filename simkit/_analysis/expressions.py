@@ -99,6 +99,11 @@ def _all_at_once(first: xr.DataArray, expression: Expression, stack: xr.Dataset)
 
 def evaluate(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
     """Return an expression's value, MCSE and interval."""
+    return evaluate_with_tails(expression, variants, level).drop_vars("fragile")
+
+
+def evaluate_with_tails(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
+    """Like `evaluate`, with ``fragile``: whether a heavy tail sets either limit."""
     if not 0 < level < 1:
         raise StudyError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
     variants = variants_for(variants, expression)
@@ -111,6 +116,7 @@ def evaluate(expression: Expression, variants: Variants, level: float) -> xr.Dat
         "mcse": found.mcse,
         "lower": value - found.below,
         "upper": value + found.above,
+        "fragile": found.heavy.any(axis=0),
     }
     dims = [str(dim).replace(UNNAMED, "dim_") for dim in rows.dims[1:]]
     shaped = {name: (dims, each.reshape(rows.shape[1:]).copy()) for name, each in columns.items()}

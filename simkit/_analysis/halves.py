@@ -34,7 +34,10 @@ _FEWEST_DEGREES = 8
 """Roughness costs degrees of freedom, down to this many."""
 _MOST_STRETCH = 8
 """Skew makes one side of an interval at most this many times as long."""
-_BIAS_PER_SHIFT = 4
+_NORMAL_SKEW_ERROR = 0.06
+"""The root of the summed sixth powers of 100 normal groups, as shares, is seldom above this."""
+_SKEW_ERRORS = 3
+_BIAS_PER_SHIFT = 5
 """The bias of a max, min or abs falls as 1/sqrt(R), so it is 1 / (sqrt(2) - 1) = 2.4 times the
 shift of the half-samples. More is allowed, as the shift is least when one cell is an outlier."""
 
@@ -94,7 +97,7 @@ def group_influences(value: Array, halves: Array) -> Array:
     """Return what each group adds to a statistic, by group. They sum to zero."""
     deviations = halves - value
     shift = (deviations[:_MIRRORED] + deviations[_BALANCED:]).mean(axis=0) / 2
-    return np.tensordot(_SIGNS.T, deviations[:_BALANCED] - shift, axes=1) / GROUPS
+    return np.tensordot(_SIGNS.T / GROUPS, deviations[:_BALANCED] - shift, axes=1)
 
 
 def slopes_between(moves: Array, others: Array) -> Array:
@@ -118,6 +121,22 @@ def size_factor(once: Array, twice: Array) -> float:
     return float(2**power) if np.allclose(powers, power, rtol=0, atol=0.1) else 1.0
 
 
+def _curvature(even: Array, odd: Array) -> Array:
+    """Return the quadratic term of a statistic that is like the square of a mean, and else 0.
+
+    The slope of a square near zero says little about how far up its interval reaches. `even` and
+    `odd` are the parts of the deviations of mirrored halves.
+    """
+    shift, squares = even.mean(axis=0), odd * odd
+    covariance = ((even - shift) * squares).mean(axis=0)
+    follows = covariance**2 > 0.8 * even.var(axis=0) * squares.var(axis=0)
+    fitted = covariance / squares.var(axis=0) * squares.mean(axis=0)
+    # At zero there is no odd part to follow. The even part is then chi-squared, with a mean below
+    # its standard deviation, which that of an absolute value or a maximum is not.
+    at_zero = (even.var(axis=0) > squares.mean(axis=0)) & (np.abs(shift) < 1.1 * even.std(axis=0))
+    return np.select([follows, at_zero], [fitted, shift], 0.0)
+
+
 class Spread(NamedTuple):
     """What the half-samples say about the error of some values."""
 
@@ -131,6 +150,10 @@ class Spread(NamedTuple):
     """How much higher the statistic is, on average, with half the replicates."""
     concentration: Array
     """The largest share of the variance that one group has."""
+    skew_error: Array
+    """How far the skew itself may be off, beyond what normal groups would explain."""
+    curvature: Array
+    """For a function of one mean, its quadratic term at a distance of one standard error."""
 
     @classmethod
     def of(cls, value: Array, halves: Array) -> "Spread":
@@ -150,6 +173,7 @@ class Spread(NamedTuple):
             influence = np.tensordot(_SIGNS.T, centred / mcse, axes=1)
             squares = influence * influence
             skew = (squares * influence).sum(axis=0) / squares.sum(axis=0) ** 1.5
+            sixth = np.sqrt((squares * squares * squares).sum(axis=0) / squares.sum(axis=0) ** 3)
             varies = mcse > 4 * np.spacing(np.abs(value))
             return cls(
                 np.where(usable > _BALANCED // 2, np.where(varies, mcse, 0.0), np.nan),
@@ -158,6 +182,8 @@ class Spread(NamedTuple):
                 finite.all(axis=0),
                 np.nan_to_num(shift),
                 np.where(varies, squares.max(axis=0) / squares.sum(axis=0), 0.0),
+                np.where(varies, np.maximum(sixth - _NORMAL_SKEW_ERROR, 0), 0.0),
+                _curvature(even, (deviations[:_MIRRORED] - deviations[_BALANCED:]) / 2),
             )
 
     def reach(
@@ -167,6 +193,7 @@ class Spread(NamedTuple):
         alpha: float,
         *,
         bounded: Array | bool = False,
+        squares: Array | bool = False,
         groups: Array | int = GROUPS,
     ) -> tuple[Array, Array]:
         """Return how far an interval of level ``1 - alpha`` extends below and above the value.
@@ -177,6 +204,7 @@ class Spread(NamedTuple):
 
         The spread was measured on `count` independent parts in at most `groups` groups. `bounded`
         values come from events of a known size, so no longer tail can be hiding behind their skew.
+        The skew of `squares` is never put down to chance.
         """
         with np.errstate(all="ignore"):
             parts = np.minimum(count, groups)
@@ -184,14 +212,19 @@ class Spread(NamedTuple):
             reduced = np.maximum(1 / (1 / degrees + self.roughness), _FEWEST_DEGREES)
             smooth = stdtrit(degrees, 1 - alpha / 2)
             t = stdtrit(np.minimum(degrees, reduced), 1 - alpha / 2)
-            trusted = np.where(bounded, 0, self.clearly_skewed(parts))
+            clear = np.where(squares, 1, self.clearly_skewed(parts))
 
             def side(sign: int) -> Array:
                 lean = np.maximum(sign * self.skew, 0)
-                stretch = 1 / np.maximum(1 - trusted * lean * smooth, 1 / _MOST_STRETCH)
+                # A sample that missed part of its tail shows less skew than its law has.
+                feared = np.maximum(clear * sign * self.skew + _SKEW_ERRORS * self.skew_error, 0)
+                stretch = 1 / np.maximum(1 - feared * smooth, 1 / _MOST_STRETCH)
+                stretch = np.where(bounded, 1, stretch)
                 errors = t + np.maximum(lean * smooth**2 / 2, smooth * (stretch - 1))
+                curved = self.mcse * smooth + sign * self.curvature * smooth**2
                 bias = _BIAS_PER_SHIFT * np.maximum(-sign * self.shift, 0)
-                reach = np.maximum(self.mcse * errors + bias, step * np.log(2 / alpha))
+                reach = np.maximum(self.mcse * errors, curved) + bias
+                reach = np.maximum(reach, step * np.log(2 / alpha))
                 return np.where(self.stable, reach, np.nan)
 
             return side(-1), side(1)

@@ -20,8 +20,10 @@ class Intervals:
     Attributes
     ----------
     below, above
-        How far each extends from its value: infinitely far where a heavy tail points, and NaN if
-        the quantity is undefined on some half-sample.
+        How far each extends from its value. It may be infinitely far where a heavy tail points,
+        and is NaN if the quantity is undefined on some half-sample.
+    heavy
+        Whether a heavy tail sets the lower limit, and whether one sets the upper.
     count
         About the fewest replicates in the cells that each uses.
     parts
@@ -31,7 +33,7 @@ class Intervals:
     bounded
         Whether the quantity is made of events of a known size.
     skewed
-        Whether it is more skewed than normal replicates would make it.
+        Whether it is not made of plain means, or is more skewed than normal replicates make it.
     """
 
     def __init__(self, reading: Reading, alpha: float, step: Array | None = None) -> None:
@@ -40,8 +42,8 @@ class Intervals:
 
     def _build(self, reading: Reading, alpha: float, step: Array) -> None:
         variants, spread, own = reading.variants, reading.spread(), inherited(reading, alpha)
-        linear, by_formula = ~np.isnan(own.mcse), ~np.isnan(own.count)
-        self.count = np.where(by_formula, own.count, reading.count())
+        linear, by_formula = ~np.isnan(own.mcse), ~np.isnan(own.replicates)
+        self.count = np.where(by_formula, own.replicates, reading.count())
         self.parts = np.where(
             reading.depends_on("dependent"), np.ceil(self.count / BLOCK), self.count
         )
@@ -51,11 +53,15 @@ class Intervals:
         # A formula uses every replicate, where half-samples see only their groups.
         groups = np.where(by_formula, self.parts, GROUPS)
         self.bounded = ~reading.depends_on("unbounded")
-        self.skewed = spread.clearly_skewed(np.minimum(self.parts, groups)) > 0
-        reach = np.array(spread.reach(self.parts, step, alpha, bounded=self.bounded, groups=groups))
+        squares = reading.depends_on("squares")
+        self.skewed = squares | (spread.clearly_skewed(np.minimum(self.parts, groups)) > 0)
+        kind = {"bounded": self.bounded, "squares": squares, "groups": groups}
+        reach = np.array(spread.reach(self.parts, step, alpha, **kind))
 
         reach = np.maximum(reach, reading.extent(variants.limit_rows))
-        heavy = linear | (spread.concentration > _CONCENTRATED)
-        reach[heavy & (reading.extent(variants.tail_rows) > reach)] = np.inf
+        tail = reading.extent(variants.tail_rows)
+        heavy = (tail > reach) & (linear | (spread.concentration > _CONCENTRATED))
+        reach = np.where(heavy, np.where(reading.depends_on("endless"), np.inf, tail), reach)
         self.ordered = ~np.isnan(own.reach[0])
-        self.below, self.above = np.where(self.ordered, own.reach, reach)
+        self.below, self.above = reach = np.where(self.ordered, own.reach, reach)
+        self.heavy = heavy | np.isinf(reach)

@@ -20,8 +20,8 @@ class Inherited(NamedTuple):
 
     mcse: Array
     skew: Array
-    count: Array
-    """The replicates behind a standard measure."""
+    replicates: Array
+    """The count behind a standard measure."""
     reach: Array
     """How far a quantile's interval extends below and above it."""
 

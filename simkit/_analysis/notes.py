@@ -55,7 +55,7 @@ def on_tails(summary: Summary, cells: Cells) -> list[str]:
     """Name the metrics whose errors cannot be trusted."""
     places = []
     for name in summary.defined:
-        fragile = summary.fragile(name).reshape(cells.size, -1).any(axis=1)
+        fragile = np.asarray(summary.fragile(name).reshape(cells.size, -1).any(axis=1))
         if fragile.any():
             chosen = _distinct(cells, fragile)
             places.append(f"{name} ({counted(len(chosen), 'cell')}{_first_at(cells, chosen[0])})")

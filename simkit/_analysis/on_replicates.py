@@ -18,6 +18,7 @@ from simkit._analysis.halves import (
 )
 from simkit._analysis.order import SCORES, jump_limits, jumps, quantile_level, quantile_limits
 from simkit._analysis.tails import heavy_tails
+from simkit._analysis.traits import Trait, has
 from simkit._analysis.variants import (
     HALF_ROWS,
     METRIC_PROBES,
@@ -74,7 +75,12 @@ def rows_on_replicates(
     rows[variants.step_rows] = variants.stepped(rows[0], step, codes)
     variants.fill_limits(rows, traits, limits, codes)
     # Nothing is known of what the expression is made of, beyond whether it is a proportion.
-    moved = {"proportion": proportion, "unbounded": random & ~proportion, "squares": random}
+    moved = {
+        "proportion": proportion,
+        "unbounded": random & ~proportion,
+        "squares": random,
+        "endless": has(traits, Trait.TAIL),
+    }
     for probe in {*METRIC_PROBES} & {*variants.probes}:
         far = rows[0] + (1 + np.abs(rows[0])) * (1 + codes % 1009)
         rows[variants.probe_rows(probe)] = np.where(moved.get(probe, False), far, rows[0])

@@ -10,6 +10,7 @@ Limits have the shape (2, len(SCORES), ...): the lower and the upper one at each
 import bisect
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -26,6 +27,14 @@ _FEW_BEYOND = 30
 _MOST_JUMPS = 12
 
 
+class Level(NamedTuple):
+    """The level of a quantile, with the least and the most that it may be."""
+
+    least: float
+    value: float
+    most: float
+
+
 def rung(alpha: float) -> int:
     """Return the position in `SCORES` of limits whose level is at least ``1 - alpha``."""
     return min(int(np.searchsorted(SCORES, -special.ndtri(alpha / 2))), len(SCORES) - 1)
@@ -37,7 +46,7 @@ def jumps(halves: Array) -> Array:
     return np.asarray((changes < _MOST_JUMPS) & np.isfinite(halves).all(axis=0))
 
 
-def quantile_level(on: Statistic, count: int, positions: Array, terms: Array) -> float | None:
+def quantile_level(on: Statistic, count: int, positions: Array, terms: Array) -> Level | None:
     """Return the level of the quantile that a statistic is, or None if it is not one.
 
     `terms` are its values on each one of the replicates at `positions`.
@@ -59,22 +68,25 @@ def quantile_level(on: Statistic, count: int, positions: Array, terms: Array) ->
 
     if not {rise(count // 3), rise(2 * count // 3)} & {0, 1}:
         return None
-    first = bisect.bisect(range(count), 0, key=rise)
+    first = bisect.bisect(range(count), 0.0, key=rise)
     if first == 0 or not 0 < rise(first) <= 1 or rise(min(first + 1, count)) != 1:
         return None
-    return (count - first - 1 + rise(first)) / (count - 1)
+    level = (count - first - 1 + rise(first)) / (count - 1)
+    # One that does not interpolate is the same for a range of levels.
+    slack = 1 / count if rise(first) == 1 else 0
+    return Level(max(level - slack, 0), level, min(level + slack, 1))
 
 
 @functools.lru_cache(maxsize=64)
-def _ranks(count: int, level: float) -> Array:
+def _ranks(count: int, level: Level) -> Array:
     """Return the ranks of the limits, from 1. A rank of 0 or ``count + 1`` is no limit."""
     misses, counts = special.ndtr(-SCORES), np.arange(count + 1)
-    lower = np.searchsorted(special.bdtr(counts, count, level), misses)
-    from_top = np.searchsorted(special.bdtr(counts, count, 1 - level), misses)
+    lower = np.searchsorted(special.bdtr(counts, count, level.least), misses)
+    from_top = np.searchsorted(special.bdtr(counts, count, 1 - level.most), misses)
     return np.stack([lower, count + 1 - from_top])
 
 
-def quantile_limits(terms: Array, level: float, value: Array) -> tuple[Array, Array]:
+def quantile_limits(terms: Array, level: Level, value: Array) -> tuple[Array, Array]:
     """Return the limits and traits of a quantile of `terms`, in which NaN stands for a gap.
 
     Elements whose `value` is not that quantile have no traits, and NaN for limits.
@@ -88,7 +100,7 @@ def quantile_limits(terms: Array, level: float, value: Array) -> tuple[Array, Ar
         found = value.ravel()[chosen]
         ends = np.full((1, len(found)), np.inf)
         ranked = np.vstack([-ends, ordered[:count, chosen], ends])
-        middle = round(1 + level * (count - 1))
+        middle = round(1 + level.value * (count - 1))
         near = ranked[[max(middle - 1, 1), min(middle + 1, count)]]
         slack = 1e-9 * np.abs(found)
         fits = (near[0] - slack <= found) & (found <= near[1] + slack)
@@ -96,7 +108,7 @@ def quantile_limits(terms: Array, level: float, value: Array) -> tuple[Array, Ar
         lower, upper = np.minimum(ranked[ranks[0]], found), np.maximum(ranked[ranks[1]], found)
         around = ranked[max(ranks[0, -1], 1) : min(ranks[1, -1], count) + 1]
         tied = (around[1:] == around[:-1]).any(axis=0)
-        extreme = min(level, 1 - level) * count < _FEW_BEYOND
+        extreme = min(level.value, 1 - level.value) * count < _FEW_BEYOND
         each = marked(True, Trait.QUANTILE) | marked(tied | extreme, Trait.COARSE)
         each |= marked(np.isinf(lower[rung(0.05)]), Trait.LOWER_TAIL)
         each |= marked(np.isinf(upper[rung(0.05)]), Trait.UPPER_TAIL)

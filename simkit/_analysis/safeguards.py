@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simkit._analysis.halves import GROUPS, Array
+from simkit._analysis.halves import Array
 from simkit._analysis.intervals import Intervals
 from simkit._analysis.reading import Reading
 from simkit._spec.decorators import BLOCK
@@ -13,6 +13,7 @@ from simkit._spec.decorators import BLOCK
 Outcomes = Callable[[Array | float], tuple[Array, Array]]
 """From how many times as wide the intervals are made, to where they refute and where they hold."""
 
+_ENOUGH, _ENOUGH_IF_SKEWED = 100, 150
 _MOST_WIDENING = 8
 _ENOUGH_TO_SEE_EVENTS = 1000
 
@@ -32,7 +33,7 @@ def withheld(
     """Return the decisions to withhold, among the `uncertain` contrasts."""
     found = [
         *_for_unseen_events(reading, intervals, outcomes),
-        _for_few_parts(reading, intervals, outcomes),
+        _for_few_parts(intervals, outcomes),
         _for_few_blocks(reading, outcomes),
     ]
     return [each._replace(where=each.where & uncertain) for each in found]
@@ -52,20 +53,25 @@ def _for_unseen_events(
     ]
 
 
-def _for_few_parts(reading: Reading, intervals: Intervals, outcomes: Outcomes) -> Withheld:
+def _for_few_parts(intervals: Intervals, outcomes: Outcomes) -> Withheld:
     """A small sample of a skewed law often looks neither skewed nor wide.
 
-    A mean that shows no skew may still hold. Squares are known to be skewed, whatever they show.
+    So a decision has to survive a wider interval. Only a plain mean that shows no skew may hold
+    without that.
     """
-    exempt = intervals.bounded | intervals.ordered
-    widening = np.where(exempt, 1, np.clip((GROUPS / intervals.parts) ** 2, 1, _MOST_WIDENING))
-    (refuted, holds), (still_refuted, still_holds) = outcomes(1.0), outcomes(widening)
-    skewed = intervals.skewed | reading.depends_on("squares")
-    where = (refuted & ~still_refuted) | (holds & ~refuted & ~still_holds & skewed)
+    exempt, skewed = intervals.bounded | intervals.ordered, intervals.skewed
+
+    def widening(enough: Array | int) -> Array:
+        return np.where(exempt, 1, np.clip((enough / intervals.parts) ** 2, 1, _MOST_WIDENING))
+
+    refuted, holds = outcomes(1.0)
+    still_refuted, _ = outcomes(widening(np.where(skewed, _ENOUGH_IF_SKEWED, _ENOUGH)))
+    _, still_holds = outcomes(widening(_ENOUGH))
+    where = np.where(refuted, ~still_refuted, holds & skewed & ~still_holds)
     if (where & (intervals.parts < intervals.count)).any():
-        return Withheld(where, f"fewer than {GROUPS} blocks cannot show how skewed they are", 0)
+        return Withheld(where, "so few blocks cannot show how long the tails are", 0)
     return Withheld(
-        where, f"fewer than {GROUPS} replicates cannot show how skewed they are", GROUPS
+        where, "so few replicates cannot show how long the tails are", _ENOUGH_IF_SKEWED
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from simkit._analysis.cells import Cells
 from simkit._analysis.halves import HALVES, Array
 from simkit._analysis.terms import Terms
-from simkit._analysis.traits import Trait, marked
+from simkit._analysis.traits import Trait, has, marked
 from simkit._spec.errors import StudyError
 from simkit.metrics import RECIPES
 
@@ -73,7 +73,16 @@ class Standard:
             each[chosen] = each[distinct[inverse]]
         if (zero := (value == 0) & (mcse == 0)).any() and self._has_units(cells):
             traits |= marked(zero, Trait.UNITS)
+        if (heavy := has(traits, Trait.TAIL)).any() and self._of_shares(cells):
+            traits |= marked(heavy, Trait.SHARE)
         return value, mcse, traits
+
+    def _of_shares(self, cells: Cells) -> bool:
+        """Return whether the measure has the scale of its inputs, and those all lie in [0, 1]."""
+        inputs = [cells.replicates.variables[n] for n in self.inputs.values() if cells.varies(n)]
+        return self.measure not in ("relative_bias", "model_se_error") and not any(
+            (each.values < 0).any() or (each.values > 1).any() for each in inputs
+        )
 
     def _has_units(self, cells: Cells) -> bool:
         """Return False for a proportion, or the mean of an output that may be an indicator."""

@@ -76,7 +76,7 @@ class Terms:
         """Return what each replicate adds to the measure, times the count: the delta method."""
         slopes = [self._slope(index) for index in range(len(self.means))]
         if len(slopes) == 1 and (slopes[0] == 1).all():
-            return self.deviations[0]
+            return np.asarray(self.deviations[0])
         first, *others = (s * d for s, d in zip(slopes, self.deviations, strict=True))
         return np.asarray(sum(others, start=first))
 

@@ -20,6 +20,8 @@ class Trait(IntFlag):
     """Its limits are order statistics, and make an exact interval."""
     COARSE = 16
     """It moves in jumps that half-samples may not show, so expressions need its limits too."""
+    SHARE = 32
+    """Its tail comes from outputs that never left [0, 1], so it probably has an end."""
     TAIL = UPPER_TAIL | LOWER_TAIL
 
 

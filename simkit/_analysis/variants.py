@@ -19,7 +19,7 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.cells import Cells
-from simkit._analysis.halves import GROUPS, HALVES, Array, resolution
+from simkit._analysis.halves import HALVES, Array, resolution
 from simkit._analysis.order import rung
 from simkit._analysis.stored_summary import COUNTS, Summary
 from simkit._analysis.traits import Trait, has
@@ -31,11 +31,23 @@ STEP_EVENTS = 8
 """A step row adds this many events: about as many as a claim's interval allows to be unseen."""
 UNBOUNDED = 1e60
 """Stands for an infinite limit, in rows where infinity itself would make NaNs."""
-METRIC_PROBES = ("proportion", "unbounded", "nudge", "signature", "uncorrected", "squares", "units")
+METRIC_PROBES = (
+    "proportion",
+    "unbounded",
+    "nudge",
+    "signature",
+    "uncorrected",
+    "squares",
+    "units",
+    "endless",
+)
 """The probes that choose or move elements by what their metric is, and not only by their cell."""
 
 _LIMIT_RUNG = rung(5e-5)
 """Rows are built before a claim's cells are counted, so their limits serve a claim of 200."""
+_SHARE_TAIL_ERRORS = 300
+"""The heavy tail of outputs within [0, 1] is allowed `STEP_EVENTS` unseen replicates of size 1, and
+at least this many MCSEs, in case the outputs are small only because of their units."""
 _PLAIN_MEANS = ("mean", "bias", "relative_bias", "width")
 _ROOTS = ("empirical_se", "rmse", "model_se")
 """Square roots of means: at zero, one event moves them by 1/sqrt(R) and not by 1/R."""
@@ -123,13 +135,15 @@ class Variants:
     def probes(self) -> dict[str | int, Array]:
         """The cells of each probe. A number stands for cells with at least that many replicates."""
         cells = self.cells
-        always = ("any", "proportion", "unbounded", "nudge", "signature", "uncorrected")
+        always = ("any", "proportion", "unbounded", "squares", "nudge", "signature", "uncorrected")
         probes: dict[str | int, Array] = dict.fromkeys(always, cells.wanted)
         for fact in ("dependent", "safety", "conditional"):
             if (marked := cells.wanted & (self.summary.by_cell(fact) > 0)).any():
                 probes[fact] = marked
         if any(has(self.summary.traits(name), Trait.UNITS).any() for name in self.summary.defined):
             probes["units"] = cells.wanted
+        if self.with_limits:
+            probes["endless"] = cells.wanted
         for trouble in ("failed", "pending"):
             if (troubled := cells.count(trouble) > 0).any():
                 probes[trouble] = troubled
@@ -137,8 +151,6 @@ class Variants:
         if any((np.isnan(values[name].values) & defined[name].values).any() for name in defined):
             probes["undefined"] = cells.wanted
         completed = self.counts("completed")[0]
-        if (cells.wanted & ((completed < GROUPS) | cells.dependent)).any():
-            probes["squares"] = cells.wanted
         octave = np.where(cells.wanted, np.frexp(completed)[1], -1)
         # Whatever depends on none of the smaller counts has the largest, so that needs no probe.
         for each in np.unique(octave[octave > 0])[:-1]:
@@ -192,8 +204,18 @@ class Variants:
         """Return the step rows. Each element moves in the rows that spell its code."""
         return np.where(self._spelled(codes), value + STEP_EVENTS * step, value)
 
-    def fill_limits(self, rows: Array, traits: Array, limits: Array | None, codes: Array) -> None:
-        """Fill the limit and tail rows. Any two elements meet there at every pair of their ends."""
+    def fill_limits(
+        self,
+        rows: Array,
+        traits: Array,
+        limits: Array | None,
+        codes: Array,
+        tail: Array | float = UNBOUNDED,
+    ) -> None:
+        """Fill the limit and tail rows. Any two elements meet there at every pair of their ends.
+
+        `tail` is how far a heavy tail could move each element.
+        """
         if not self.with_limits:
             return
         value, spelled = rows[0], self._spelled(codes)
@@ -204,8 +226,8 @@ class Variants:
             lower, upper = np.where(has(traits, Trait.COARSE), ends, value)
             rows[self.limit_rows] = np.where(at_upper, upper, lower)
         heavy = np.where(has(traits, Trait.QUANTILE), 0, traits)
-        lower = np.where(has(heavy, Trait.LOWER_TAIL), -UNBOUNDED, value)
-        upper = np.where(has(heavy, Trait.UPPER_TAIL), UNBOUNDED, value)
+        lower = np.where(has(heavy, Trait.LOWER_TAIL), value - tail, value)
+        upper = np.where(has(heavy, Trait.UPPER_TAIL), value + tail, value)
         rows[self.tail_rows] = np.where(at_upper, upper, lower)
 
     def sampled(self, name: str) -> Sampled:
@@ -249,6 +271,18 @@ class Variants:
             return self.summary.standard[name].over
         return "attempted" if name in COUNTS else "completed"
 
+    def _tail(self, name: str, traits: Array) -> Array | float:
+        """Return how far a heavy tail could move each element of a variable."""
+        if not has(traits, Trait.SHARE).any():
+            return UNBOUNDED
+        value, mcse = (self.flat(self.summary.values.variables[n]) for n in (name, f"{name}_mcse"))
+        count = self.counts("completed")[0].reshape((-1,) + (1,) * (value.ndim - 1))
+        events = STEP_EVENTS / np.maximum(count, 1)
+        if self.summary.standard[name].measure not in _ROOTS:
+            return np.asarray(np.maximum(_SHARE_TAIL_ERRORS * mcse, events))
+        of_square = np.maximum(_SHARE_TAIL_ERRORS * 2 * value * mcse, events)
+        return np.asarray(np.sqrt(value**2 + of_square) - value)
+
     def _rows_of(self, name: str) -> xr.Variable:
         value, halves, step, proportion, bounded, uncorrected, self.skews[name] = self.sampled(name)
         own_shape = value.shape[1:]
@@ -260,7 +294,9 @@ class Variants:
         codes = self._first_codes[name] + codes + np.arange(elements).reshape(own_shape)
         rows[self.step_rows] = self.stepped(value, step, codes)
         traits = self.summary.traits(name).reshape(value.shape)
-        self.fill_limits(rows, traits, self.summary.limits(name, value.shape), codes)
+        self.fill_limits(
+            rows, traits, self.summary.limits(name, value.shape), codes, self._tail(name, traits)
+        )
         largest = largest_finite(value)
         wild = wild_values(name, self.cells, own_shape, largest)
         standard = self.summary.standard.get(name)
@@ -273,6 +309,7 @@ class Variants:
             "unbounded": ~bounded,
             "squares": standard is None or standard.measure not in _PLAIN_MEANS,
             "units": has(traits, Trait.UNITS) & (value == 0),
+            "endless": has(traits, Trait.TAIL) & ~has(traits, Trait.SHARE),
             "undefined": np.isnan(value),
             "failed": self.over(name) == "completed",
         }

@@ -227,11 +227,8 @@ class _Judgement:
             if where.any():
                 index = int(where.argmax())
                 return "inconclusive", index, reason, float(max(enough, 2 * count[index]))
-        # A tail stands in the way if it is on the side that the value points away from.
-        against = _excess(self.claim.relation, self.value, self.value)[0] > self.allowed
-        unbounded = np.isinf(self.most) | (against & np.isinf(self.least))
-        if (unbounded := unbounded & (self.decisions == "inconclusive")).any():
-            return "inconclusive", int(unbounded.argmax()), HEAVY_TAIL, math.nan
+        if (blocked := self._blocked_by_tail()).any():
+            return "inconclusive", int(blocked.argmax()), HEAVY_TAIL, math.nan
         index, needed = self._needed()
         reason = "the interval is too wide"
         if self.steady[index]:
@@ -242,6 +239,14 @@ class _Judgement:
             f"{reason}; about {needed:,.0f} replicates would decide",
             needed,
         )
+
+    def _blocked_by_tail(self) -> Array:
+        """Return the contrasts that would be decided, or might be, but for a heavy tail."""
+        reach = np.where(self.intervals.heavy, np.inf, [self.below, self.above])
+        least, most = _excess(self.claim.relation, self.value - reach[0], self.value + reach[1])
+        against = _excess(self.claim.relation, self.value, self.value)[0] > self.allowed
+        blocked = np.isinf(most) | (against & np.isinf(least))
+        return np.asarray(blocked & (self.decisions == "inconclusive"))
 
     def _why_it_holds(self) -> str:
         if self.identity.all():

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simkit._analysis.expressions import evaluate_with_tails
 from simkit._analysis.results import Results
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit.figures._words import in_words
@@ -124,10 +125,9 @@ def measured(
 ) -> Measured:
     """Return a quantity and its error."""
     if callable(quantity):
-        found = results.evaluate(quantity)
+        found = evaluate_with_tails(quantity, results._variants, 0.95)
         _refuse_lost_selection(found, results, select)
-        width = found["upper"] - found["lower"]
-        fragile = width == np.inf
+        width, fragile = found["upper"] - found["lower"], found["fragile"]
         bound = (width / (2 * Z)).where((found["mcse"] == 0) & ~fragile, 0)
         return Measured(found["value"], found["mcse"], fragile, bound)
     summary, behind = results.summary, results._variants.summary

@@ -20,7 +20,8 @@ def mark_fragile(
     figure = axes.figure.figure
     beside = offset_copy(axes.transData, figure, offset[0], offset[1] + _SIZE / 2, "points")
     marks = axes.scatter(
-        *(np.asarray(each, float)[chosen] for each in (x, y)),
+        np.asarray(x, float)[chosen],
+        np.asarray(y, float)[chosen],
         s=_SIZE**2,
         marker="$?$",
         color=INK,
