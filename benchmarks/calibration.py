@@ -324,7 +324,10 @@ def print_cases(studies, seed, only=""):
             print()
             row(case.table, *(f"R = {count:,}" for count in case.counts))
             row(*["---"] * (1 + len(case.counts)))
-        found = [refutations(case, n, studies // case.thinning, seed) for n in case.counts]
+        found = [
+            refutations(case, count, studies // case.thinning // (3 if count > 1000 else 1), seed)
+            for count in case.counts
+        ]
         for name in case.claims:
             pairs = [each[name] for each in found]
             row(name, *(" / ".join(f"{100 * np.mean(x):.1f}" for x in p if x) for p in pairs))

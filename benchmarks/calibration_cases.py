@@ -69,6 +69,11 @@ def excess_risk(n, p=20):
     )
 
 
+def loss_difference(rng, shape):
+    error = exponential(rng, shape)
+    return error**2 - (0.8 * error + 0.4 * exponential(rng, shape)) ** 2 - 0.2
+
+
 def estimates(draw):
     return lambda rng, shape: {"estimate": draw(rng, shape)}
 
@@ -227,6 +232,7 @@ CASES = [
     mean_of("normal", normal),
     mean_of("exponential", exponential),
     mean_of("squared normal", lambda rng, shape: normal(rng, shape) ** 2 - 1),
+    mean_of("a difference of squared errors", loss_difference),
     mean_of("t on 3 degrees", lambda rng, shape: rng.standard_t(3, shape)),
     *(mean_of(f"lognormal, sigma {sigma}", lognormal(sigma)) for sigma in (1, 1.5, 2, 2.5)),
     *(mean_of(f"Pareto {index}", pareto(index)) for index in (4, 2.5)),

@@ -34,8 +34,8 @@ _FEWEST_DEGREES = 8
 """Roughness costs degrees of freedom, down to this many."""
 _MOST_STRETCH = 8
 """Skew makes one side of an interval at most this many times as long."""
-_NORMAL_SKEW_ERROR = 0.06
-"""The root of the summed sixth powers of 100 normal groups, as shares, is seldom above this."""
+_ORDINARY_SKEW_ERROR, _ORDINARY_SKEW_ERROR_OF_SQUARES = 9, 6
+"""Each over the number of parts. Normal parts exceed the first in about one sample in 400."""
 _SKEW_ERRORS = 3
 _BIAS_PER_SHIFT = 5
 """The bias of a max, min or abs falls as 1/sqrt(R), so it is 1 / (sqrt(2) - 1) = 2.4 times the
@@ -121,6 +121,14 @@ def size_factor(once: Array, twice: Array) -> float:
     return float(2**power) if np.allclose(powers, power, rtol=0, atol=0.1) else 1.0
 
 
+def skew_with_error(influence: Array) -> tuple[Array, Array]:
+    """Return the skewness of a sum of independent influences, and the error of that estimate."""
+    scale = np.sqrt(np.einsum("r...,r...->...", influence, influence))
+    cubes = influence / scale
+    cubes *= cubes * cubes
+    return cubes.sum(axis=0), np.sqrt(np.einsum("r...,r...->...", cubes, cubes))
+
+
 def _curvature(even: Array, odd: Array) -> Array:
     """Return the quadratic term of a statistic that is like the square of a mean, and else 0.
 
@@ -134,7 +142,7 @@ def _curvature(even: Array, odd: Array) -> Array:
     # At zero there is no odd part to follow. The even part is then chi-squared, with a mean below
     # its standard deviation, which that of an absolute value or a maximum is not.
     at_zero = (even.var(axis=0) > squares.mean(axis=0)) & (np.abs(shift) < 1.1 * even.std(axis=0))
-    return np.select([follows, at_zero], [fitted, shift], 0.0)
+    return np.where(follows, fitted, np.where(at_zero, shift, 0.0))
 
 
 class Spread(NamedTuple):
@@ -151,7 +159,7 @@ class Spread(NamedTuple):
     concentration: Array
     """The largest share of the variance that one group has."""
     skew_error: Array
-    """How far the skew itself may be off, beyond what normal groups would explain."""
+    """About how far the skew itself may be off."""
     curvature: Array
     """For a function of one mean, its quadratic term at a distance of one standard error."""
 
@@ -172,8 +180,7 @@ class Spread(NamedTuple):
             mcse = np.sqrt((centred**2).sum(axis=0) / usable)
             influence = np.tensordot(_SIGNS.T, centred / mcse, axes=1)
             squares = influence * influence
-            skew = (squares * influence).sum(axis=0) / squares.sum(axis=0) ** 1.5
-            sixth = np.sqrt((squares * squares * squares).sum(axis=0) / squares.sum(axis=0) ** 3)
+            skew, skew_error = skew_with_error(influence)
             varies = mcse > 4 * np.spacing(np.abs(value))
             return cls(
                 np.where(usable > _BALANCED // 2, np.where(varies, mcse, 0.0), np.nan),
@@ -182,7 +189,7 @@ class Spread(NamedTuple):
                 finite.all(axis=0),
                 np.nan_to_num(shift),
                 np.where(varies, squares.max(axis=0) / squares.sum(axis=0), 0.0),
-                np.where(varies, np.maximum(sixth - _NORMAL_SKEW_ERROR, 0), 0.0),
+                np.where(varies, skew_error, 0.0),
                 _curvature(even, (deviations[:_MIRRORED] - deviations[_BALANCED:]) / 2),
             )
 
@@ -212,14 +219,20 @@ class Spread(NamedTuple):
             reduced = np.maximum(1 / (1 / degrees + self.roughness), _FEWEST_DEGREES)
             smooth = stdtrit(degrees, 1 - alpha / 2)
             t = stdtrit(np.minimum(degrees, reduced), 1 - alpha / 2)
-            clear = np.where(squares, 1, self.clearly_skewed(parts))
+            ordinary = np.where(squares, _ORDINARY_SKEW_ERROR_OF_SQUARES, _ORDINARY_SKEW_ERROR)
+            # Two long tails, as a difference of losses has, may cancel in the sample's skew.
+            explained = np.maximum(ordinary / parts, np.abs(self.skew))
+            doubt = _SKEW_ERRORS * np.maximum(self.skew_error - explained, 0)
+            clear = np.where(squares, 1, self._clearly_skewed(parts))
 
             def side(sign: int) -> Array:
                 lean = np.maximum(sign * self.skew, 0)
                 # A sample that missed part of its tail shows less skew than its law has.
-                feared = np.maximum(clear * sign * self.skew + _SKEW_ERRORS * self.skew_error, 0)
+                feared = np.maximum(clear * sign * self.skew + doubt, 0)
                 stretch = 1 / np.maximum(1 - feared * smooth, 1 / _MOST_STRETCH)
-                stretch = np.where(bounded, 1, stretch)
+                # And the longer tail of its law may be the one that it missed altogether.
+                away = clear * np.clip(-sign * self.skew, 0, 0.25)
+                stretch = np.where(bounded, 1, np.maximum(stretch, 1 + 2 * away))
                 errors = t + np.maximum(lean * smooth**2 / 2, smooth * (stretch - 1))
                 curved = self.mcse * smooth + sign * self.curvature * smooth**2
                 bias = _BIAS_PER_SHIFT * np.maximum(-sign * self.shift, 0)
@@ -229,9 +242,14 @@ class Spread(NamedTuple):
 
             return side(-1), side(1)
 
-    def clearly_skewed(self, parts: Array) -> Array:
-        """Return 0 for a skew within two errors of that of normal parts, rising to 1 at three."""
-        return np.asarray(np.clip(np.abs(self.skew) * parts / np.sqrt(6) - 2, 0, 1))
+    def unlike_normal(self, parts: Array) -> Array:
+        """Return where the parts are more skewed than normal ones, or have longer tails."""
+        long_tails = self.skew_error * parts > _ORDINARY_SKEW_ERROR
+        return np.asarray(long_tails | (self._clearly_skewed(parts) > 0))
+
+    def _clearly_skewed(self, parts: Array) -> Array:
+        """Return 0 for a skew within three errors of that of normal parts, and 1 beyond four."""
+        return np.asarray(np.clip(np.abs(self.skew) * parts / np.sqrt(6) - 3, 0, 1))
 
 
 def resolution(

@@ -33,7 +33,7 @@ class Intervals:
     bounded
         Whether the quantity is made of events of a known size.
     skewed
-        Whether it is not made of plain means, or is more skewed than normal replicates make it.
+        Whether it is not made of plain means, or its replicates are unlike normal ones.
     """
 
     def __init__(self, reading: Reading, alpha: float, step: Array | None = None) -> None:
@@ -49,12 +49,16 @@ class Intervals:
         )
         self.mcse = np.where(linear, own.mcse, np.where(self.parts == 1, np.nan, spread.mcse))
         self.mcse[(spread.mcse == 0) & ~linear] = 0
-        spread = spread._replace(mcse=self.mcse, skew=np.where(by_formula, own.skew, spread.skew))
+        spread = spread._replace(
+            mcse=self.mcse,
+            skew=np.where(by_formula, own.skew, spread.skew),
+            skew_error=np.where(by_formula, own.skew_error, spread.skew_error),
+        )
         # A formula uses every replicate, where half-samples see only their groups.
         groups = np.where(by_formula, self.parts, GROUPS)
         self.bounded = ~reading.depends_on("unbounded")
         squares = reading.depends_on("squares")
-        self.skewed = squares | (spread.clearly_skewed(np.minimum(self.parts, groups)) > 0)
+        self.skewed = squares | spread.unlike_normal(np.minimum(self.parts, groups))
         kind = {"bounded": self.bounded, "squares": squares, "groups": groups}
         reach = np.array(spread.reach(self.parts, step, alpha, **kind))
 

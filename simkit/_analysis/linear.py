@@ -20,6 +20,7 @@ class Inherited(NamedTuple):
 
     mcse: Array
     skew: Array
+    skew_error: Array
     replicates: Array
     """The count behind a standard measure."""
     reach: Array
@@ -30,7 +31,7 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
     """Find which of a flat array of quantities are linear in one element, and what follows."""
     variants, size = reading.variants, reading.value.size
     summary, signature = variants.summary, variants.probe_rows("signature")
-    mcse, skew, count = np.full((3, size), np.nan)
+    mcse, skew, skew_error, count = np.full((4, size), np.nan)
     reach = np.full((2, size), np.nan)
     moves = reading.rows[signature] - reading.value
     for name, rows in variants.built().items():
@@ -38,6 +39,8 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
         element = _nearest(own_moves[0] / own_moves[1], moves[0] / moves[1])
         slope = slopes_between(moves, own_moves[:, element])
         which = np.flatnonzero(np.isfinite(slope))
+        if not which.size:
+            continue
         element, slope = element[which], slope[which]
         # The other side of a claim may be an expression of the replicates, which has no signature.
         scatter = reading.rows[HALF_ROWS, which] - reading.value[which]
@@ -47,7 +50,8 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
         which, element, slope = which[fits], element[fits], slope[fits]
 
         mcse[which] = np.abs(slope) * summary.values.variables[f"{name}_mcse"].values.flat[element]
-        skew[which] = np.sign(slope) * variants.skews[name].flat[element]
+        skew[which], skew_error[which] = variants.skews(name).reshape(2, -1)[:, element]
+        skew[which] *= np.sign(slope)
         cell = element // (rows.shape[1] // variants.cells.size)
         replicates = variants.counts(variants.over(name))[0][cell]
         count[which] = np.where(np.isnan(skew[which]), np.nan, replicates)
@@ -55,7 +59,7 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
             ends = np.sort(slope * (limits[:, rung(alpha), element] - rows[0, element]), axis=0)
             exact = has(summary.traits(name).flat[element], Trait.QUANTILE)
             reach[:, which] = np.where(exact, np.abs(ends), np.nan)
-    return Inherited(mcse, skew, count, reach)
+    return Inherited(mcse, skew, skew_error, count, reach)
 
 
 def _nearest(keys: Array, wanted: Array) -> Array:

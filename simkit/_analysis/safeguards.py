@@ -13,7 +13,7 @@ from simkit._spec.decorators import BLOCK
 Outcomes = Callable[[Array | float], tuple[Array, Array]]
 """From how many times as wide the intervals are made, to where they refute and where they hold."""
 
-_ENOUGH, _ENOUGH_IF_SKEWED = 100, 150
+_ENOUGH, _ENOUGH_IF_SKEWED = 100, 200
 _MOST_WIDENING = 8
 _ENOUGH_TO_SEE_EVENTS = 1000
 
@@ -61,12 +61,11 @@ def _for_few_parts(intervals: Intervals, outcomes: Outcomes) -> Withheld:
     """
     exempt, skewed = intervals.bounded | intervals.ordered, intervals.skewed
 
-    def widening(enough: Array | int) -> Array:
-        return np.where(exempt, 1, np.clip((enough / intervals.parts) ** 2, 1, _MOST_WIDENING))
-
+    widening = np.where(exempt, 1, np.clip((_ENOUGH / intervals.parts) ** 2, 1, _MOST_WIDENING))
+    if_skewed = np.where(skewed & ~exempt, _ENOUGH_IF_SKEWED / intervals.parts, 1)
     refuted, holds = outcomes(1.0)
-    still_refuted, _ = outcomes(widening(np.where(skewed, _ENOUGH_IF_SKEWED, _ENOUGH)))
-    _, still_holds = outcomes(widening(_ENOUGH))
+    still_refuted, _ = outcomes(np.clip(if_skewed, widening, _MOST_WIDENING))
+    _, still_holds = outcomes(widening)
     where = np.where(refuted, ~still_refuted, holds & skewed & ~still_holds)
     if (where & (intervals.parts < intervals.count)).any():
         return Withheld(where, "so few blocks cannot show how long the tails are", 0)

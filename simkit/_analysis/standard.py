@@ -26,8 +26,6 @@ class Details(NamedTuple):
     halves: Array
     uncorrected: Array
     """Its value without corrections for the count, such as the divisor R - 1."""
-    skew: Array
-    """The skewness of the estimate, or NaN if only the half-samples can tell."""
     event: Array
     """How far one replicate moves it if its terms take only two values, and else 0."""
 
@@ -95,13 +93,21 @@ class Standard:
     def details(self, cells: Cells, where: Array) -> Details:
         """Return the measure's details by cell, and its half-samples by half-sample and cell."""
         shape = (cells.size, *self.own_sizes(cells).values())
-        found = Details(np.full((HALVES, *shape), np.nan), *np.full((3, *shape), np.nan))
+        found = Details(np.full((HALVES, *shape), np.nan), *np.full((2, *shape), np.nan))
         with np.errstate(all="ignore"):
             for index, terms in self._terms(cells, np.flatnonzero(where)):
                 found.halves[:, *index] = terms.on_halves()
                 found.uncorrected[index] = terms.uncorrected()
-                found.skew[index], found.event[index] = terms.skew_and_event()
+                found.event[index] = terms.event()
         return found
+
+    def skews(self, cells: Cells, where: Array) -> Array:
+        """Return the measure's skewness and the error of that, each by cell."""
+        skews = np.full((2, cells.size, *self.own_sizes(cells).values()), np.nan)
+        with np.errstate(all="ignore"):
+            for index, terms in self._terms(cells, np.flatnonzero(where)):
+                skews[:, *index] = terms.skew()
+        return skews
 
     def _terms(self, cells: Cells, chosen: Array) -> Iterator[tuple[tuple[Any, ...], Terms]]:
         """Yield places in the result, each with its terms."""

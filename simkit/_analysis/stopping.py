@@ -5,6 +5,7 @@ import numpy as np
 from simkit._analysis.halves import Array, Spread
 from simkit._analysis.results import Results
 from simkit._analysis.traits import Trait, has
+from simkit._analysis.variants import Sampled, Variants
 from simkit._analysis.verdicts import HEAVY_TAIL
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.record import Record
@@ -12,9 +13,6 @@ from simkit._spec.until import Until
 
 _UNSEEN_EVENTS = 2
 """A proportion's error is reckoned with this many more events, as by Agresti and Coull (1998)."""
-_MOST_SKEW = 0.2
-"""Cochran's rule, that R exceed 25 times the squared skewness of the terms, as the skewness of
-their mean. Beyond it a low MCSE mostly means a missed tail, so stopping on it biases the value."""
 _FEWEST_BLOCKS = 8
 
 
@@ -52,11 +50,28 @@ def _imprecise(results: Results, metric: str, target: float) -> Array:
     precise = mcse <= target
     if metric in variants.random:
         sampled = variants.sampled(metric)
-        traits = variants.summary.traits(metric).reshape(value.shape)
-        blocks = variants.cells.blocks.reshape((-1,) + (1,) * (value.ndim - 1))
-        skew = np.where(np.isnan(sampled.skew), Spread.of(value, sampled.halves).skew, sampled.skew)
-        has_own_rule = sampled.bounded | has(traits, Trait.QUANTILE | Trait.COARSE) | (blocks > 0)
         precise = np.sqrt(mcse**2 + _UNSEEN_EVENTS * sampled.step**2) <= target
-        precise &= ~has(traits, Trait.TAIL) & (has_own_rule | ~(np.abs(skew) > _MOST_SKEW))
-        precise &= (blocks == 0) | (blocks >= _FEWEST_BLOCKS)
+        precise &= _trusted(variants, metric, sampled)
     return np.asarray((np.isfinite(value) & ~precise).reshape(len(value), -1).any(axis=1))
+
+
+def _trusted(variants: Variants, metric: str, sampled: Sampled) -> Array:
+    """Return where an MCSE is fit to stop on.
+
+    With skewed terms a low MCSE mostly means a missed tail, so stopping on it biases the value.
+    Cochran's rule asks for 25 times the squared skewness in replicates. A sample understates a
+    skewness above 3 or so, and the count asked for then grows with its fourth power.
+    """
+    value, cells = sampled.value, variants.cells
+    by_cell = (-1,) + (1,) * (value.ndim - 1)
+    count, blocks = cells.completed_count.reshape(by_cell), cells.blocks.reshape(by_cell)
+    traits = variants.summary.traits(metric).reshape(value.shape)
+    if metric in variants.summary.halves:
+        # The skew of a hundred groups is too noisy to be scaled up to that of the replicates.
+        too_skewed = np.abs(Spread.of(value, sampled.halves).skew) > 0.2
+    else:
+        squared = variants.skews(metric)[0] ** 2 * count
+        too_skewed = count < 25 * squared * np.maximum(1, squared / 9)
+    too_skewed &= ~sampled.bounded & ~has(traits, Trait.QUANTILE | Trait.COARSE)
+    enough = np.where(blocks > 0, blocks >= _FEWEST_BLOCKS, ~too_skewed)
+    return np.asarray(enough & ~has(traits, Trait.TAIL))

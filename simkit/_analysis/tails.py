@@ -22,27 +22,34 @@ def two_valued(highest: Array, lowest: Array, variance: Array) -> Array:
     return np.asarray((variance > 0) & (variance > -highest * lowest * (1 - 1e-9)))
 
 
-def heavy_tails(influence: Array, used: Array | bool = True) -> Array:
+def heavy_tails(influence: Array, used: Array | bool = True, squares: Array | None = None) -> Array:
     """Return the tail traits of numbers, from influences along the first axis.
 
-    Influences that are not `used` must be zero.
+    Influences that are not `used` must be zero. `squares` is the sum of their squares, if known.
     """
     shape = influence.shape[1:]
-    count = np.broadcast_to(np.sum(used, axis=0) if np.ndim(used) else len(influence), shape)
-    squares = np.einsum("r...,r...->...", influence, influence)
+    traits = np.zeros(shape, np.uint8)
+    if squares is None:
+        squares = np.einsum("r...,r...->...", influence, influence)
     highest, lowest = influence.max(axis=0), influence.min(axis=0)
+    if not (np.maximum(highest, -lowest) ** 2 > _LEAST_SHARE * squares).any():
+        return traits
+    count = np.broadcast_to(np.sum(used, axis=0) if np.ndim(used) else len(influence), shape)
     # Events of one size have a rule of their own. A lone event does not show that they all have
     # its size, unless that is a whole number.
     gap = highest - lowest
-    repeated = (gap**2 < 0.75 * squares) | np.isclose(gap, np.round(gap), rtol=1e-9, atol=0)
+    repeated = (gap**2 < 0.75 * squares) | (np.abs(gap - np.round(gap)) < 1e-9 * gap)
     events = two_valued(highest, lowest, squares / count) & repeated
-    traits = np.zeros(shape, np.uint8)
     for trait, sign, end in ((Trait.UPPER_TAIL, 1, highest), (Trait.LOWER_TAIL, -1, lowest)):
         suspects = np.asarray((end**2 > _LEAST_SHARE * squares) & ~events & (count >= 10))
         if suspects.any():
             values = sign * np.moveaxis(influence, 0, -1)[suspects]
-            values[~np.moveaxis(np.broadcast_to(used, influence.shape), 0, -1)[suspects]] = np.nan
-            traits[suspects] |= marked(_heavy_above(values, count[suspects]), trait)
+            if np.ndim(used):
+                values[~np.moveaxis(np.broadcast_to(used, influence.shape), 0, -1)[suspects]] = (
+                    np.nan
+                )
+            with np.errstate(all="ignore"):
+                traits[suspects] |= marked(_heavy_above(values, count[suspects]), trait)
     return traits
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simkit._analysis.halves import ROUNDING, Array, Spread, block_sums, half_sums
+from simkit._analysis.halves import ROUNDING, Array, Spread, block_sums, half_sums, skew_with_error
 from simkit._analysis.tails import heavy_tails, two_valued
 from simkit.metrics import Recipe
 
@@ -40,11 +40,11 @@ class Terms:
             mcse = np.sqrt(value * (1 - value) / count)
         if error != "binomial":
             influence = self._influence()
+            squares = np.einsum("r...,r...->...", influence, influence)
             if error == "delta" and not self.blocks:
-                squares = np.einsum("r...,r...->...", influence, influence)
                 mcse = np.sqrt(squares / (count * (count - 1)))
-            varies = mcse > ROUNDING * np.abs(value)
-            traits = np.where(varies, heavy_tails(influence, self.complete or self.used), traits)
+            traits = heavy_tails(influence, self.complete or self.used, squares)
+            traits = np.where(mcse > ROUNDING * np.abs(value), traits, 0)
         mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
         return value, np.where(count > 1, mcse, np.nan), traits
 
@@ -61,16 +61,18 @@ class Terms:
         """Return the measure as if the means were exact, with no correction for the count."""
         return np.asarray(self.recipe.combine(np.float64(1e300), *self.means))
 
-    def skew_and_event(self) -> tuple[Array, Array]:
-        """Return the estimate's skewness, and the move of one event if there are two values."""
+    def event(self) -> Array:
+        """Return how far one replicate moves the measure if its terms take two values, else 0."""
         influence = self._influence()
         highest, lowest = influence.max(axis=0), influence.min(axis=0)
         variance = np.einsum("r...,r...->...", influence, influence) / self.count
-        event = np.where(two_valued(highest, lowest, variance), (highest - lowest) / self.count, 0)
-        parts = block_sums(influence) if self.blocks else influence
-        squares = parts * parts
-        skew = np.einsum("r...,r...->...", squares, parts) / squares.sum(axis=0) ** 1.5
-        return np.where(self.recipe.error == "halves", np.nan, np.nan_to_num(skew)), event
+        return np.where(two_valued(highest, lowest, variance), (highest - lowest) / self.count, 0)
+
+    def skew(self) -> Array:
+        """Return the measure's skewness and the error of that. NaN if only half-samples tell."""
+        influence = self._influence()
+        found = skew_with_error(block_sums(influence) if self.blocks else influence)
+        return np.where(self.recipe.error == "halves", np.nan, np.nan_to_num(found))
 
     def _influence(self) -> Array:
         """Return what each replicate adds to the measure, times the count: the delta method."""

@@ -63,7 +63,6 @@ class Sampled(NamedTuple):
     bounded: Array
     """Whether it is made of events of one size."""
     uncorrected: Array
-    skew: Array
 
 
 def wild_values(name: str, cells: Cells, own_shape: tuple[int, ...], largest: float) -> Array:
@@ -108,7 +107,7 @@ class Variants:
         self.with_limits = with_limits or any(
             has(summary.traits(name), Trait.TAIL | Trait.COARSE).any() for name in summary.defined
         )
-        self.skews: dict[str, Array] = {}
+        self._skews: dict[str, Array] = {}
         self._rows: dict[str, xr.Variable] = {}
         self._stacks: dict[tuple[str, ...], xr.Dataset] = {}
         self._singles: dict[tuple[tuple[str, ...], int], xr.Dataset] = {}
@@ -234,16 +233,14 @@ class Variants:
         """Return a variable with what its intervals need."""
         summary = self.summary
         value = self.flat(summary.values.variables[name])
-        uncorrected, skew, event = value, np.full(value.shape, np.nan), np.zeros(value.shape)
+        uncorrected, event = value, np.zeros(value.shape)
         if name in COUNTS:
             blank = np.where(self.cells.wanted, 0, np.nan)
             value, halves = value + blank, self.counts(name)[1] + blank
             rare = self.cells.wanted & (name != "completed")
-            return Sampled(value, halves, rare * 1.0, rare, self.cells.wanted, value, skew)
-        defined = self.flat(summary.defined[name])
+            return Sampled(value, halves, rare * 1.0, rare, self.cells.wanted, value)
         if name in summary.standard:
-            somewhere = np.asarray(defined.reshape(len(defined), -1).any(axis=1))
-            halves, uncorrected, skew, event = summary.standard[name].details(self.cells, somewhere)
+            halves, uncorrected, event = summary.standard[name].details(self.cells, self._has(name))
         else:
             halves = summary.halves[name].values.reshape(HALVES, *value.shape)
         halves = np.where(np.isnan(value), np.nan, halves)
@@ -263,7 +260,21 @@ class Variants:
         unseen_block = constant & self.cells.dependent.reshape(counts[0].shape)
         step = np.where(unseen_block, BLOCK * step, step)
         uncorrected = np.where(np.isfinite(value), uncorrected, value)
-        return Sampled(value, halves, step, proportion, bounded | constant, uncorrected, skew)
+        return Sampled(value, halves, step, proportion, bounded | constant, uncorrected)
+
+    def skews(self, name: str) -> Array:
+        """Return a metric's skewness and the error of that. NaN if only half-samples can tell."""
+        if name not in self.summary.standard:
+            return np.full((2, *self.flat(self.summary.defined[name]).shape), np.nan)
+        if name not in self._skews:
+            self._skews[name] = self.summary.standard[name].skews(self.cells, self._has(name))
+        return self._skews[name]
+
+    def _has(self, name: str) -> Array:
+        """Return the cells that have any element of a metric."""
+        return np.asarray(
+            self.summary.defined[name].values.reshape(self.cells.size, -1).any(axis=1)
+        )
 
     def over(self, name: str) -> str:
         """Return the count of replicates that a variable averages over."""
@@ -284,7 +295,7 @@ class Variants:
         return np.asarray(np.sqrt(value**2 + of_square) - value)
 
     def _rows_of(self, name: str) -> xr.Variable:
-        value, halves, step, proportion, bounded, uncorrected, self.skews[name] = self.sampled(name)
+        value, halves, step, proportion, bounded, uncorrected = self.sampled(name)
         own_shape = value.shape[1:]
         rows = np.empty((self.size, *value.shape))
         rows[0], rows[HALF_ROWS] = value, halves

@@ -19,7 +19,7 @@ def results():
 
 def in_place(s):
     mse = s.mse
-    mse /= 2
+    mse **= 2
     s["truth"] = s.truth + 1
     return mse + s.truth
 
@@ -31,10 +31,10 @@ CASES = {
     "share of the max": (lambda s: s.mse / s.mse.max(), lambda m: m / m.max()),
     "centred": (lambda s: s.mse - s.mse.median(), lambda m: m - np.median(m)),
     "float": (lambda s: float(s.mse[0, 1]) ** 2, lambda m: m[0, 1] ** 2),
-    "last axis": (lambda s: s.mse[..., -1], lambda m: m[:, -1]),
+    "last axis": (lambda s: s.mse[..., -1] ** 2, lambda m: m[:, -1] ** 2),
     "branch": (
-        lambda s: s.mse if (s.bias[0] > X[0].mean()).any() else s.mse + 0 * s.n,
-        lambda m: m,
+        lambda s: s.mse**2 if (s.bias[0] > X[0].mean()).any() else s.mse**2 + 0 * s.n,
+        lambda m: m**2,
     ),
     "polyfit": (
         lambda s: np.polyfit(np.log(s.n), np.log(s.mse.sel(estimator="a")), 1),
@@ -42,12 +42,12 @@ CASES = {
     ),
     "interp": (lambda s: s.mse.interp(n=20), lambda m: m[:2].mean(axis=0)),
     "scipy": (lambda s: stats.norm.cdf(s.mse), stats.norm.cdf),
-    "in place": (in_place, lambda m: m / 2 + 1),
+    "in place": (in_place, lambda m: m**2 + 1),
 }
 
 
 @pytest.mark.parametrize(("expression", "by_hand"), CASES.values(), ids=CASES)
-def test_any_expression_equals_a_loop_over_the_half_samples(results, expression, by_hand):
+def test_a_nonlinear_expression_equals_a_loop_over_the_half_samples(results, expression, by_hand):
     value = by_hand((X**2).mean(axis=-1))
     halves = [by_hand((X[..., np.tile(members, 10)] ** 2).mean(axis=-1)) for members in MEMBERS]
     found = results.evaluate(expression)

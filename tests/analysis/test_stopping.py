@@ -51,3 +51,16 @@ def test_all_cells_double_until_the_claims_are_decided():
 def test_an_unknown_metric_is_an_error():
     with pytest.raises(sk.StudyError, match=r"names 'X'.*Did you mean 'x'"):
         run(normal(1, 200), sk.until(mcse={"X": 0.1}))
+
+
+def test_a_heavy_tail_stops_neither_rule():
+    values = 1 / np.random.default_rng(0).random((1, 1600))
+    assert run(values, sk.until(mcse={"x": 1e9}, limit=1600))[1] == [1600]
+    claim = sk.claims.less_than("c", lambda s: s.x, 1e9)
+    assert run(values, sk.until(decided=True, limit=1600), [claim])[1] == [1600]
+
+
+def test_stopping_does_not_bias_a_lognormal_mean():
+    results, _ = run(np.exp(2 * normal(300, 3200)), sk.until(mcse={"x": 1.0}, limit=3200))
+    means = results.summary.x.values
+    assert abs(means.mean() - np.exp(2)) < 3 * means.std() / np.sqrt(len(means))

@@ -126,3 +126,11 @@ def test_copies_keep_their_own_truths():
         {"estimate": x}, {"k": [1, 2]}, series=[0, 0], truth=(("k", "replicate"), truth)
     )
     np.testing.assert_allclose(results.summary.bias, (x - truth).mean(axis=1))
+
+
+def test_infinite_outputs_are_counted_apart_from_nans():
+    x = normal(2, 50)
+    x[1, :4] = [np.inf, -np.inf, np.inf, np.nan]
+    missing, infinite = make_results({"x": x}, TWO).notes
+    assert "'x' is NaN in 1 completed replicate, first at estimator=b" in missing
+    assert "'x' is infinite in 3 completed replicates, first at estimator=b" in infinite

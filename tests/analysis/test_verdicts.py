@@ -242,3 +242,16 @@ def test_a_wrong_claim_is_named(claim, message):
 def test_a_wrong_declaration_is_refused_at_once(make, message):
     with pytest.raises(sk.StudyError, match=message):
         make()
+
+
+def test_a_verdict_says_when_its_own_cells_have_a_random_setup(tmp_path):
+    dgps = {
+        "random": sk.DGP(
+            lambda rng, setup: {"x": setup + rng.normal()}, setup=lambda rng: rng.random()
+        ),
+        "fixed": lambda rng: {"x": rng.normal()},
+    }
+    claims = [c.less_than(name, lambda s, name=name: s.x.sel(dgp=name), 9) for name in dgps]
+    study = sk.Study("s", grid={}, dgp=dgps, claims=claims, replicates=200)
+    reasons = sk.run(study, root=tmp_path, workers=0, progress=False).verdicts.reason
+    assert reasons.tolist() == ["strictly; conditional on one draw of the random setup", "strictly"]

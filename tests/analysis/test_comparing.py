@@ -1,0 +1,67 @@
+import pickle
+
+import numpy as np
+import pytest
+from made_records import make_results, normal
+from scipy import stats
+
+import simkit as sk
+
+X = normal(2, 3, 600) + normal(2, 1, 600, seed=1)
+COORDS = {"n": [1, 2], "estimator": ["a", "b", "c"]}
+FAILED = np.zeros(X.shape, bool)
+FAILED[0, 0], FAILED[:, 1] = X[0, 0] < -2, X[:, 1] > 1.5
+METRICS = {"mae": lambda estimate, truth: np.abs(estimate - truth).mean()}
+
+
+@pytest.fixture(scope="module")
+def results():
+    status = np.where(FAILED, sk.Status.ERROR, 0)
+    return make_results({"estimate": X}, COORDS, status=status, truth=0.0, metrics=METRICS)
+
+
+@pytest.mark.parametrize(("metric", "power"), [("mse", 2), ("mae", 1)])
+def test_each_pair_uses_the_replicates_that_both_completed(results, metric, power):
+    found = results.compare(metric, reference="a")
+    for n, estimator in np.ndindex(2, 3):
+        both = ~FAILED[n, 0] & ~FAILED[n, estimator]
+        gaps = abs(X[n, estimator, both]) ** power - abs(X[n, 0, both]) ** power
+        cell = found.isel(n=n, estimator=estimator)
+        assert cell.completed == both.sum()
+        assert cell.value.item() == pytest.approx(gaps.mean())
+        assert cell.mcse.item() == pytest.approx(stats.sem(gaps), rel=0.25)
+
+
+def test_a_failure_rate_is_compared_over_every_attempt(results):
+    found = results.compare("failure_rate", reference="c")
+    np.testing.assert_allclose(found.value, FAILED.mean(axis=-1))
+    assert (found.completed == 600).all()
+
+
+def test_without_the_code_only_a_standard_measure_can_be_matched(results):
+    copy = pickle.loads(pickle.dumps(results))
+    assert copy.compare("mse", reference="a").identical(results.compare("mse", reference="a"))
+    with pytest.raises(sk.StudyError, match="must recompute 'mae'.*results of sk.run"):
+        copy.compare("mae", reference="a")
+
+
+def sample(rng, n):
+    return rng.normal(size=n)
+
+
+def fussy_mean(x, limit):
+    if abs(x.mean()) > limit:
+        raise RuntimeError("did not converge")
+    return x.mean()
+
+
+def test_levels_are_matched_only_if_they_share_their_data(tmp_path):
+    grid = {"n": [4, 9], "limit": [0.6, 99.0]}
+    dgp = sk.DGP(sample, truth=0.0)
+    study = sk.Study("s", grid=grid, dgp=dgp, estimators={"m": fussy_mean}, replicates=200)
+    results = sk.load(sk.run(study, root=tmp_path, workers=0, progress=False).folder)
+    np.testing.assert_allclose(
+        results.compare("mse", along="limit", reference=99, ratio=True).value, 1
+    )
+    mse = results.summary.mse
+    np.testing.assert_allclose(results.compare("mse", along="n", reference=4).value, mse - mse[0])

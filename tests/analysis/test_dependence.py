@@ -1,0 +1,82 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from made_records import make_record, normal
+from scipy import stats
+
+import simkit as sk
+from simkit import claims as c
+from simkit._analysis.analyse import analyse
+
+BLOCKS = 8
+UNIFORM = np.random.default_rng(0).random((BLOCKS, 256))
+SHARED = normal(BLOCKS, 1, seed=1)
+DEPENDENT = {
+    "a shared shift": normal(BLOCKS, 256) + 0.5 * SHARED,
+    "a shared scale": normal(BLOCKS, 256) * np.exp(0.5 * SHARED),
+    "neighbouring pairs": np.exp(np.dstack([UNIFORM[:, :128], 1 - UNIFORM[:, :128]])),
+    "mirrored halves": np.exp(np.hstack([UNIFORM[:, :128], 1 - UNIFORM[:, :128]])),
+    "strata": (UNIFORM.argsort(axis=1) + np.random.default_rng(1).random(UNIFORM.shape)) / 256,
+}
+
+
+def batched(values, coords=None, **options):
+    record = make_record({"x": values}, coords)
+    about = record.about | {"batched": [""], "drawn_in_blocks": [""]}
+    return analyse(dataclasses.replace(record, about=about), **options)
+
+
+@pytest.mark.parametrize("values", DEPENDENT.values(), ids=DEPENDENT)
+def test_errors_come_from_whole_blocks(values):
+    results = batched(values.ravel(), metrics={"own": lambda x: np.mean(x**3)})
+    blocks = values.reshape(BLOCKS, -1)
+    error = stats.sem(blocks.mean(axis=1))
+    assert results.summary.x_mcse.item() == pytest.approx(error)
+    assert "whole blocks" in results.notes[0]
+    found = results.evaluate(lambda s: s.x)
+    assert (found.upper - found.lower).item() >= 2 * stats.t.ppf(0.975, BLOCKS - 1) * error
+    # From 99 random splits of the blocks, which is right to about 7%.
+    on_replicates = results.evaluate(lambda replicates: replicates.x.mean("replicate"))
+    assert on_replicates.mcse.item() == pytest.approx(error, rel=0.25)
+    cubes = stats.sem((blocks**3).mean(axis=1))
+    assert results.summary.own_mcse.item() == pytest.approx(cubes, rel=0.25)
+
+
+@pytest.mark.parametrize("replicates", [200, 257, 512, 3000])
+def test_independent_replicates_keep_their_formula(replicates):
+    rng, shape = np.random.default_rng(0), (4, replicates)
+    for _ in range(10):
+        events = [1.0 * (rng.random(shape) < share) for share in (0.004, 0.06, 0.5)]
+        for values in (rng.normal(size=shape), rng.standard_cauchy(shape), *events):
+            mcse = batched(values, {"n": range(4)}).summary.x_mcse
+            np.testing.assert_allclose(mcse, stats.sem(values, axis=1))
+
+
+def test_one_block_cannot_refute_what_a_shared_draw_would_explain():
+    claims = [c.equal("c", lambda s: s.x, 0, margin=0.1)]
+    row = batched(2 + normal(200), claims=claims).verdicts.iloc[0]
+    assert (row.verdict, row.replicates_needed) == ("inconclusive", 1024)
+    assert "too few blocks" in row.reason
+    assert batched(2 + normal(1024), claims=claims).verdicts.verdict.iloc[0] == "refuted"
+
+
+@sk.batched
+def forgetful(rng, size):
+    return {"x": rng.normal() + rng.normal(size=size)}
+
+
+@sk.batched
+def careful(rng, size):
+    return {"x": rng.normal(size=size)}
+
+
+def test_only_the_dgp_at_fault_changes_and_until_waits_for_enough_blocks(tmp_path):
+    rule = sk.until(mcse={"x": 10}, start=1024)
+    study = sk.Study("s", grid={}, dgp={"bad": forgetful, "good": careful}, replicates=rule)
+    results = sk.run(study, root=tmp_path, workers=0, progress=False)
+    assert results.summary.completed.values.tolist() == [2048, 1024]
+    bad, good = results.replicates.x.values
+    expected = [stats.sem(bad.reshape(-1, 256).mean(axis=1)), stats.sem(good[:1024])]
+    for each in (results, sk.load(results.folder)):
+        np.testing.assert_allclose(each.evaluate(lambda s: s.x).mcse, expected)
