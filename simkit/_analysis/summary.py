@@ -233,7 +233,9 @@ class _Builder:
                 own, value, halves, traits, limits = computed
                 for each in metric.inputs.keys() & self.spoiled.keys():
                     value = np.where(self._reduced(self.spoiled[each], own), np.nan, value)
-                mcse = self._error_of(metric, computed._replace(value=value), summary, variables)
+                with np.errstate(invalid="ignore"):
+                    found = computed._replace(value=value)
+                    mcse = self._error_of(metric, found, summary, variables)
                 if any(map(cells.varies, metric.inputs)):
                     summary.halves[name] = cells.variable(halves, own, (HALF,))
                     summary.custom[name] = metric

@@ -69,7 +69,8 @@ def _heavy_above(values: Array, count: Array) -> Array:
     excess = np.where(beyond, excess, 0)
     # The generalised Pareto shape, by probability-weighted moments (Hosking and Wallis 1987).
     weights = 1 - 2 * ranks / (size[:, None] - 1)
-    shape = 2 - excess.sum(axis=1) / (weights * excess).sum(axis=1)
+    # Equal excesses have no spread, which rounding may make slightly negative.
+    shape = 2 - excess.sum(axis=1) / np.abs((weights * excess).sum(axis=1))
     # The squares of normal values stay below these bounds in all but about one sample in 3000.
     infinite = shape > np.maximum(_INFINITE_SHAPE, 0.1 + 2.8 / np.sqrt(size))
     median = from_top(count[:, None] // 2)

@@ -27,7 +27,8 @@ def until(
     ----------
     mcse : dict, optional
         The largest Monte Carlo standard error wanted, by metric. Each data cell (a dgp and its
-        factors) doubles until every estimator in it meets every target.
+        factors) doubles until every estimator in it meets every target. An error that a heavy
+        tail or a strong skew makes doubtful meets none.
     decided : bool
         Double all cells until no claim is inconclusive.
     start, limit : int

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from simkit._analysis.results import Results
 from simkit.figures._axes import few_ticks
 from simkit.figures._canvas import facets, groups
-from simkit.figures._frames import Selection, Z, failure_note
+from simkit.figures._frames import FRAGILE_NOTE, Selection, Z, failure_note
+from simkit.figures._marks import mark_fragile
 from simkit.figures._roles import assign, looks
-from simkit.figures._samples import Samples, mean_and_error
+from simkit.figures._samples import Samples
 from simkit.figures._theme import INK, theme
 from simkit.figures._words import axis_label
 
@@ -58,7 +59,7 @@ def distributions(
     canvas, panels = facets(roles, ax, labels, sharex=False, sharey=False)
     look = looks(results, roles.frame, roles.hue)
     marked = output == "estimate" and "truth" in results.summary and samples.has_truth
-    beyond = 0.0
+    beyond, any_fragile = 0.0, False
     for axes, _, rows in panels:
         parts = {key.get(roles.hue): part for key, part in groups(rows, [roles.hue])}
         draws = {k: samples.values(p, output)[samples.completed(p)] for k, p in parts.items()}
@@ -75,9 +76,13 @@ def distributions(
         step = (top or 1) * min(0.06, 0.3 / len(draws))
         for index, (level, values) in enumerate(draws.items()):
             if np.isfinite(values).all():
-                mean, error = mean_and_error(values)
+                mean, error, fragile = samples.mean(
+                    parts[level], samples.values(parts[level], output)
+                )
                 if edges[0] <= mean <= edges[-1]:
                     axes.errorbar(mean, -step * (index + 1), xerr=Z * error, **look[level])
+                    mark_fragile(axes, [mean], [-step * (index + 1)], [fragile], offset=(7, 0))
+                    any_fragile |= fragile
         truths = {
             np.nanmax(samples.values(p, "truth"), initial=-np.inf) for p in parts.values() if marked
         }
@@ -99,6 +104,7 @@ def distributions(
         "Below each histogram is its mean, with ±1.96 Monte Carlo errors.",
         f"Up to {100 * beyond:.2g}% of a sample is beyond the axis, or NaN." * bool(beyond),
         failure_note(results, select),
+        FRAGILE_NOTE if any_fragile else "",
     ]
     return canvas.finish(axis_label(output, labels), "Density", title, notes)
 

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from simkit._analysis.results import Results
+from simkit._analysis.terms import Terms
 from simkit._spec.errors import StudyError
 from simkit._spec.record import Status
 from simkit.figures._frames import (
@@ -20,6 +21,7 @@ from simkit.figures._frames import (
     selected,
     tidy,
 )
+from simkit.metrics import RECIPES
 
 _INDEX = "_index"
 
@@ -37,6 +39,7 @@ class Samples:
     def __init__(self, results: Results, outputs: Sequence[str], select: Selection) -> None:
         require_results(results)
         self.data = data = results.replicates
+        self.blocks = results._variants.cells.variable(results._variants.cells.blocks)
         stored = [
             n for n, each in data.data_vars.items() if "replicate" in each.dims and n != "status"
         ]
@@ -65,27 +68,34 @@ class Samples:
                 f"There is nothing to draw: no selected cell has {' and '.join(outputs)}."
             )
 
-    def _at(self, rows: pd.DataFrame, name: str) -> Any:
+    def _at(self, rows: pd.DataFrame, variable: xr.Variable) -> Any:
         index = np.unravel_index(int(rows[_INDEX].iloc[0]), list(self.sizes.values()))
         at = dict(zip(self.sizes, index, strict=True))
-        return self.data.variables[name].isel(at, missing_dims="ignore").values
+        return variable.isel(at, missing_dims="ignore").values
 
     def completed(self, rows: pd.DataFrame) -> Any:
         """Return whether each replicate completed, in the first of `rows`."""
-        return np.isin(self._at(rows, "status"), [Status.OK, Status.WARNED])
+        return np.isin(self._at(rows, self.data.variables["status"]), [Status.OK, Status.WARNED])
 
     def values(self, rows: pd.DataFrame, name: str) -> Any:
         """Return a variable by replicate in the first of `rows`, NaN unless that completed."""
-        return np.where(self.completed(rows), self._at(rows, name), np.nan)
+        return np.where(self.completed(rows), self._at(rows, self.data.variables[name]), np.nan)
+
+    def mean(
+        self, rows: pd.DataFrame, values: Any, measure: str = "mean"
+    ) -> tuple[float, float, bool]:
+        """Return the mean of the finite `values` by replicate, its MCSE, and if that is fragile.
+
+        The error is that of `measure` in the first of `rows`.
+        """
+        column, blocks = values[:, None], int(self._at(rows, self.blocks))
+        with np.errstate(all="ignore"):
+            terms = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks)
+            mean, mcse, traits = terms.estimate()
+        return mean.item(), mcse.item(), bool(traits.any())
 
 
 def finite(*values: Any) -> Any:
     """Return arrays as rows, at the replicates where all are finite."""
     stacked = np.stack(values)
     return stacked[:, np.isfinite(stacked).all(axis=0)]
-
-
-def mean_and_error(values: Any) -> tuple[float, float]:
-    """Return a mean and its Monte Carlo standard error."""
-    spread = values.std(ddof=1) if len(values) > 1 else np.nan
-    return float(values.mean()), float(spread / np.sqrt(len(values)))

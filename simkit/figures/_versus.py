@@ -13,6 +13,7 @@ from simkit._spec.errors import StudyError
 from simkit.figures._axes import MINUS, few_ticks
 from simkit.figures._canvas import facets
 from simkit.figures._frames import (
+    FRAGILE_NOTE,
     MCSE,
     VALUE,
     Selection,
@@ -25,7 +26,7 @@ from simkit.figures._frames import (
 )
 from simkit.figures._roles import assign
 from simkit.figures._rounding import with_error
-from simkit.figures._samples import Samples, finite, mean_and_error
+from simkit.figures._samples import Samples, finite
 from simkit.figures._theme import INK, colors, theme
 from simkit.figures._words import axis_label, plain
 
@@ -84,15 +85,18 @@ def versus(
     roles = assign(pairs.assign(**{MCSE: pairs["_other"]}), [], row=row, col=col, colored=False)
     size = (4.0, 4.0) if len(roles.frame) == 1 else (2.7, 2.8)
     canvas, panels = facets(roles, ax, labels, size=size, sharex=False, sharey=False)
-    color, most, undefined = colors(results)[y], 0, 0
+    color, most, undefined, any_fragile = colors(results)[y], 0, 0, False
     for axes, _, rows in panels:
         partner = selected(second, {name: rows[name].iloc[0] for name in keys})
-        a, b = finite(samples.values(rows, output), samples.values(partner, output))
+        mine, theirs = samples.values(rows, output), samples.values(partner, output)
+        theirs = np.where(np.isclose(mine, theirs, rtol=ROUNDING, atol=0), mine, theirs)
+        a, b = finite(mine, theirs)
         undefined += int((samples.completed(rows) & samples.completed(partner)).sum()) - len(a)
         if not len(a):
             continue
-        b = np.where(np.isclose(a, b, rtol=ROUNDING, atol=0), a, b)
-        most, (mean, error) = max(most, len(a)), mean_and_error(b - a)
+        with np.errstate(invalid="ignore"):
+            mean, error, fragile = samples.mean(rows, theirs - mine)
+        most, any_fragile = max(most, len(a)), any_fragile or fragile
         across, up = np.array([(a + b) / 2, b - a] if difference else [a, b])[:, :_MOST_POINTS]
         alpha = min(0.8, 3 * len(across) ** -0.3)
         axes.plot(across, up, "o", color=color, markersize=2.6, markeredgewidth=0, alpha=alpha)
@@ -105,7 +109,7 @@ def versus(
             ends = [min(across.min(), up.min()), max(across.max(), up.max())]
             axes.plot(ends, ends, **dashed)
         few_ticks(axes)
-        text = f"Mean difference {with_error(mean, error).replace('-', MINUS)}"
+        text = f"Mean difference {with_error(mean, error, fragile=fragile).replace('-', MINUS)}"
         axes.text(0.5, 1.02, text, transform=axes.transAxes, ha="center", va="bottom", size=8)
         axes.set_title(axes.get_title(), pad=17)
     notes = [
@@ -113,6 +117,7 @@ def versus(
         f"The first {_MOST_POINTS:,} replicates are drawn." * (most > _MOST_POINTS),
         f"Left out as NaN or infinite: {undefined:,}." * bool(undefined),
         failure_note(results, {**(select or {}), "estimator": [x, y]}),
+        FRAGILE_NOTE if any_fragile else "",
     ]
     name, one, two = axis_label(output, labels), plain(x, 60), plain(y, 60)
     if difference:

@@ -82,9 +82,10 @@ def zip_plot(
         axes.hlines(
             100 * centiles, left, right, colors=colors, linewidth=min(3, max(0.6, 110 / count))
         )
-        coverage = 1 - misses.mean()
-        error = Z * np.sqrt(coverage * (1 - coverage) / len(misses))
-        band = (100 * (coverage - error), 100 * (coverage + error))
+        covered = np.full(len(known), np.nan)
+        covered[known] = ~misses
+        coverage, mcse, _ = samples.mean(rows, covered, "coverage")
+        band = (100 * (coverage - Z * mcse), 100 * (coverage + Z * mcse))
         axes.axhspan(*band, color=_BAND, alpha=0.7, linewidth=0, zorder=3)
         axes.axvline(0, color=INK, linewidth=0.8, zorder=3)
         if level is not None:

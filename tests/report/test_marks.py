@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from made_records import make_results, normal
 from matplotlib.collections import PathCollection
+from matplotlib.text import Text
 
 import simkit as sk
 from simkit._report import terminal_summary
@@ -37,7 +38,7 @@ def test_the_terminal_and_the_report_mark_it(results, tmp_path):
 def test_a_figure_marks_it(results, draw):
     figure = getattr(sk.figures, draw)(results, "risk")
     marks = sum(len(each.get_offsets()) for each in figure.findobj(PathCollection))
-    texts = [each.get_text() for each in figure.findobj(lambda each: hasattr(each, "get_text"))]
+    texts = [each.get_text() for each in figure.findobj(Text)]
     assert marks + sum(text.endswith("?)") for text in texts) == 1
     assert any("question mark" in " ".join(text.split()) for text in texts)
 
@@ -50,3 +51,11 @@ def test_a_coverage_that_never_varied_does_not_look_exact():
     assert r"1 (\textless{}0.02)" in sk.table(results, "coverage", format="latex")
     assert "1 ± <0.02" in repr(results)
     assert "2 (0)" in sk.table(results, lambda s: s.truth + 2, format="text")
+
+
+def test_the_figures_of_single_replicates_mark_their_means():
+    results = make_results(
+        {"estimate": np.stack([RISK[0, 0], np.exp(2 * normal(512))])}, {"estimator": ["a", "b"]}
+    )
+    for figure in (sk.figures.versus(results, "a", "b"), sk.figures.distributions(results)):
+        assert any("question mark" in " ".join(t.get_text().split()) for t in figure.findobj(Text))
