@@ -73,6 +73,9 @@ def _heavy_above(values: Array, count: Array) -> Array:
     shape = 2 - excess.sum(axis=1) / np.abs((weights * excess).sum(axis=1))
     # The squares of normal values stay below these bounds in all but about one sample in 3000.
     infinite = shape > np.maximum(_INFINITE_SHAPE, 0.1 + 2.8 / np.sqrt(size))
+    # A few values that keep recurring, as the squares of small counts do, have no shape to fit.
+    distinct = (excess[:, :-1] - excess[:, 1:] > 1e-9 * excess[:, 1:]).sum(axis=1)
+    infinite &= distinct > size / 4
     median = from_top(count[:, None] // 2)
     carried = (from_top(np.arange(_FEW)) - median).sum(axis=1)
     share = carried / np.nansum(np.abs(values - median), axis=1)

@@ -19,7 +19,8 @@ def flagged(values):
 def test_ordinary_terms_are_hardly_ever_flagged(replicates):
     rng, shape = np.random.default_rng(0), (replicates, 1000)
     light = [normal(*shape) ** 2, rng.exponential(size=shape), 1.0 * rng.poisson(2, shape)]
-    light += [10.0 * (rng.random(shape) < 0.01)]
+    counts = rng.binomial(10, 0.3, shape)
+    light += [10.0 * (rng.random(shape) < 0.01), (counts - counts.mean(axis=0)) ** 2]
     assert max((flagged(each) > 0).mean() for each in light) <= 0.004
 
 
