@@ -22,6 +22,10 @@ def broadcast(variable: xr.Variable, sizes: Mapping[Any, int]) -> Array:
     return np.asarray(variable.set_dims(dict(sizes)).values)  # type: ignore[no-untyped-call]
 
 
+def _consecutive(numbers: Array) -> bool:
+    return len(numbers) > 0 and bool((np.diff(numbers) == 1).all())
+
+
 class Cells:
     """Replicates, with the cell dimensions seen as one. Nothing large is copied.
 
@@ -126,6 +130,8 @@ class Cells:
             return np.broadcast_to(values, (len(cells), *values.shape))
         if len(cells) == 1:  # A view, since one cell may be most of the study.
             return values[*(self.position[dim][cells[0]] for dim in shared), None, ...]
+        if len(shared) == len(self.dims) and values.flags.c_contiguous and _consecutive(cells):
+            return values.reshape(self.size, *values.shape[len(shared) :])[cells[0] : cells[-1] + 1]
         return values[tuple(self.position[dim][cells] for dim in shared)]
 
     def distinct(self, cells: Array, names: Iterable[str]) -> tuple[Array, Array]:

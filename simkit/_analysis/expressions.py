@@ -22,8 +22,9 @@ from simkit._analysis.variants import ROW, Variants
 from simkit._spec.binding import parameters_of
 from simkit._spec.errors import StudyError
 
-_LARGE = 2000
-"""The rows of a variable with more elements than this are built only if they are used."""
+_LARGE, _MANY_VALUES = 2000, 200_000
+"""The rows of a variable with more elements than the first, or more replicates in all than the
+second, are built only if they are used."""
 
 
 def _takes_replicates(side: object) -> bool:
@@ -73,7 +74,8 @@ def _rows_on_summary(
 def _used(expression: Expression, variants: Variants, subject: str) -> list[str]:
     """Return the random variables, less the large ones that the expression does without."""
     values = variants.summary.values
-    large = [name for name in variants.random if values.variables[name].size > _LARGE]
+    most = min(_LARGE, _MANY_VALUES // variants.cells.status.shape[1])
+    large = [name for name in variants.random if values.variables[name].size > most]
     if not large:
         return variants.random
     first = call_or_explain(expression, values, subject)

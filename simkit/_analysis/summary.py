@@ -97,7 +97,10 @@ class _Builder:
     def _count_non_finite(self, name: str) -> None:
         cells, own = self.cells, self.cells.own_sizes(name)
         values = cells.replicates.variables[name].values.reshape(*cells.status.shape, *own.values())
-        odd = ~np.isfinite(values)
+        finite = np.isfinite(values)
+        if finite.all():
+            return
+        odd = ~finite
         odd &= cells.completed.reshape(cells.status.shape + (1,) * len(own))
         if not odd.any():
             return

@@ -1,5 +1,7 @@
 """A built-in measure and its error, from its terms in some cells."""
 
+from functools import cached_property
+
 import numpy as np
 
 from simkit._analysis.halves import ROUNDING, Array, Spread, block_sums, half_sums, skew_with_error
@@ -39,10 +41,10 @@ class Terms:
         elif error == "binomial":
             mcse = np.sqrt(value * (1 - value) / count)
         if error != "binomial":
-            influence = self._influence()
+            influence, factor = self._influence
             squares = np.einsum("r...,r...->...", influence, influence)
             if error == "delta" and not self.blocks:
-                mcse = np.sqrt(squares / (count * (count - 1)))
+                mcse = factor * np.sqrt(squares / (count * (count - 1)))
             traits = heavy_tails(influence, self.complete or self.used, squares)
             traits = np.where(mcse > ROUNDING * np.abs(value), traits, 0)
         mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
@@ -63,24 +65,30 @@ class Terms:
 
     def event(self) -> Array:
         """Return how far one replicate moves the measure if its terms take two values, else 0."""
-        influence = self._influence()
+        influence, factor = self._influence
         highest, lowest = influence.max(axis=0), influence.min(axis=0)
         variance = np.einsum("r...,r...->...", influence, influence) / self.count
-        return np.where(two_valued(highest, lowest, variance), (highest - lowest) / self.count, 0)
+        return np.where(
+            two_valued(highest, lowest, variance), factor * (highest - lowest) / self.count, 0
+        )
 
     def skew(self) -> Array:
         """Return the measure's skewness and the error of that. NaN if only half-samples tell."""
-        influence = self._influence()
+        influence, _ = self._influence
         found = skew_with_error(block_sums(influence) if self.blocks else influence)
         return np.where(self.recipe.error == "halves", np.nan, np.nan_to_num(found))
 
-    def _influence(self) -> Array:
-        """Return what each replicate adds to the measure, times the count: the delta method."""
+    @cached_property
+    def _influence(self) -> tuple[Array, Array | float]:
+        """What each replicate adds to the measure, times the count: the delta method.
+
+        It is an array and a positive factor, which saves a copy for a function of one mean.
+        """
         slopes = [self._slope(index) for index in range(len(self.means))]
-        if len(slopes) == 1 and (slopes[0] == 1).all():
-            return np.asarray(self.deviations[0])
-        first, *others = (s * d for s, d in zip(slopes, self.deviations, strict=True))
-        return np.asarray(sum(others, start=first))
+        if len(slopes) == 1 and not (slopes[0] < 0).any():
+            return self.deviations[0], slopes[0]
+        total = sum(s * d for s, d in zip(slopes[1:], self.deviations[1:], strict=True))
+        return np.asarray(slopes[0] * self.deviations[0] + total), 1.0
 
     def _slope(self, index: int) -> Array:
         """Differentiate the measure by one of its means. A complex step is exact to rounding."""
@@ -91,6 +99,7 @@ class Terms:
     def _error_between_blocks(self) -> Array:
         """Return the jackknife's error, which allows for a last block that is shorter."""
         sizes = block_sums(self.used)
-        moves = block_sums(self._influence()) / (self.count - sizes)
+        influence, factor = self._influence
+        moves = factor * block_sums(influence) / (self.count - sizes)
         blocks = (sizes > 0).sum(axis=0)
         return np.where(blocks > 1, np.sqrt((moves**2).sum(axis=0) * (1 - 1 / blocks)), np.nan)
