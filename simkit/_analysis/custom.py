@@ -13,6 +13,7 @@ from simkit._analysis.custom_traits import Arguments, examine
 from simkit._analysis.halves import HALVES, Array, half_samples, size_factor
 from simkit._analysis.order import SCORES
 from simkit._spec.errors import StudyError
+from simkit._spec.whole_floats import explain_whole_floats
 
 
 class Computed(NamedTuple):
@@ -75,9 +76,12 @@ class Custom:
                 limits[:, :, chosen] = ends[:, :, inverse]
         return Computed(own, value, halves, traits, limits)
 
-    def _arguments(self, cells: Cells, cell: int) -> Arguments:
+    def _levels_in(self, cells: Cells, cell: int) -> dict[str, Any]:
         labels = cells.labels(cell)
-        levels = {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
+        return {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
+
+    def _arguments(self, cells: Cells, cell: int) -> Arguments:
+        levels = self._levels_in(cells, cell)
         varying, fixed = {}, {}
         for name, available in self.inputs.items():
             if available[cell]:
@@ -103,9 +107,9 @@ class Custom:
         except Exception as error:
             labels = cells.labels(cell)
             place = f" at {describe(labels)}" if labels else ""
-            raise StudyError(
-                f"Metric {self.name!r} raised {type(error).__name__}{place}: {error}"
-            ) from error
+            message = f"Metric {self.name!r} raised {type(error).__name__}{place}: {error}"
+            explanation = explain_whole_floats(error, self._levels_in(cells, cell))
+            raise StudyError(f"{message}\n{explanation}".rstrip()) from error
         self._dims_of(cells, value.shape)
         rows = np.full((HALVES + 2, *value.shape), np.nan if varying else value)
         rows[0] = value

@@ -68,8 +68,8 @@ def examine_blocks(record: Record, cells: Cells) -> tuple[Array, Array]:
             continue
         with np.errstate(all="ignore"):
             evidence = _gather(cells, own, record.data_cell.values.ravel())
-        dependent[own] = evidence.dependent
-        if evidence.dependent or label not in record.about.get("drawn_in_blocks", ()):
+        dependent[own] = evidence.dependent or label in record.about.get("shared_draws", ())
+        if dependent[own].any() or label not in record.about.get("drawn_in_blocks", ()):
             continue
         if evidence.degrees:
             wider = special.stdtrit(evidence.degrees, _CLAIM_LEVEL) / special.ndtri(_CLAIM_LEVEL)

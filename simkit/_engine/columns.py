@@ -36,6 +36,13 @@ def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
     return function(*values)
 
 
+def leaves_of(value: Any) -> list[Any]:
+    """Return the arrays within tuples, dicts and dataclasses."""
+    leaves: list[Any] = []
+    _leafwise(leaves.append, value)
+    return leaves
+
+
 def _take(stacked: Any, index: Any) -> Any:
     def rows_of(leaf: Any) -> Any:
         if isinstance(leaf, list):  # Its items may differ in length.

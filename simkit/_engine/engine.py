@@ -24,6 +24,7 @@ from simkit._engine.probes import choose, run_probes
 from simkit._engine.progress import Progress
 from simkit._engine.session import Session
 from simkit._engine.shapes import Shapes
+from simkit._engine.shared_draws import dgps_that_share_draws
 from simkit._engine.staleness import StoredCheck, Verdict, set_aside_earlier
 from simkit._engine.truths import check_truths
 from simkit._engine.work import Output, Piece, Work, results_in
@@ -118,6 +119,14 @@ class Engine(ExitStack):
         self._retry, self._healed = False, set()
         if works or retries:
             self._store(self.dispatcher.run(works + retries, total=total))
+        self._note_shared_draws(counts)
+
+    def _note_shared_draws(self, counts: Sequence[int]) -> None:
+        about, found = self.manifest["about"], dgps_that_share_draws(self._plan, counts)
+        if found != about["shared_draws"]:
+            about["shared_draws"] = found
+            if self._publish:
+                self._journal.add_manifest(self.manifest)
 
     def confirm(self) -> None:
         """Check the results that are new, and refuse a component whose results do not repeat."""

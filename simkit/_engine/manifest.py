@@ -107,6 +107,7 @@ def _about(plan: Plan, file: str | None) -> dict[str, Any]:
         "drawn_in_blocks": [
             dgp for dgp, stages in batched.items() if any("rng" in each.names for each in stages)
         ],
+        "shared_draws": [],
         "replicates": dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule),
     }
 

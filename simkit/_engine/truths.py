@@ -6,15 +6,11 @@ import pickle
 import time
 from contextlib import suppress
 
-from simkit._engine.calls import Caller, RedoError
-from simkit._engine.execute import Drawer
 from simkit._engine.habits import keepers_of
+from simkit._engine.here import cell_here, draw
 from simkit._engine.inventory import Inventory
-from simkit._engine.loading import Modules
 from simkit._engine.plan import Cell, Plan
 from simkit._engine.program import Component
-from simkit._engine.scene import Scene, Scenes
-from simkit._engine.tracking import Habits, Tracker
 from simkit._spec.errors import StudyError
 
 _SECONDS = 2.0
@@ -48,26 +44,17 @@ def check_truths(plan: Plan, inventory: Inventory) -> None:
 
 
 def _check_cell(plan: Plan, cell: Cell, names: list[str], replicate: int) -> None:
-    caller = Caller(Tracker(Habits({}, {})))
-    scenes = Scenes(plan.program, caller.tracker, caller.streams.rng)
-    scene = Scene(scenes, plan.data_cells[plan.data_cell_of_cell[cell.position]])
-
-    def values() -> list[bytes]:
-        return [pickle.dumps(scene.fixed(name, cell.levels, cell.estimator)) for name in names]
-
     changed = []
     with (
-        plan.versions.without_a_trace(),
-        Modules().installed(),
-        caller.active(),
-        # This machine may lack what a setup needs, and a value for the score may be any object.
-        suppress(StudyError, pickle.PicklingError, TypeError, AttributeError),
+        cell_here(plan, plan.data_cells[plan.data_cell_of_cell[cell.position]]) as (scene, caller),
+        suppress(pickle.PicklingError, TypeError, AttributeError),  # A score's may be any object.
     ):
+
+        def values() -> list[bytes]:
+            return [pickle.dumps(scene.fixed(name, cell.levels, cell.estimator)) for name in names]
+
         before = values()
-        while True:
-            with suppress(RedoError):
-                Drawer(scene, caller).draw(range(replicate, replicate + 1))
-                break
+        draw(scene, caller, range(replicate, replicate + 1))
         changed = [n for n, one, other in zip(names, before, values(), strict=True) if one != other]
     if changed:
         raise StudyError(

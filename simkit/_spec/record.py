@@ -69,9 +69,10 @@ class Record:
         ``seconds``, ``versions`` (by library), ``file`` (the study's, or None), ``factors`` (their
         names), ``uses`` (by dgp label, then estimator label, the factors that the results depend
         on; a missing label is ""), ``conditional`` (whether a random setup was drawn once) and
-        ``replicates`` (a count, or the fields of `until`). Three lists of dgp labels may be
+        ``replicates`` (a count, or the fields of `until`). Four lists of dgp labels may be
         missing, as they are from older results: ``random_setups``, ``batched`` (some component of
-        their cells is) and ``drawn_in_blocks`` (such a component takes ``rng``).
+        their cells is), ``drawn_in_blocks`` (such a component takes ``rng``) and ``shared_draws``
+        (they have one block, and further blocks of their data show that it shares a draw).
     """
 
     replicates: xr.Dataset

@@ -137,3 +137,16 @@ def test_a_sweep_is_refused_where_its_array_turns_a_count_into_a_share(tmp_path)
     grid = {"n": [10], "amount": [0.1, 1, *np.linspace(0.2, 0.9, 14).tolist()]}
     with pytest.raises(sk.StudyError, match="amount=1,.*an integer alone, but a float"):
         toys.run(toys.study(grid=grid, estimators={"e": used}), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"where": lambda top: bool(range(top))},
+        {"metrics": {"largest": lambda estimate, top: np.sort(estimate)[-top:].mean()}},
+    ],
+)
+def test_where_and_metrics_explain_a_whole_float_too(tmp_path, part):
+    estimators = {"e": lambda x, top: x[0]}
+    with pytest.raises(sk.StudyError, match="Levels arrive as written, so it got top=2.0"):
+        toys.run(toys.study(grid={"n": [3], "top": [2.0]}, estimators=estimators, **part), tmp_path)
