@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 
 import simkit as sk
 from simkit._analysis.analyse import analyse
+from simkit._analysis.claims.verdicts import judge
 from simkit._analysis.foreign import record_of
-from simkit._analysis.verdicts import judge
 
 SIZES = np.array([10, 30, 100, 300, 1000])
 LOOKS = (200, 400, 800, 1600, 3200)

@@ -7,8 +7,8 @@ from calibration import record
 from harness import ROUNDS, clock, duration
 from threadpoolctl import threadpool_limits
 
-from simkit._analysis import io
 from simkit._analysis.analyse import analyse
+from simkit._analysis.io import exports
 
 REPLICATES = 10**7
 
@@ -44,7 +44,7 @@ def report(cells):
         jobs = {
             "simkit": lambda: analyse(stored),
             "xarray": lambda: plain_xarray(stored.replicates),
-            "export": lambda: io.save(results, folder),
+            "export": lambda: exports.save(results, folder),
             "evaluate": lambda: analyse(stored).evaluate(lambda s: s.bias / s.empirical_se),
         }
         best = dict.fromkeys(jobs, np.inf)

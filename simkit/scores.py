@@ -10,8 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simkit._compiled.label_risks import label_risks
-from simkit._spec.frames import check_predicted_rows, check_row_order, column_names, match_columns
-from simkit._spec.labels import misclassified
+from simkit._spec.reading.frames import (
+    check_predicted_rows,
+    check_row_order,
+    column_names,
+    match_columns,
+)
+from simkit._spec.reading.labels import misclassified
 from simkit._spec.train_test import TrainTest
 
 __all__ = [

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from simkit._analysis.claims.verdicts import judge
+from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.results import Results
-from simkit._analysis.summary import summarise
-from simkit._analysis.variants import Variants
-from simkit._analysis.verdicts import judge
+from simkit._analysis.summary.summarise import summarise
 from simkit._spec.claim import Claim
 from simkit._spec.record import Record
 

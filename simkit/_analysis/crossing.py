@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 from numpy.polynomial import Polynomial
 
-from simkit._analysis.cells import describe
-from simkit._analysis.halves import Array
+from simkit._analysis.summary.cells import describe
+from simkit._analysis.uncertainty.halves import Array
 from simkit._spec.errors import StudyError
 
 _CLEAR, _NEAR = 4, 10

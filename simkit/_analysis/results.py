@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis import tables
-from simkit._analysis.comparing import compare
-from simkit._analysis.expressions import evaluate
-from simkit._analysis.variants import Variants
+from simkit._analysis.expressions.comparing import compare
+from simkit._analysis.expressions.evaluating import evaluate
+from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.summary import tables
 from simkit._spec.errors import StudyError, counted, did_you_mean
 
 _SHOWN_ROWS = 24

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from simkit._analysis.halves import Array, Spread
+from simkit._analysis.claims.verdicts import HEAVY_TAIL
+from simkit._analysis.expressions.variants import Sampled, Variants
 from simkit._analysis.results import Results
-from simkit._analysis.traits import Trait, has
-from simkit._analysis.variants import Sampled, Variants
-from simkit._analysis.verdicts import HEAVY_TAIL
+from simkit._analysis.uncertainty.halves import Array, Spread
+from simkit._analysis.uncertainty.traits import Trait, has
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.record import Record
 from simkit._spec.until import Until

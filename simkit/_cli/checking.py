@@ -10,15 +10,15 @@ from typing import Any
 
 import click
 
+from simkit._api.run import simulate
 from simkit._cli.finding import studies_in
-from simkit._engine.journal import FILE_NAME, open_journal
-from simkit._engine.limits import check_size, dataset_bytes
-from simkit._engine.pilot import pilot, stored_counts
-from simkit._engine.plan import Plan
-from simkit._engine.pools import InProcessPool
+from simkit._engine.checks.pilot import pilot, stored_counts
+from simkit._engine.plan.plan import Plan
+from simkit._engine.pools.pools import InProcessPool
+from simkit._engine.pools.session import Session
 from simkit._engine.progress import duration, file_size
-from simkit._engine.session import Session
-from simkit._run import simulate
+from simkit._engine.store.journal import FILE_NAME, open_journal
+from simkit._engine.store.limits import check_size, dataset_bytes
 from simkit._spec.binding import fixed_arguments
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError

@@ -11,11 +11,11 @@ from typing import Any
 import click
 
 from simkit._analysis.results import Results
+from simkit._api.run import hopeless, simulate
 from simkit._cli.finding import studies_in
-from simkit._engine.session import Session
+from simkit._engine.pools.session import Session
 from simkit._report import report as write_report
 from simkit._report import terminal_summary, write_index
-from simkit._run import hopeless, simulate
 from simkit._spec.errors import RunError, StudyError
 
 

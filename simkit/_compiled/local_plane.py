@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simkit._compiled.exact_order import Floats
 from simkit._compiled.jit import kernel
+from simkit._compiled.neighbours.exact_order import Floats
 
 _FLAT = 1e-11
 """A feature adds no direction if the others explain all but this share of its variance."""

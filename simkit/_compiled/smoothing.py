@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._compiled.exact_order import Floats
 from simkit._compiled.jit import kernel
 from simkit._compiled.local_plane import plane_at
+from simkit._compiled.neighbours.exact_order import Floats
 
 BOX, EPANECHNIKOV, GAUSSIAN = range(3)
 

@@ -10,24 +10,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 
-from simkit._engine.confirming import NewCheck
-from simkit._engine.dispatch import Dispatcher
-from simkit._engine.inputs import listing, states_of
-from simkit._engine.inventory import Inventory
-from simkit._engine.journal import Entry, Journal
-from simkit._engine.limits import check_size
-from simkit._engine.manifest import Manifest, describe_run, renumbered, series_in
-from simkit._engine.origins import Origins, Survey
-from simkit._engine.plan import Plan
-from simkit._engine.pools import InProcessPool, Pool
-from simkit._engine.probes import choose, run_probes
+from simkit._engine.checks.confirming import NewCheck
+from simkit._engine.checks.probes import choose, run_probes
+from simkit._engine.checks.shared_draws import dgps_that_share_draws
+from simkit._engine.checks.staleness import StoredCheck, Verdict, set_aside_earlier
+from simkit._engine.checks.truths import check_truths
+from simkit._engine.fingerprints.inputs import listing, states_of
+from simkit._engine.plan.plan import Plan
+from simkit._engine.plan.work import Output, Piece, Work, results_in
+from simkit._engine.pools.dispatch import Dispatcher
+from simkit._engine.pools.pools import InProcessPool, Pool
+from simkit._engine.pools.session import Session
 from simkit._engine.progress import Progress
-from simkit._engine.session import Session
-from simkit._engine.shapes import Shapes
-from simkit._engine.shared_draws import dgps_that_share_draws
-from simkit._engine.staleness import StoredCheck, Verdict, set_aside_earlier
-from simkit._engine.truths import check_truths
-from simkit._engine.work import Output, Piece, Work, results_in
+from simkit._engine.store.inventory import Inventory
+from simkit._engine.store.journal import Entry, Journal
+from simkit._engine.store.limits import check_size
+from simkit._engine.store.manifest import Manifest, describe_run, renumbered, series_in
+from simkit._engine.store.origins import Origins, Survey
+from simkit._engine.store.shapes import Shapes
 from simkit._spec.errors import RunError, StudyError, counted
 from simkit._spec.record import Status
 

@@ -10,18 +10,18 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from simkit._engine.calls import Caller
-from simkit._engine.columns import Column
-from simkit._engine.execute import Drawer, block_of
-from simkit._engine.known import Known
-from simkit._engine.loading import Modules
-from simkit._engine.measure import EstimatorGroup
-from simkit._engine.plan import Cell, kept_cells, restricted
-from simkit._engine.program import Program, compile_study
-from simkit._engine.scene import Scene, Scenes
-from simkit._engine.tracking import Habits, Tracker
-from simkit._engine.versions import Versions
-from simkit._engine.work import DataCell, Series
+from simkit._engine.plan.plan import Cell, kept_cells, restricted
+from simkit._engine.plan.program import Program, compile_study
+from simkit._engine.plan.versions import Versions
+from simkit._engine.plan.work import DataCell, Series
+from simkit._engine.replicate.arguments import Scene, Scenes
+from simkit._engine.replicate.calls import Caller
+from simkit._engine.replicate.columns import Column
+from simkit._engine.replicate.estimating import EstimatorGroup
+from simkit._engine.replicate.execute import Drawer, block_of
+from simkit._engine.replicate.known import Known
+from simkit._engine.replicate.tracking import Habits, Tracker
+from simkit._engine.shipping.loading import Modules
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.grid import Label, key_of
 from simkit._spec.study import Study

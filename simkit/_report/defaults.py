@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from simkit import figures
-from simkit._analysis.cells import describe
 from simkit._analysis.results import Results
-from simkit._report.tables import leading_metrics
-from simkit.figures._frames import (
+from simkit._analysis.summary.cells import describe
+from simkit._present.frames import (
     VALUE,
     is_numeric,
     label_columns,
@@ -20,8 +19,9 @@ from simkit.figures._frames import (
     quantity_frame,
     selected,
 )
-from simkit.figures._roles import default_axis, needed, varying
-from simkit.figures._words import in_words
+from simkit._present.words import in_words
+from simkit._report.tables import leading_metrics
+from simkit.figures._layout.roles import default_axis, needed, varying
 
 _MOST_FIGURES = 3
 _MOST_PANELS = 6

@@ -17,6 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from simkit._analysis.results import Results
 from simkit._engine.replay import replay
+from simkit._present.words import clipped, printable
 from simkit._report.defaults import default_figures
 from simkit._report.gallery import Picture
 from simkit._spec.binding import parameters_of
@@ -24,8 +25,7 @@ from simkit._spec.decorators import name_of
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.names import file_name
 from simkit._spec.study import Study
-from simkit.figures._theme import theme
-from simkit.figures._words import clipped, printable
+from simkit.figures._layout.theme import theme
 
 DPI = 200
 _MOST_PIXELS = 6000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from simkit._analysis.results import Results
+from simkit._present.rounding import exact, to_precision
+from simkit._present.words import clipped, printable
 from simkit._spec.errors import counted
-from simkit.figures._rounding import exact, to_precision
-from simkit.figures._words import clipped, printable
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from simkit._analysis.results import Results
+from simkit._present.words import clipped
 from simkit._report import findings
 from simkit._report.files import write_page
 from simkit._report.tables import trouble
 from simkit._spec.names import file_name
-from simkit.figures._words import clipped
 
 
 def write_index(root: Path, results: Sequence[Results]) -> Path:

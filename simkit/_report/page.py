@@ -15,6 +15,10 @@ from markupsafe import Markup, escape
 from PIL import Image
 
 from simkit._analysis.results import Results
+from simkit._present.frames import FRAGILE_NOTE, require_results
+from simkit._present.margins import allowed_range
+from simkit._present.rounding import exact
+from simkit._present.words import clipped, label_text
 from simkit._report import findings
 from simkit._report.files import write_page
 from simkit._report.findings import duration
@@ -25,10 +29,6 @@ from simkit._report.tables import heading, lay_out, leading_metrics, trouble
 from simkit._spec.errors import StudyError, counted
 from simkit._spec.names import file_name
 from simkit._spec.study import Study
-from simkit.figures._frames import FRAGILE_NOTE, require_results
-from simkit.figures._margins import allowed_range
-from simkit.figures._rounding import exact
-from simkit.figures._words import clipped, label_text
 
 _MOST_ROWS = 500
 _MOST_ENTRIES = 6000

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from simkit._analysis.results import Results
-from simkit.figures._frames import (
+from simkit._present.frames import (
     FRAGILE,
     Quantity,
     Selection,
@@ -19,7 +19,7 @@ from simkit.figures._frames import (
     selected,
     tidy,
 )
-from simkit.figures._words import label_text
+from simkit._present.words import label_text
 
 COUNTS = ("completed", "failed", "warned")
 ANY = "any"

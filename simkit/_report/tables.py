@@ -6,10 +6,7 @@ from typing import Any
 import pandas as pd
 
 from simkit._analysis.results import Results
-from simkit._report.formats import FORMATS, Table
-from simkit._report.rows import COUNTS, Block, blocks
-from simkit._spec.errors import StudyError
-from simkit.figures._frames import (
+from simkit._present.frames import (
     FRAGILE_NOTE,
     Quantities,
     Quantity,
@@ -19,8 +16,11 @@ from simkit.figures._frames import (
     require,
     require_results,
 )
-from simkit.figures._rounding import exact, with_error
-from simkit.figures._words import in_words, printable
+from simkit._present.rounding import exact, with_error
+from simkit._present.words import in_words, printable
+from simkit._report.formats import FORMATS, Table
+from simkit._report.rows import COUNTS, Block, blocks
+from simkit._spec.errors import StudyError
 
 _SHORT = {
     **{name: name.upper() for name in ("dgp", "mse", "rmse", "se")},

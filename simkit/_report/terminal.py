@@ -6,13 +6,13 @@ from dataclasses import replace
 from rich.cells import cell_len, set_cell_size
 
 from simkit._analysis.results import Results
+from simkit._present.frames import FRAGILE_NOTE
+from simkit._present.words import clipped, printable
 from simkit._report import findings
 from simkit._report.formats import Table, as_text
 from simkit._report.rows import blocks
 from simkit._report.tables import lay_out, leading_metrics
 from simkit._spec.errors import counted
-from simkit.figures._frames import FRAGILE_NOTE
-from simkit.figures._words import clipped, printable
 
 _MOST_ROWS = 24
 _MOST_LINES = 54

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import StudyError, did_you_mean
-from simkit._spec.returns import at_levels, holds_labels, named_outputs, spread
+from simkit._spec.reading.returns import at_levels, holds_labels, named_outputs, spread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -12,8 +12,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._spec.frames import is_from
 from simkit._spec.names import name_mistake
+from simkit._spec.reading.frames import is_from
 from simkit._spec.whole_floats import is_whole_float
 
 Label = int | float | str

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit._spec.dgp import DGP
-from simkit._spec.frames import is_labelled, match_columns
+from simkit._spec.reading.frames import is_labelled, match_columns
 from simkit._spec.train_test import TrainTest
 from simkit.dgps import _supervised as shared
 from simkit.dgps._problem import check_range, problem

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import did_you_mean
-from simkit._spec.frames import check_row_order, column_names, match_columns
+from simkit._spec.reading.frames import check_row_order, column_names, match_columns
 from simkit._spec.train_test import TrainTest
 
 Floats = NDArray[np.float64]

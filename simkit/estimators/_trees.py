@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._compiled.tree_growing import grow
-from simkit._compiled.tree_pruning import add_losses, collapse_points
-from simkit._compiled.tree_routing import predict
+from simkit._compiled.trees.growing import grow
+from simkit._compiled.trees.pruning import add_losses, collapse_points
+from simkit._compiled.trees.routing import predict
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Floats, Seed, classes, inputs, responses, whole
 

@@ -4,12 +4,12 @@ from ._convergence import convergence as convergence
 from ._curves import curves as curves
 from ._distributions import distributions as distributions
 from ._heat_map import heat_map as heat_map
+from ._layout.theme import PALETTE as PALETTE
+from ._layout.theme import colors as colors
+from ._layout.theme import subplots as subplots
+from ._layout.theme import theme as theme
 from ._lines import lines as lines
 from ._lollipop import lollipop as lollipop
 from ._nested_loop import nested_loop as nested_loop
-from ._theme import PALETTE as PALETTE
-from ._theme import colors as colors
-from ._theme import subplots as subplots
-from ._theme import theme as theme
 from ._versus import versus as versus
 from ._zip_plot import zip_plot as zip_plot

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from simkit._present.words import label_text, plain
 from simkit._spec.errors import StudyError
-from simkit.figures._canvas import Canvas
-from simkit.figures._fits import Fits, Source, data_of, evaluate, fits_of, points
-from simkit.figures._theme import INK, MARKERS, PALETTE, palette_for, theme
-from simkit.figures._words import label_text, plain
+from simkit.figures._layout.canvas import Canvas
+from simkit.figures._layout.fits import Fits, Source, data_of, evaluate, fits_of, points
+from simkit.figures._layout.theme import INK, MARKERS, PALETTE, palette_for, theme
 
 _MOST_CLASSES = 12
 

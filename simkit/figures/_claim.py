@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simkit._analysis.results import Results
-from simkit.figures._axes import few_ticks
-from simkit.figures._canvas import Canvas
-from simkit.figures._frames import require, require_results
-from simkit.figures._margins import allowed_range
-from simkit.figures._theme import INK, PALETTE, theme
-from simkit.figures._words import plain
+from simkit._present.frames import require, require_results
+from simkit._present.margins import allowed_range
+from simkit._present.words import plain
+from simkit.figures._layout.axes import few_ticks
+from simkit.figures._layout.canvas import Canvas
+from simkit.figures._layout.theme import INK, PALETTE, theme
 
 _MOST_NAMED = 30
 _LOOKS = {

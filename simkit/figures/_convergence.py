@@ -8,11 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simkit._analysis.cells import Cells
 from simkit._analysis.results import Results
-from simkit._analysis.traits import Trait, has
-from simkit._spec.errors import StudyError
-from simkit.figures._frames import (
+from simkit._analysis.summary.cells import Cells
+from simkit._analysis.uncertainty.traits import Trait, has
+from simkit._present.frames import (
     FRAGILE,
     MCSE,
     VALUE,
@@ -24,11 +23,12 @@ from simkit.figures._frames import (
     selected,
     tidy,
 )
+from simkit._present.words import axis_label
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.roles import assign
+from simkit.figures._layout.theme import theme
+from simkit.figures._layout.theory import Theory, theory_frames
 from simkit.figures._lines import draw_lines
-from simkit.figures._roles import assign
-from simkit.figures._theme import theme
-from simkit.figures._theory import Theory, theory_frames
-from simkit.figures._words import axis_label
 
 _POINTS = 36
 

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit.figures._canvas import Canvas
-from simkit.figures._fits import (
+from simkit._present.words import plain
+from simkit.figures._layout.canvas import Canvas
+from simkit.figures._layout.fits import (
     Fits,
     Source,
     data_of,
@@ -19,8 +20,7 @@ from simkit.figures._fits import (
     like_inputs,
     points,
 )
-from simkit.figures._theme import FAINT, INK, theme
-from simkit.figures._words import plain
+from simkit.figures._layout.theme import FAINT, INK, theme
 
 _GRID = 400
 _MOST_VECTOR_POINTS = 5000

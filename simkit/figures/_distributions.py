@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit.figures._axes import few_ticks
-from simkit.figures._canvas import facets, groups
-from simkit.figures._frames import FRAGILE_NOTE, Selection, Z, failure_note
-from simkit.figures._marks import mark_fragile
-from simkit.figures._roles import assign, looks
-from simkit.figures._samples import Samples
-from simkit.figures._theme import INK, theme
-from simkit.figures._words import axis_label
+from simkit._present.frames import FRAGILE_NOTE, Selection, Z, failure_note
+from simkit._present.words import axis_label
+from simkit.figures._layout.axes import few_ticks
+from simkit.figures._layout.canvas import facets, groups
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.roles import assign, looks
+from simkit.figures._layout.samples import Samples
+from simkit.figures._layout.theme import INK, theme
 
 
 @theme()

@@ -10,10 +10,7 @@ from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._spec.errors import StudyError
-from simkit.figures._axes import MINUS, tick_across, tick_logs, tick_up
-from simkit.figures._canvas import facets
-from simkit.figures._frames import (
+from simkit._present.frames import (
     BOUND,
     FRAGILE,
     MCSE,
@@ -25,11 +22,14 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
-from simkit.figures._marks import mark_fragile
-from simkit.figures._roles import assign, column_for, default_axis
-from simkit.figures._rounding import with_error
-from simkit.figures._theme import INK, theme
-from simkit.figures._words import axis_label, wrapped
+from simkit._present.rounding import with_error
+from simkit._present.words import axis_label, wrapped
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.axes import MINUS, tick_across, tick_logs, tick_up
+from simkit.figures._layout.canvas import facets
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.roles import assign, column_for, default_axis
+from simkit.figures._layout.theme import INK, theme
 
 _MOST_WRITTEN = 10
 """With more levels than this along an axis, the cells have no room for their numbers."""

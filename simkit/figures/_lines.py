@@ -10,11 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._spec.errors import StudyError
-from simkit.figures._along import Along
-from simkit.figures._axes import looks_geometric, make_log
-from simkit.figures._canvas import facets, groups
-from simkit.figures._frames import (
+from simkit._present.frames import (
     FRAGILE,
     MCSE,
     QUANTITY,
@@ -27,8 +23,13 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
-from simkit.figures._marks import mark_fragile
-from simkit.figures._roles import (
+from simkit._present.words import axis_label, wrapped
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.along import Along
+from simkit.figures._layout.axes import looks_geometric, make_log
+from simkit.figures._layout.canvas import facets, groups
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.roles import (
     Roles,
     assign,
     cell_text,
@@ -38,9 +39,8 @@ from simkit.figures._roles import (
     looks,
     riders,
 )
-from simkit.figures._theme import DASHES, INK, theme
-from simkit.figures._theory import Theory, lines_in, theory_frames
-from simkit.figures._words import axis_label, wrapped
+from simkit.figures._layout.theme import DASHES, INK, theme
+from simkit.figures._layout.theory import Theory, lines_in, theory_frames
 
 _MOST_MARKERS = 30
 _DASHES = ("-", (0, (1, 1)), (0, (6, 1.5)), (0, (4, 1, 1, 1)), (0, (1, 3)), (0, (2, 2)))

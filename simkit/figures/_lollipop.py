@@ -6,10 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._spec.errors import StudyError
-from simkit.figures._axes import few_ticks
-from simkit.figures._canvas import facets, groups
-from simkit.figures._frames import (
+from simkit._present.frames import (
     FRAGILE,
     MCSE,
     QUANTITY,
@@ -22,10 +19,13 @@ from simkit.figures._frames import (
     quantity_frame,
     require,
 )
-from simkit.figures._marks import mark_fragile
-from simkit.figures._roles import assign, cell_text, column_for, looks, needed
-from simkit.figures._theme import INK, theme
-from simkit.figures._words import wrapped
+from simkit._present.words import wrapped
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.axes import few_ticks
+from simkit.figures._layout.canvas import facets, groups
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.roles import assign, cell_text, column_for, looks, needed
+from simkit.figures._layout.theme import INK, theme
 
 MOST_ROWS = 120
 

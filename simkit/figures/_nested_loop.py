@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._spec.errors import StudyError
-from simkit.figures._canvas import Canvas, groups
-from simkit.figures._frames import (
+from simkit._present.frames import (
     FRAGILE,
     MCSE,
     VALUE,
@@ -20,10 +18,12 @@ from simkit.figures._frames import (
     omissions,
     quantity_frame,
 )
-from simkit.figures._marks import mark_fragile
-from simkit.figures._roles import column_for, level_text, looks, needed, varying
-from simkit.figures._theme import FAINT, INK, theme
-from simkit.figures._words import axis_label
+from simkit._present.words import axis_label
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.canvas import Canvas, groups
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.roles import column_for, level_text, looks, needed, varying
+from simkit.figures._layout.theme import FAINT, INK, theme
 
 
 @theme()

@@ -7,12 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simkit._analysis.halves import ROUNDING
 from simkit._analysis.results import Results
-from simkit._spec.errors import StudyError
-from simkit.figures._axes import MINUS, few_ticks
-from simkit.figures._canvas import facets
-from simkit.figures._frames import (
+from simkit._analysis.uncertainty.halves import ROUNDING
+from simkit._present.frames import (
     FRAGILE_NOTE,
     MCSE,
     VALUE,
@@ -24,11 +21,14 @@ from simkit.figures._frames import (
     require,
     selected,
 )
-from simkit.figures._roles import assign
-from simkit.figures._rounding import with_error
-from simkit.figures._samples import Samples, finite
-from simkit.figures._theme import INK, colors, theme
-from simkit.figures._words import axis_label, plain
+from simkit._present.rounding import with_error
+from simkit._present.words import axis_label, plain
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.axes import MINUS, few_ticks
+from simkit.figures._layout.canvas import facets
+from simkit.figures._layout.roles import assign
+from simkit.figures._layout.samples import Samples, finite
+from simkit.figures._layout.theme import INK, colors, theme
 
 _MOST_POINTS = 2000
 

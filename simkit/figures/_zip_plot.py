@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
+from simkit._present.frames import Selection, Z, failure_note
 from simkit._spec.errors import StudyError
-from simkit.figures._axes import few_ticks
-from simkit.figures._canvas import facets
-from simkit.figures._frames import Selection, Z, failure_note
-from simkit.figures._roles import assign, looks
-from simkit.figures._samples import Samples
-from simkit.figures._theme import INK, theme
+from simkit.figures._layout.axes import few_ticks
+from simkit.figures._layout.canvas import facets
+from simkit.figures._layout.roles import assign, looks
+from simkit.figures._layout.samples import Samples
+from simkit.figures._layout.theme import INK, theme
 
 _MOST_LINES = 400
 _COVERS, _BAND = "#c3c9cf", "#f0e442"

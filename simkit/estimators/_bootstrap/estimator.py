@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simkit._compiled.intervals import limits
+from simkit._compiled.bootstrap.intervals import limits
 from simkit._spec.decorators import sweeps
 from simkit.estimators._bootstrap.functions import Function
 from simkit.estimators._bootstrap.jackknife import accelerations

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from simkit._compiled.resampling import Rows
+from simkit._compiled.bootstrap.resampling import Rows
 from simkit._spec.binding import parameters_of
 from simkit._spec.context import in_a_study
 from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError
-from simkit._spec.frames import is_frame_or_series, is_labelled, match_labels, take_rows
+from simkit._spec.reading.frames import is_frame_or_series, is_labelled, match_labels, take_rows
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.statistic import Statistic
 from simkit.estimators._checks import Floats, finite

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simkit._compiled.bootstrap_statistics import influence_sums
-from simkit._compiled.resampling import rows_without
+from simkit._compiled.bootstrap.resampling import rows_without
+from simkit._compiled.bootstrap.statistics import influence_sums
 from simkit.estimators._bootstrap.schemes import Scheme, batch_size
 from simkit.estimators._bootstrap.statistic import Statistic
 from simkit.estimators._checks import Floats

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simkit._compiled import bootstrap_statistics as compiled
-from simkit._compiled.resampling import Rows, resampled_means
-from simkit._spec.frames import column_names, match_columns
+from simkit._compiled.bootstrap import statistics as compiled
+from simkit._compiled.bootstrap.resampling import Rows, resampled_means
+from simkit._spec.reading.frames import column_names, match_columns
 from simkit.estimators._bootstrap.ranks import position, rank_law
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.schemes import Scheme

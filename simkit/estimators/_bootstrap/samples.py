@@ -4,7 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simkit._spec.frames import check_row_order, column_names, in_column_order, is_frame_or_series
+from simkit._spec.reading.frames import (
+    check_row_order,
+    column_names,
+    in_column_order,
+    is_frame_or_series,
+)
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import looks_like_samples, refuse_masked
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._compiled.resampling import Rows, block_rows, distinct_rows, independent_rows
+from simkit._compiled.bootstrap.resampling import Rows, block_rows, distinct_rows, independent_rows
 from simkit.estimators._checks import Floats, one_of, whole
 
 BLOCKS = ("moving", "circular", "stationary")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from simkit._compiled.resampling import Rows
+from simkit._compiled.bootstrap.resampling import Rows
 from simkit.estimators._bootstrap.schemes import Scheme
 from simkit.estimators._checks import Floats
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simkit._compiled.intervals import EPSILON, PERCENTILE, limits, mean_and_sd
-from simkit._compiled.resampling import Rows
+from simkit._compiled.bootstrap.intervals import EPSILON, PERCENTILE, limits, mean_and_sd
+from simkit._compiled.bootstrap.resampling import Rows
 from simkit.estimators._bootstrap.options import Wanted
 from simkit.estimators._bootstrap.schemes import Scheme, resampled
 from simkit.estimators._bootstrap.statistic import Statistic

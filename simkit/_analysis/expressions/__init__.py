@@ -1,0 +1,1 @@
+"""Values and intervals of users' functions of a summary."""

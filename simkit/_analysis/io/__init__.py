@@ -1,0 +1,1 @@
+"""Results to and from files, and from tables that were computed elsewhere."""

@@ -1,0 +1,1 @@
+"""Each metric of each cell, with its error."""

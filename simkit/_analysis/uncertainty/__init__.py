@@ -1,0 +1,1 @@
+"""Monte Carlo errors from half-samples, and what makes one unreliable."""

@@ -1,0 +1,1 @@
+"""Resampling, and the statistics and intervals of resamples."""

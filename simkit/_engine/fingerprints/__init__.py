@@ -1,0 +1,1 @@
+"""Hashes what results depend on: code, objects, files and libraries."""

@@ -1,0 +1,1 @@
+"""Keeps calls apart: each has its own random stream, copies and global state."""

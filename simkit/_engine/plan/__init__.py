@@ -1,0 +1,1 @@
+"""What a study wants computed: its components, their versions, its series and their work."""

@@ -1,0 +1,155 @@
+"""What the client asks a worker for, and what comes back."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit._engine.fingerprints.inputs import States
+from simkit._engine.plan.program import Levels
+from simkit._spec.grid import Label
+from simkit._spec.record import Status
+
+AGAIN = "again"
+"""The tag of work that repeats the work before it, on copies of all that was lent to that."""
+
+
+class DataCell(NamedTuple):
+    """A dgp, at levels of the factors that its data depend on."""
+
+    dgp: str
+    levels: Levels
+
+
+class Series(NamedTuple):
+    """What is stored for each replicate of a data cell: outputs, or a known value."""
+
+    number: int
+    estimator: str
+    levels: Levels
+    known: str | None = None
+
+
+class Work(NamedTuple):
+    """A range of replicates, for some series that share their data."""
+
+    cell: DataCell
+    series: tuple[Series, ...]
+    start: int
+    stop: int
+    tag: str = ""
+    """Tells apart checks that compute the same replicate. Tagged work is never split."""
+    copy: str = ""
+    """Names the load of the program to run in. A process loads it afresh when this changes."""
+    follows: bool = False
+    """Whether it must run straight after the work before it, in the same process."""
+
+
+class Note(NamedTuple):
+    """An error or a warning."""
+
+    status: Status
+    message: str
+    traceback: str = ""
+    from_system: bool = False
+    """Whether it is an OSError, which may well pass. The journal does not keep this."""
+
+
+class Output(NamedTuple):
+    """The shape of one output on one replicate, and its labels if it came as a pandas Series."""
+
+    name: str
+    shape: tuple[int, ...]
+    labels: tuple[Label, ...] | None
+
+
+class Piece(NamedTuple):
+    """Consecutive replicates of one series."""
+
+    series: int
+    start: int
+    status: NDArray[np.int8]
+    outputs: tuple[Output, ...]
+    """Empty if every replicate failed."""
+    values: tuple[NDArray[np.float64], ...]
+    notes: dict[Note, list[int]]
+    """The replicates that each note is about."""
+    seconds: float
+    tag: str = ""
+    reads: States = frozenset()
+    """The inputs that its calls were seen to use."""
+    scratch: frozenset[str] = frozenset()
+    """Files that were taken for inputs, until the components turned out to keep writing them."""
+    products: frozenset[str] = frozenset()
+    """Files that the components have written once, and read since."""
+    setup_seconds: float = 0.0
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.status)
+
+    @property
+    def completed(self) -> int:
+        return int(np.count_nonzero(self.status <= Status.WARNED))
+
+
+Spot = tuple[int, int]
+"""One call: the number that identifies a function and its arguments, and the replicate."""
+
+
+class Task(NamedTuple):
+    """Work to do in order, until it is done or the time is up."""
+
+    works: tuple[Work, ...]
+    seconds: float
+    doomed: dict[Spot, Note]
+    """Calls that are known to hang or crash: they are recorded as failed, and not made."""
+    memory_limit: int | None = None
+
+    def by_copy(self) -> Iterator[tuple[str, Task]]:
+        """Yield each run of works that are for one copy of the program, with the copy's name."""
+        for name, works in itertools.groupby(self.works, key=lambda work: work.copy):
+            yield name, self._replace(works=tuple(works))
+
+
+class Death(NamedTuple):
+    """Why the process that ran a task ended, and in which call, if in any."""
+
+    spot: Spot | None
+    note: Note
+
+
+class Outcome(NamedTuple):
+    """What a task finished."""
+
+    pieces: list[Piece]
+    death: Death | None = None
+
+
+def results_in(works: Iterable[Work]) -> int:
+    """Count each series on each replicate."""
+    return sum(len(work.series) * (work.stop - work.start) for work in works)
+
+
+def remainder(works: Iterable[Work], pieces: Iterable[Piece]) -> list[Work]:
+    """Return the parts of a task's works that its pieces do not cover."""
+    following = {(piece.tag, piece.series, piece.start): piece.stop for piece in pieces}
+    left = []
+    for work in works:
+        by_start: dict[int, list[Series]] = {}
+        for series in work.series:
+            reached = work.start
+            while reached < work.stop and (work.tag, series.number, reached) in following:
+                reached = following[work.tag, series.number, reached]
+            by_start.setdefault(reached, []).append(series)
+        # Series that are behind catch up first, so that from there on all share their data again.
+        starts = sorted(by_start.keys() | {work.stop})
+        behind: tuple[Series, ...] = ()
+        for start, stop in itertools.pairwise(starts):
+            behind += tuple(by_start[start])
+            left.append(work._replace(series=behind, start=start, stop=stop))
+    return left

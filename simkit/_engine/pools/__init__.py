@@ -1,0 +1,1 @@
+"""Where tasks run: this process, a supervised child, or a dask cluster."""

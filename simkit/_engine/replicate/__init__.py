@@ -1,0 +1,1 @@
+"""What runs on a worker: drawing data, calling estimators and scores, gathering outputs."""

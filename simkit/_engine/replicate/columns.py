@@ -1,0 +1,161 @@
+"""One stage's values for a run of replicates, held one by one or stacked."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import sys
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from simkit._engine.isolation.copying import is_pandas
+from simkit._spec.errors import StudyError
+from simkit._spec.reading.frames import column_names, is_frame, match_columns, take_rows
+from simkit._spec.train_test import TrainTest
+
+
+def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
+    """Apply a function to the matching arrays within tuples, dicts and dataclasses."""
+    first = values[0]
+    if first is None:
+        return None
+    if isinstance(first, Mapping):
+        return {key: _leafwise(function, *(value[key] for value in values)) for key in first}
+    if isinstance(first, tuple):
+        parts = (_leafwise(function, *items) for items in zip(*values, strict=True))
+        return getattr(type(first), "_make", tuple)(parts)
+    if dataclasses.is_dataclass(first) and not isinstance(first, type):
+        fields = [{f.name: getattr(v, f.name) for f in dataclasses.fields(first)} for v in values]
+        twin = copy.copy(first)  # Not the constructor, whose __post_init__ has run already.
+        for name, value in _leafwise(function, *fields).items():
+            object.__setattr__(twin, name, value)
+        return twin
+    return function(*values)
+
+
+def leaves_of(value: Any) -> list[Any]:
+    """Return the arrays within tuples, dicts and dataclasses."""
+    leaves: list[Any] = []
+    _leafwise(leaves.append, value)
+    return leaves
+
+
+def _take(stacked: Any, index: Any) -> Any:
+    def rows_of(leaf: Any) -> Any:
+        if isinstance(leaf, list):  # Its items may differ in length.
+            return [leaf[row] for row in index] if isinstance(index, list) else leaf[index]
+        if is_pandas(leaf, "DataFrame"):
+            return leaf.iloc[index]
+        if not isinstance(index, int) and is_frame(leaf):
+            return take_rows(leaf, np.arange(len(leaf))[index])
+        return np.asanyarray(leaf)[index]
+
+    return _leafwise(rows_of, stacked)
+
+
+def _stack(*leaves: Any) -> Any:
+    if is_pandas(leaves[0], "Series"):
+        return as_frame(list(leaves))
+    if (names := column_names(leaves[0])) is not None:
+        # Matching them within a block would not do: the next block could start with another order.
+        for other in map(column_names, leaves):
+            if other != names:
+                raise ValueError(
+                    f"a block has no names, and the columns are {names}, then {other}."
+                )
+    return (np.ma if isinstance(leaves[0], np.ma.MaskedArray) else np).stack(leaves)
+
+
+def _ready_to_stack(row: Any) -> Any:
+    """Match the test columns with the training columns while both still have their names."""
+    if not isinstance(row, TrainTest) or (names := column_names(row.X)) is None:
+        return row
+    if len(column_names(row.X_test) or ()) != len(names):  # Position cannot confuse these.
+        return row
+    return row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
+
+
+def as_frame(value: Any) -> Any:
+    """Return a list of Series as a DataFrame's rows, aligned by label; anything else as it is."""
+    first = value[0] if type(value) in (list, tuple) and value else None
+    if is_pandas(first, "Series"):
+        return sys.modules["pandas"].DataFrame(list(value)).reset_index(drop=True)
+    return value
+
+
+def check_block(stacked: Any, size: int, title: str) -> None:
+    """Refuse what a batched function returned unless every array has a row for each replicate."""
+
+    def check(leaf: Any) -> None:
+        shape = (len(leaf),) if isinstance(leaf, list) else np.shape(leaf)
+        if shape[:1] != (size,):
+            raise StudyError(
+                f"{title} is batched, so each array that it returns needs a leading axis of "
+                f"{size} replicates, but one has shape {shape}."
+            )
+
+    _leafwise(check, stacked)
+
+
+class Column:
+    """Values for ascending replicates. Plain components read `rows`, batched ones `stacked`."""
+
+    def __init__(
+        self, replicates: Sequence[int], rows: list[Any] | None = None, stacked: Any = None
+    ) -> None:
+        self.replicates = replicates
+        self.is_stacked = rows is None
+        self._rows, self._stacked = rows, stacked
+
+    def rows(self) -> list[Any]:
+        if self._rows is None:
+            stacked = self._stacked
+            if isinstance(stacked, np.ndarray):
+                self._rows = list(stacked)
+            else:
+                self._rows = [_take(stacked, row) for row in range(len(self.replicates))]
+        return self._rows
+
+    def stacked(self) -> Any:
+        if self._stacked is None and self._rows:
+            try:
+                rows = list(map(_ready_to_stack, self._rows))
+            except ValueError as error:
+                raise StudyError(str(error)) from None
+            try:
+                self._stacked = _leafwise(_stack, *rows)
+            except (ValueError, TypeError, KeyError) as error:
+                raise StudyError(
+                    "a batched function needs inputs with the same shape on every replicate, "
+                    f"but replicates {self.replicates[0]} to {self.replicates[-1]} differ: {error}"
+                ) from None
+        return self._stacked
+
+    def inputs(self, *, batched: bool) -> list[Any]:
+        """Return the argument of each call that a component makes on this column."""
+        return [self.stacked()] if batched else self.rows()
+
+    def _subset(self, replicates: Sequence[int], index: slice | list[int]) -> Column:
+        if len(replicates) == len(self.replicates):
+            return self
+        if self.is_stacked:
+            return Column(replicates, stacked=_take(self._stacked, index))
+        rows = self.rows()
+        return Column(
+            replicates, rows[index] if isinstance(index, slice) else [rows[i] for i in index]
+        )
+
+    def between(self, start: int, stop: int) -> Column:
+        """Return the replicates in a range."""
+        index = slice(bisect_left(self.replicates, start), bisect_left(self.replicates, stop))
+        return self._subset(self.replicates[index], index)
+
+    def only(self, wanted: Collection[int]) -> Column:
+        """Return some of the replicates, all of which must be here."""
+        if len(wanted) == len(self.replicates):
+            return self
+        replicates = sorted(wanted)
+        return self._subset(replicates, [bisect_left(self.replicates, r) for r in replicates])

@@ -1,0 +1,1 @@
+"""Tells the user's code from libraries, and reads what it says and can change."""

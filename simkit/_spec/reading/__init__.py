@@ -1,0 +1,1 @@
+"""Reads tables, labels and returned results by their names."""

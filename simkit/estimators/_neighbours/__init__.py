@@ -1,0 +1,1 @@
+"""Nearest neighbours, and the learners that stand on them."""

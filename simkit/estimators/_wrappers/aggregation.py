@@ -1,0 +1,109 @@
+"""Aggregation over independent data sets."""
+
+import copy
+import inspect
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit._spec.binding import parameters_of
+from simkit._spec.decorators import mark, name_of
+from simkit._spec.dgp import DGP
+from simkit._spec.reading.frames import column_names, in_column_order
+from simkit._spec.train_test import TrainTest
+from simkit.estimators._checks import Seed, one_of
+from simkit.estimators._wrappers.combining import COMBINERS, Ensemble, member_counts
+from simkit.estimators._wrappers.wrapping import (
+    Component,
+    Learner,
+    as_estimator,
+    each_array,
+    free_parameters,
+    own_stream,
+    trained_on,
+)
+
+
+def aggregated(
+    learner: Component, dgp: DGP | Component, *, combine: str, A: int | None = None
+) -> Component:
+    """Return an estimator that combines a learner's fits to A independent data sets.
+
+    It gives ``mean(learner(D_a))`` or the commonest ``learner(D_a)``. D_1 is the data that it
+    receives, so ``A=1`` is the learner itself. It draws D_2 .. D_A from `dgp`, and every member
+    predicts at the test points of D_1. It sweeps ``A``, and takes the factors and ``setup`` that
+    the learner and `dgp` name.
+
+    Parameters
+    ----------
+    learner : callable
+        As in `bagged`.
+    dgp : DGP or callable
+        The study's dgp. The estimator always draws from this one, so a study with several must
+        pair them with ``where``.
+    combine : {"mean", "vote"}
+        Tied votes are settled at random.
+    A : int, default 25
+        Fixes the number of data sets, which can otherwise be a factor.
+
+    Returns
+    -------
+    callable
+        ``estimator(data, *, A, rng=None, ...)``.
+
+    Examples
+    --------
+    >>> import numpy as np, simkit as sk
+    >>> def normal(rng, n):
+    ...     return rng.normal(size=n)
+    >>> pooled = sk.estimators.aggregated(np.mean, normal, combine="mean")
+    >>> pooled([4.0, 6.0], n=2, A=[1, 2000], rng=0)["estimate"].round().tolist()
+    [5.0, 0.0]
+    """
+    one_of(combine, COMBINERS, "combine")
+    base = Learner(learner, "aggregated")
+    draw = dgp.draw if isinstance(dgp, DGP) else dgp
+    if not callable(draw):
+        raise TypeError(f"aggregated: dgp must be one sk.DGP or function, not {dgp!r}.")
+    batched, draw_names = bool(mark(draw, "batched")), parameters_of(draw).names
+    supplied = {"size": 1} if batched else {}
+
+    def estimator(
+        data: Any, *, A: Any = 25, rng: Seed = None, **arguments: Any
+    ) -> dict[str, NDArray[Any]]:
+        levels, rng = member_counts(A, "A"), np.random.default_rng(rng)
+        # The learner also gets names that nobody takes, and refuses them.
+        for_learner = {k: v for k, v in arguments.items() if k in base.names or k not in draw_names}
+        offered = arguments | supplied | {"rng": own_stream(rng)}
+        for_draw = {k: v for k, v in offered.items() if k in draw_names}
+        fitting, ensemble = own_stream(rng), Ensemble(combine, levels, len(base.swept), rng)
+        if isinstance(data, TrainTest):
+            data = data._replace(X_test=in_column_order(data.X_test, column_names(data.X)))
+        first = base(copy.deepcopy(data), for_learner, fitting)
+        ensemble.add(first)
+        for _ in range(max(levels) - 1):
+            fresh = draw(**for_draw)
+            if batched:
+                fresh = each_array(fresh, lambda array: array[0])
+            if isinstance(data, TrainTest):
+                X = in_column_order(fresh.X, column_names(data.X))
+                fresh = trained_on(data, copy.copy(X), copy.copy(fresh.y))
+            else:
+                fresh = in_column_order(fresh, column_names(data))
+            ensemble.add(base(fresh, for_learner, fitting, ensemble.like))
+        return {first.name: ensemble.results()}
+
+    passed_on = {p.name: p for p in base.parameters()}
+    for parameter in free_parameters(draw, data_first=False):
+        if parameter.name in base.swept:
+            raise ValueError(
+                f"aggregated: the learner sweeps {parameter.name!r}, so the dgp cannot name it."
+            )
+        needed = parameter.name not in passed_on or parameter.default is inspect.Parameter.empty
+        if needed and parameter.name not in supplied:
+            passed_on[parameter.name] = parameter
+    name = f"aggregated_{name_of(learner)}"
+    result = as_estimator(estimator, name, list(passed_on.values()), ("A", *base.swept), {"A": A})
+    vars(result)["simkit_one_dgp"] = True
+    return result

@@ -1,0 +1,1 @@
+"""What the figures share: panels, axes, colours and marks."""

@@ -1,0 +1,33 @@
+"""The mark beside a point whose error cannot be trusted."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.transforms import offset_copy
+from numpy.typing import ArrayLike
+
+from simkit.figures._layout.theme import INK
+
+_SIZE = 7
+
+
+def mark_fragile(
+    axes: Axes, x: ArrayLike, y: ArrayLike, fragile: ArrayLike, offset: tuple[int, int] = (6, 2)
+) -> None:
+    """Put a question mark by each `fragile` point, with its foot `offset` points away."""
+    chosen = np.asarray(fragile, bool)
+    if not chosen.any():
+        return
+    figure = axes.figure.figure
+    beside = offset_copy(axes.transData, figure, offset[0], offset[1] + _SIZE / 2, "points")
+    marks = axes.scatter(
+        np.asarray(x, float)[chosen],
+        np.asarray(y, float)[chosen],
+        s=_SIZE**2,
+        marker="$?$",
+        color=INK,
+        linewidths=0.3,
+        transform=beside,
+        clip_on=False,
+        zorder=4,
+    )
+    marks.set_in_layout(False)

@@ -1,0 +1,135 @@
+"""Theory curves and reference lines."""
+
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simkit._analysis.expressions.calling import UNNAMED, call_or_explain, exact_and_quiet
+from simkit._analysis.results import Results
+from simkit._present.frames import (
+    VALUE,
+    Quantity,
+    Selection,
+    categories,
+    is_numeric,
+    label_columns,
+    levels_of,
+    measured,
+    selected,
+    tidy,
+)
+from simkit._present.words import in_words
+from simkit._spec.binding import parameters_of
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.canvas import groups
+
+Reference = float | Quantity
+Theory = Reference | Mapping[str, Reference] | None
+
+
+def theory_frames(
+    results: Results, theory: Theory, drawn: pd.DataFrame, x: str | None, select: Selection
+) -> dict[str, pd.DataFrame]:
+    """Return each line's values by its label, which is "" for a bare number."""
+    if theory is None:
+        return {}
+    if not isinstance(theory, Mapping):
+        label = in_words(theory) if isinstance(theory, str) else "Theory" * callable(theory)
+        theory = {label: theory}
+    frames = {}
+    for label, line in theory.items():
+        if callable(line) and _is_formula(line, drawn):
+            frame = _formula(line, drawn, x)
+        else:
+            frame = selected(_frame(results, line, x), select)
+            frame = selected(frame, {name: levels_of(drawn, name) for name in label_columns(drawn)})
+        frames[str(label)] = frame[np.isfinite(frame[VALUE].to_numpy(float))]
+    return frames
+
+
+def _is_formula(line: Callable[..., Any], drawn: pd.DataFrame) -> bool:
+    """Return whether a line is a function of factors by name, and not of the summary."""
+    names = set(parameters_of(line).required)
+    return bool(names) and names != {"s"} and names <= set(label_columns(drawn))
+
+
+def _frame(results: Results, line: Reference, x: str | None) -> pd.DataFrame:
+    if isinstance(line, Real):
+        return pd.DataFrame({VALUE: [float(line)]})
+    if isinstance(line, str):
+        value = measured(results, line, "theory")[0]
+    elif not callable(line):
+        raise StudyError(
+            "theory must be a number, a name in the summary, a function, or a dict of label to "
+            f"those, but is {line!r:.80}."
+        )
+    else:
+        with exact_and_quiet():
+            value = _labelled(call_or_explain(line, results.summary, "The theory"), results, x)
+    return tidy(value, {VALUE: value})
+
+
+def _labelled(value: xr.DataArray, results: Results, x: str | None) -> xr.DataArray:
+    """Put a plain array, as SciPy returns, along x if no other dimension has its length."""
+    if not any(str(dim).startswith(UNNAMED) for dim in value.dims):
+        return value
+    summary = results.summary
+    fitting = [dim for dim, size in summary.sizes.items() if (size,) == value.shape]
+    if x in summary.coords and fitting == list(summary[x].dims):
+        return summary[x].copy(data=value.values)
+    raise StudyError(
+        f"The theory returned an array of shape {value.shape} without labels. Name the factors, as "
+        "in lambda n: function(n), or keep the labels with xarray.apply_ufunc(function, s.n)."
+    )
+
+
+def _formula(function: Callable[..., Any], drawn: pd.DataFrame, x: str | None) -> pd.DataFrame:
+    """Call a function of factors at their levels, and between those of x for a smooth curve."""
+    names = [name for name in parameters_of(function).names if name in drawn]
+    smooth = x in names and x is not None and is_numeric(drawn, x)
+    rows = []
+    for cell, part in groups(drawn, [name for name in names if name != x or not smooth]):
+        cell = {name: np.asarray(level).item() for name, level in cell.items()}
+        for at in [{x: at} for at in _between(levels_of(part, x))] if smooth and x else [{}]:
+            rows.append(cell | at | {VALUE: float(function(**cell, **at))})
+    frame = pd.DataFrame(rows)
+    return frame.assign(**{name: categories(frame[name]) for name in names})
+
+
+def _between(levels: list[Any]) -> list[Any]:
+    """Return about 100 points that include the levels, and are whole numbers if those are."""
+    known = np.arange(len(levels))
+    places = np.linspace(0, known[-1], 1 + known[-1] * max(1, 100 // len(levels)))
+    points = np.interp(places, known, levels)
+    if isinstance(levels[0], int):
+        points = points.round().astype(int)
+    return list(np.unique(points).tolist())
+
+
+def lines_in(
+    frame: pd.DataFrame, panel: Mapping[str, Any], x: str | None, hue: str | None, label: str
+) -> list[tuple[Any, pd.DataFrame]]:
+    """Return a theory's rows in one panel: for each level of the hue, or for None if all agree."""
+    frame = selected(frame, panel)
+    along = [x] if x in frame else []
+
+    def distinct(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.drop_duplicates([*along, VALUE])
+
+    def single(rows: pd.DataFrame) -> bool:
+        return not rows.duplicated(along).any() if along else len(rows) <= 1
+
+    if single(distinct(frame)):
+        return [(None, distinct(frame))] if len(frame) else []
+    parts = [(key.get(hue), distinct(rows)) for key, rows in groups(frame, [hue] * (hue in frame))]
+    if not all(single(rows) for _, rows in parts):
+        free = [n for n in label_columns(frame) if n not in (x, hue) and frame[n].nunique() > 1]
+        raise StudyError(
+            f"The theory {label!r} varies with {' and '.join(free)}, which the figure does not "
+            "show by colour or panel. Select one level, or pass it as hue, row or col."
+        )
+    return parts

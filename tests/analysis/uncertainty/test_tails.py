@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from made_records import make_results, normal
+
+import simkit as sk
+from simkit import claims as c
+from simkit._analysis.io import exports
+from simkit._analysis.uncertainty.tails import heavy_tails
+from simkit._analysis.uncertainty.traits import Trait
+
+NO_MEAN = 39 / np.random.default_rng(0).chisquare(2, 512)
+
+
+def flagged(values):
+    return heavy_tails(values - values.mean(axis=0))
+
+
+@pytest.mark.parametrize("replicates", [30, 100, 200, 1000])
+def test_ordinary_terms_are_hardly_ever_flagged(replicates):
+    rng, shape = np.random.default_rng(0), (replicates, 1000)
+    light = [normal(*shape) ** 2, rng.exponential(size=shape), 1.0 * rng.poisson(2, shape)]
+    counts = rng.binomial(10, 0.3, shape)
+    light += [10.0 * (rng.random(shape) < 0.01), (counts - counts.mean(axis=0)) ** 2]
+    assert max((flagged(each) > 0).mean() for each in light) <= 0.004
+
+
+def test_terms_without_a_mean_are_flagged_on_their_own_side():
+    values = 1 / np.random.default_rng(0).random((1000, 300))
+    assert (flagged(values) == Trait.UPPER_TAIL).mean() > 0.98
+    assert (flagged(-values) == Trait.LOWER_TAIL).mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        lambda s: s.risk,
+        lambda s: np.exp(np.log(s.risk)) + s.other**2,
+        lambda s: s.own,
+        lambda replicates: replicates.risk.mean("replicate"),
+    ],
+)
+def test_a_claim_that_the_tail_could_overturn_is_open_and_promises_nothing(side):
+    claims = [c.less_than("finite", side, 1e6), c.greater_than("positive", side, -300)]
+    outputs, metrics = (
+        {"risk": NO_MEAN, "other": normal(512)},
+        {"own": lambda risk: abs(risk).sum() / len(risk)},
+    )
+    verdicts = make_results(outputs, metrics=metrics, claims=claims).verdicts
+    assert verdicts.verdict.tolist() == ["inconclusive", "holds"]
+    assert "heavy tail" in verdicts.reason["finite"]
+    assert np.isnan(verdicts.replicates_needed["finite"])
+
+
+def test_a_tail_matters_only_where_it_is_used_and_does_not_cancel():
+    claims = [
+        c.less_than("elsewhere", lambda s: s.other, 1),
+        c.equal("cancels", lambda s: s.risk, lambda s: s.twin, margin=1),
+    ]
+    outputs = {"risk": NO_MEAN, "other": normal(512), "twin": NO_MEAN + normal(512)}
+    assert (make_results(outputs, claims=claims).verdicts.verdict == "holds").all()
+
+
+def test_an_over_tilted_sampler_neither_refutes_the_truth_nor_forgets_that_it_is_a_probability():
+    z = 9 + normal(5000)
+    claims = [
+        c.equal("true", lambda s: s.p, 1e-5, margin=1e-6),
+        c.less_than("small", lambda s: s.p, 0.05),
+    ]
+    results = make_results({"p": (z > 4.265) * np.exp(40.5 - 9 * z)}, claims=claims)
+    assert results.verdicts.verdict.tolist() == ["inconclusive", "holds"]
+    assert "heavy tail" in results.verdicts.reason["true"]
+
+
+def test_the_mark_is_in_the_notes_and_tables_and_survives_the_exports(tmp_path):
+    results = make_results({"risk": np.stack([normal(512), NO_MEAN])}, {"p": [10, 39]})
+    exports.save(results, tmp_path)
+    for each in (results, sk.load(tmp_path)):
+        (note,) = each.notes
+        assert "risk (1 cell, first at p=39)" in note
+        assert each.to_dataframe().query("heavy_tail").p.tolist() == [39]
+        assert np.isinf(each.evaluate(lambda s: s.risk).upper).values.tolist() == [False, True]
+        assert repr(each).count("?") == 1

@@ -1,0 +1,46 @@
+import os
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_claims_one_name_and_runs_a_shipped_study(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("simkit_mc-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        archive.extractall(tmp_path / "site-packages")
+    assert {name.split("/")[0] for name in names if "dist-info" not in name} == {"simkit"}
+    assert {"simkit/py.typed", "simkit/__init__.pyi"} <= set(names)
+
+    def python(*arguments):
+        env = os.environ | {"PYTHONPATH": str(tmp_path / "site-packages")}
+        return subprocess.check_output(
+            [sys.executable, *arguments], cwd=tmp_path, env=env, text=True
+        )
+
+    assert python("-c", "import simkit; print(simkit.__file__)").startswith(str(tmp_path))
+    listing = python("-m", "simkit", "run")
+    assert all(f"  {file.stem} " in listing for file in ROOT.glob("studies/*.py"))
+    python("-m", "simkit", "run", "resample_counts", "--replicates", "50", "--workers", "1")
+    assert (tmp_path / "outputs/resample_counts/report.html").exists()
+
+
+def test_every_library_that_the_source_imports_is_a_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    wanted = [*project["dependencies"], *extras["jobqueue"], *extras["sklearn"]]
+    # numba and jinja2 bring these two, which belong to their interfaces.
+    declared = {"llvmlite", "markupsafe", *re.findall(r"[a-z][\w-]+", " ".join(wanted))}
+    source = "".join(p.read_text() for f in ("simkit", "studies") for p in (ROOT / f).rglob("*.py"))
+    imported = set(re.findall(r"^ *(?:import (\w+)|from (\w+)[\w.]* import )", source, flags=re.M))
+    names = {a or b for a, b in imported} - {"simkit", *sys.stdlib_module_names}
+    owners = packages_distributions()
+    assert {owners[name][0].lower().replace("_", "-") for name in names} <= declared

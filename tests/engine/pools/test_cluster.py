@@ -1,0 +1,144 @@
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import psutil
+import pytest
+import toys
+import xarray as xr
+from distributed import Client, LocalCluster
+from toys import assert_same, run, wait_until
+
+import simkit as sk
+from simkit._engine.pools import dispatch
+from simkit._engine.shipping import packing
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "processes": False,
+    "protocol": "tcp",
+}
+
+STUDY = """
+    import os, time
+    import simkit as sk
+    import sibling
+
+    def slow(x):
+        from late import twice
+        if os.getenv("WORKER"):
+            open(os.getenv("WORKER"), "w").close()
+            time.sleep(0.002 if os.path.exists("hurry") else 0.2)
+        return twice(sibling.centre(x))
+
+    study = sk.Study("s", grid={"n": [3, 4]}, dgp=sibling.Draw(2.0), estimators={"e": slow},
+                     replicates=500)
+"""
+SIBLING = """
+    import dataclasses
+
+    def centre(x):
+        return x.mean()
+
+    @dataclasses.dataclass
+    class Draw:
+        scale: float
+        def __call__(self, rng, n):
+            return rng.normal(scale=self.scale, size=n)
+"""
+
+
+def kill(process):
+    for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+        member.kill()
+    process.wait()
+
+
+def test_a_separate_cluster_runs_a_study_while_workers_leave_and_join(tmp_path, simkit):
+    home, away = tmp_path / "home", tmp_path / "away"
+    away.mkdir()
+    for name, source in {"s": STUDY, "sibling": SIBLING, "late": "twice = lambda x: 2 * x"}.items():
+        toys.write(home / f"{name}.py", source)
+    with ExitStack() as stack:
+
+        def dask(*arguments, name=""):
+            options = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+            command = [sys.executable, "-m", "dask", *arguments, *options.split()]
+            command += ["--scheduler-file", "scheduler.json"]
+            env = os.environ | {"WORKER": name}
+            process = subprocess.Popen(command, cwd=away, env=env, stderr=subprocess.DEVNULL)
+            stack.callback(lambda: process.poll() is None and kill(process))
+            return process
+
+        dask("scheduler", "--port", "0")
+        leaving = dask("worker", "--nthreads", "1", name="first")
+        dask("worker", "--nthreads", "2", name="second")
+        file = away / "scheduler.json"
+        address = json.loads(wait_until(lambda: file.exists() and file.read_text()))["address"]
+        client = toys.start("run", "s.py", "--scheduler", address, "--no-report", cwd=home)
+        stack.callback(client.kill)
+        wait_until(lambda: (away / "first").exists() and (away / "second").exists())
+        kill(leaving)
+        dask("worker", "--nthreads", "1", "--no-nanny", name="third")
+        wait_until((away / "third").exists)
+        (away / "hurry").touch()
+        said = client.communicate(timeout=120)[0]
+        assert client.returncode == 0, said
+    assert simkit("run", home / "s.py", "--workers", 0, "--no-report").exit_code == 0
+    assert_same(sk.load(home / "outputs/s"), sk.load("outputs/s"))
+    assert sk.load(home / "outputs/s").failures.empty
+
+
+def test_a_script_needs_no_main_guard_and_its_files_open_in_plain_xarray(tmp_path):
+    script = toys.write(
+        tmp_path / "coverage.py",
+        """
+        import simkit as sk
+        print("once")
+        study = sk.Study("s", grid={"n": [3, 5]}, dgp=lambda rng, n: rng.normal(size=n),
+                         estimators={"mean": lambda x: x.mean()}, replicates=20)
+        sk.run(study)
+        """,
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "once\n"), done.stderr
+    assert done.stderr == "s: computing 40 results in 2 cells\n"
+    with xr.open_dataset(tmp_path / "outputs/s/replicates.nc") as stored:
+        assert stored.estimate.equals(run(toys.study(), tmp_path).replicates.estimate)
+
+
+def test_a_cluster_with_no_workers_says_so_and_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "_SILENT_WAIT", 0.1)
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster,
+        Client(cluster) as client,
+    ):
+        said = []
+        warn = lambda _, text: said.append(text) or cluster.scale(1)  # noqa: E731
+        monkeypatch.setattr("simkit._engine.progress.Progress.warn", warn)
+        assert run(toys.study(), tmp_path, client=client, progress=False).failures.empty
+    assert said == ["The cluster has no workers that can take work. Waiting for some."]
+
+
+def test_a_worker_with_other_libraries_is_refused(tmp_path, monkeypatch):
+    real = packing.library_version
+    monkeypatch.setattr(packing, "library_version", lambda n: "0.1" if n == "scipy" else real(n))
+    with (
+        LocalCluster(n_workers=1, **LOOPBACK) as cluster,
+        Client(cluster) as client,
+        pytest.raises(sk.RunError, match=r"is refused.*scipy 0.1 \(here"),
+    ):
+        run(toys.study(), tmp_path, client=client)
+
+
+def test_a_large_program_reaches_every_worker(tmp_path):
+    table = list(range(100_000))
+    study = toys.study(estimators={"e": lambda x: table[-1]})
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
+        Client(cluster) as client,
+    ):
+        assert (run(study, tmp_path, client=client).summary.estimate == 99_999).all()

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import dask
+import pytest
+import toys
+
+import simkit as sk
+from simkit._engine.pools.cluster import configured
+from simkit._engine.pools.config import read_config
+from simkit._engine.pools.jobqueue import profile_arguments
+
+SHIPPED = Path(__file__).parents[3] / "dask_config.yaml"
+PROFILE = "simkit: {clusters: {c: {kind: slurm, cores: 1, memory: 1GB, %s}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("simkit: {local: {worker: 2}}", "unknown key 'worker'. Did you mean 'workers'"),
+        ("simkit: {local: {workers: two}}", "whole number"),
+        ("simkti: {}", "Did you mean 'simkit'"),
+        (
+            "distributed: {worker: {memroy: {}}}",
+            "'distributed.worker.memroy'. Did you mean 'memory'",
+        ),
+        ("distributed: 3", "must hold 'key: value' lines"),
+        ("simkit: {}\nsimkit: {}", "given twice"),
+        ("simkit: [", "cannot be read"),
+        ("- a", "must hold"),
+        (PROFILE % "waltime: '1:00'", "Did you mean 'walltime'"),
+        (PROFILE % "jobs: 0", "positive whole number"),
+        (PROFILE.replace("slurm", "slrum") % "", "Did you mean 'slurm'"),
+        (PROFILE.replace("1GB", "16") % "", "needs a unit"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    file = toys.write(tmp_path / "c.yaml", text)
+    with pytest.raises(sk.StudyError, match=message):
+        profile_arguments(read_config(file), "c")
+
+
+def test_a_missing_file_or_profile_is_an_error(tmp_path, simkit):
+    assert "cannot be read" in simkit("run", "s.py", "--config", "none.yaml").stderr
+    assert (
+        "Did you mean 'slurm'"
+        in simkit("run", "s.py", "--config", SHIPPED, "--cluster", "slrm").stderr
+    )
+
+
+def test_settings_apply_without_erasing_their_neighbours(tmp_path):
+    file = toys.write(
+        tmp_path / "c.yaml", "distributed: {worker: {memory: {recent_to_old_time: 7s}}}"
+    )
+    with configured(read_config(file)):
+        assert dask.config.get("distributed.worker.memory.recent-to-old-time") == "7s"
+        assert dask.config.get("distributed.worker.memory.spill") == 0.7
+    assert dask.config.get("distributed.worker.memory.recent-to-old-time") == "30s"
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("slurm", "#SBATCH -t 12:00:00"), ("pbs", "#PBS -l walltime=12:00:00")]
+)
+def test_the_job_script(name, line, tmp_path):
+    cluster_class, jobs, arguments = profile_arguments(read_config(SHIPPED), name)
+    arguments["scheduler_options"]["host"] = "127.0.0.1"
+    with cluster_class(**arguments | {"shared_temp_directory": tmp_path}) as cluster:
+        script = cluster.job_script()
+    assert jobs == 4
+    assert line in script.splitlines()
+    for part in (
+        "tls://127.0.0.1",
+        "--nthreads 1",
+        "--nworkers 8",
+        "--dashboard-address 127.0.0.1:0",
+    ):
+        assert part in script
