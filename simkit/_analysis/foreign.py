@@ -1,13 +1,12 @@
 """A `Record` of replicates that the engine did not produce."""
 
-import uuid
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simkit._spec.about import new_about
 from simkit._spec.record import FAILURE_COLUMNS, Record, Status
 
 
@@ -19,24 +18,12 @@ def record_of(replicates: xr.Dataset, outputs: Sequence[str], name: str) -> Reco
     # An estimator returns an output if it does so anywhere: a cell that is all NaN is not excused.
     returned = {o: wanted & replicates[o].notnull().any([*factors, "replicate"]) for o in outputs}
     numbers = wanted.copy(data=np.arange(wanted.size).reshape(wanted.shape))
+    uses = {"": dict.fromkeys(estimators, factors)}
     return Record(
         replicates=replicates,
         returned=xr.Dataset(returned),
         series=numbers.where(wanted, -1),
         data_cell=(numbers // len(estimators)).where(wanted, -1),
         failures=pd.DataFrame(columns=list(FAILURE_COLUMNS)),
-        about={
-            "name": name,
-            "description": None,
-            "seed": None,
-            "run_id": uuid.uuid4().hex,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "seconds": 0.0,
-            "versions": {},
-            "file": None,
-            "factors": factors,
-            "uses": {"": dict.fromkeys(estimators, factors)},
-            "conditional": False,
-            "replicates": replicates.sizes["replicate"],
-        },
+        about=new_about(name, factors, uses, replicates.sizes["replicate"]),
     )

@@ -14,6 +14,7 @@ from simkit._analysis.expressions.comparing import compare
 from simkit._analysis.expressions.evaluating import evaluate
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.summary import tables
+from simkit._spec.about import About
 from simkit._spec.errors import StudyError, counted, did_you_mean
 
 _SHOWN_ROWS = 24
@@ -54,7 +55,7 @@ class Results:
     verdicts: pd.DataFrame
     contrasts: pd.DataFrame
     series: xr.DataArray
-    about: dict[str, Any]
+    about: About
     notes: tuple[str, ...]
     _variants: Variants
     folder: Path | None = None

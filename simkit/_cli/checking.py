@@ -16,42 +16,45 @@ from simkit._engine.checks.pilot import pilot, stored_counts
 from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.pools import InProcessPool
 from simkit._engine.pools.session import Session
-from simkit._engine.progress import duration, file_size
+from simkit._engine.progress import file_size
 from simkit._engine.store.journal import FILE_NAME, open_journal
 from simkit._engine.store.limits import check_size, dataset_bytes
 from simkit._spec.binding import fixed_arguments
-from simkit._spec.decorators import mark
-from simkit._spec.errors import StudyError
+from simkit._spec.errors import StudyError, duration
+from simkit._spec.marks import marks_of
 from simkit._spec.names import file_name
 from simkit._spec.study import Study
 from simkit._spec.until import Until
-from simkit._spec.wiring import Socket, sockets
+from simkit._spec.wiring import DeclaredFunction, declared_functions
 
 _TRIAL_REPLICATES, _TRIAL_SECONDS = 4, 20.0
 
 
-def _feeds(study: Study, socket: Socket) -> Iterator[str]:
-    names, required, takes_data = socket.parameters
-    swept = mark(socket.function, "sweeps", ())
+def _feeds(study: Study, declared: DeclaredFunction) -> Iterator[str]:
+    names, required, takes_data = declared.parameters
+    swept = marks_of(declared.function).sweeps
     yield from ["the data"] * takes_data
     for name in names:
-        if name in study.design.factors and name in socket.offered:
+        if name in study.design.factors and name in declared.offered:
             yield f"{name} (factor{', swept' if name in swept else ''})"
-        elif name in socket.offered:
+        elif name in declared.offered:
             yield name
         elif name in required:
             yield f"{name} (output)"
-    defaults = [name for name in names if name not in socket.offered and name not in required]
-    for kind, listed in (("default", defaults), ("fixed", list(fixed_arguments(socket.function)))):
+    defaults = [name for name in names if name not in declared.offered and name not in required]
+    for kind, listed in (
+        ("default", defaults),
+        ("fixed", list(fixed_arguments(declared.function))),
+    ):
         if listed:
             yield f"[{kind}: {', '.join(listed)}]"
-    yield from ["[batched]"] * bool(mark(socket.function, "batched"))
+    yield from ["[batched]"] * marks_of(declared.function).batched
 
 
 def _check(study: Study, root: Path) -> None:
     click.echo(f"{study!r}\n\nArguments")
-    for socket in sockets(study):
-        click.echo(f"  {socket.title}: {', '.join(_feeds(study, socket)) or 'none'}")
+    for declared in declared_functions(study):
+        click.echo(f"  {declared.title}: {', '.join(_feeds(study, declared)) or 'none'}")
     plan, rule, folder = Plan(study), study.replicates, root / file_name(study.name)
     first, most = (rule.start, rule.limit) if isinstance(rule, Until) else (int(rule),) * 2
     with closing(InProcessPool(plan)) as pool:

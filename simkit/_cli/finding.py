@@ -164,7 +164,7 @@ def _by_folder(paths: Sequence[str]) -> dict[Path, dict[Path, tuple[str, str]]]:
 def _one_at_a_time(studies: list[Found]) -> Iterator[Found]:
     """Yield studies, so that what running one does to an object does not reach the next."""
     from simkit._engine.shipping.loading import by_value
-    from simkit._engine.usercode.stores import undo_running
+    from simkit._engine.usercode.holders import undo_running
 
     files = [module for name, module in sys.modules.items() if name.startswith(STUDY_MODULE_PREFIX)]
     with by_value(files):

@@ -15,12 +15,12 @@ import simkit
 from simkit._cli.finding import files_of, studies_in
 from simkit._engine.checks.currency import not_of_this_study
 from simkit._engine.plan.plan import Plan
-from simkit._engine.progress import duration, file_size
+from simkit._engine.progress import file_size
 from simkit._engine.store.inventory import statuses
 from simkit._engine.store.journal import FILE_NAME, Journal, open_journal
 from simkit._engine.store.lock import is_running, locked
 from simkit._engine.store.manifest import Manifest, series_in
-from simkit._spec.errors import StudyError
+from simkit._spec.errors import StudyError, duration
 from simkit._spec.names import file_name
 from simkit._spec.record import Status
 

@@ -10,15 +10,9 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from simkit._spec.errors import duration
+
 _LOG_INTERVAL = 10.0
-
-
-def duration(seconds: float) -> str:
-    """Return a time to about two digits."""
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 
 
 def file_size(size: float) -> str:

@@ -14,13 +14,13 @@ from simkit._engine.plan.plan import Cell, kept_cells, restricted
 from simkit._engine.plan.program import Program, compile_study
 from simkit._engine.plan.versions import Versions
 from simkit._engine.plan.work import DataCell, Series
-from simkit._engine.replicate.arguments import Scene, Scenes
+from simkit._engine.replicate.arguments import CellArguments, FixedValues
 from simkit._engine.replicate.calls import Caller
-from simkit._engine.replicate.columns import Column
+from simkit._engine.replicate.columns import StageValues
 from simkit._engine.replicate.estimating import EstimatorGroup
-from simkit._engine.replicate.execute import Drawer, block_of
+from simkit._engine.replicate.execute import DataStage, block_of
 from simkit._engine.replicate.known import Known
-from simkit._engine.replicate.tracking import Habits, Tracker
+from simkit._engine.replicate.tracking import Tracker, TrackingHints
 from simkit._engine.shipping.loading import Modules
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.grid import Label, key_of
@@ -140,11 +140,16 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
         raise StudyError(f"replicate must be a whole number, 0 or more, not {replicate!r}.")
     replicate, program = int(replicate), compile_study(study)
     cells, unsettled = _matching_cells(study, program, cell)
-    source, caller = program.sources[cells[0].dgp], Caller(Tracker(Habits({}, {})), raising=True)
+    source, caller = (
+        program.sources[cells[0].dgp],
+        Caller(Tracker(TrackingHints({}, {})), raising=True),
+    )
     data_cell = DataCell(cells[0].dgp, restricted(cells[0].levels, source.factors))
-    scene = Scene(Scenes(program, caller.tracker, caller.streams.rng), data_cell)
+    cell_arguments = CellArguments(
+        FixedValues(program, caller.tracker, caller.streams.rng), data_cell
+    )
 
-    def one(column: Column) -> Any:
+    def one(column: StageValues) -> Any:
         return column.between(replicate, replicate + 1).rows()[0]
 
     with contextlib.ExitStack() as stack, threadpool_limits(1), caller.active():
@@ -152,9 +157,9 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
             versions = Versions(study.name, program)
             stack.callback(lambda: versions.remember_running(caller.tracker.titles_that_keep()))
         stack.enter_context(Modules().installed())
-        drawer = Drawer(scene, caller)
+        drawer = DataStage(cell_arguments, caller)
 
-        def data_for(batched: bool) -> Column:
+        def data_for(batched: bool) -> StageValues:
             return drawer.draw(block_of(replicate) if batched else range(replicate, replicate + 1))[
                 0
             ]
@@ -167,18 +172,20 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
             if source.varies(name):
                 label = cells[0].estimator if "estimator" in value.names else ""
                 exact[name] = one(
-                    Known(scene, caller, name, own, label).values(data_for(value.batched))[0]
+                    Known(cell_arguments, caller, name, own, label).values(data_for(value.batched))[
+                        0
+                    ]
                 )
             else:
-                exact[name] = scene.fixed(name, cells[0].levels, cells[0].estimator)
+                exact[name] = cell_arguments.fixed(name, cells[0].levels, cells[0].estimator)
         outputs, scores = {}, {}
         for _, dgp, levels, label in cells:
             series = Series(0, label, restricted(levels, program.measured_by(dgp, label)))
-            group = EstimatorGroup(scene, caller, [series])
+            group = EstimatorGroup(cell_arguments, caller, [series])
             outputs[label], score = group.explain(data_for(group.batched), replicate)
             if score is not None:
                 scores[label] = score
         data = one(data_for(False))
     if not study.estimators:
         outputs, scores = outputs[""], scores.get("", {})
-    return Replay(data, scene.setup, exact.pop("truth", None), exact, outputs, scores)
+    return Replay(data, cell_arguments.setup, exact.pop("truth", None), exact, outputs, scores)

@@ -20,10 +20,10 @@ from simkit._engine.replay import replay
 from simkit._present.words import clipped, printable
 from simkit._report.defaults import default_figures
 from simkit._report.gallery import Picture
-from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import name_of
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.names import file_name
+from simkit._spec.roles import FIGURE
 from simkit._spec.study import Study
 from simkit.figures._layout.theme import theme
 
@@ -41,7 +41,7 @@ def draw_all(results: Results, study: Study | None) -> list[Picture]:
         # A copy, so that one figure's edits reach neither the next nor the tables.
         own = dataclasses.replace(results, summary=results.summary.copy(deep=True))
         offered = {"results": own, "replay": functools.partial(replay, study)}
-        return function(**{n: offered[n] for n in parameters_of(function).names if n in offered})
+        return function(**FIGURE.supply(FIGURE.parameters(function).names, offered))
 
     return [
         _picture(results.name, name_of(each), _caption(each), functools.partial(call, each))

@@ -8,6 +8,7 @@ from typing import Any
 from simkit._analysis.results import Results
 from simkit._present.rounding import exact, to_precision
 from simkit._present.words import clipped, printable
+from simkit._spec.about import About
 from simkit._spec.errors import counted
 
 
@@ -96,7 +97,7 @@ def failures(results: Results, limit: int) -> tuple[list[Failure], int]:
     return found, len(ordered) - len(found)
 
 
-def replay_command(about: dict[str, Any], replicate: int, cell: dict[str, Any]) -> str:
+def replay_command(about: About, replicate: int, cell: dict[str, Any]) -> str:
     """Return what repeats one replicate; nothing for results that were computed elsewhere."""
     if about["seed"] is None:
         return ""
@@ -126,9 +127,3 @@ def notes(results: Results) -> list[str]:
     """Return what a reader must know to interpret the numbers."""
     conditional = "The results are conditional on one draw of the random setup."
     return [*map(printable, results.notes), *[conditional] * bool(results.about["conditional"])]
-
-
-def duration(seconds: float) -> str:
-    """Return a length of time in the unit that suits it."""
-    size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 90 else (1, "s")
-    return f"{seconds / size:,.{0 if seconds >= 10 * size else 1 if seconds >= 1 else 2}f} {unit}"

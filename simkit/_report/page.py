@@ -21,12 +21,12 @@ from simkit._present.rounding import exact
 from simkit._present.words import clipped, label_text
 from simkit._report import findings
 from simkit._report.files import write_page
-from simkit._report.findings import duration
 from simkit._report.formats import Table, as_html
 from simkit._report.gallery import Picture, update_figures
 from simkit._report.rows import ANY, blocks
 from simkit._report.tables import heading, lay_out, leading_metrics, trouble
-from simkit._spec.errors import StudyError, counted
+from simkit._spec.about import About
+from simkit._spec.errors import StudyError, counted, duration
 from simkit._spec.names import file_name
 from simkit._spec.study import Study
 
@@ -194,11 +194,14 @@ def _design(results: Results) -> list[tuple[str, str]]:
         design.append(("Left out", f"{left_out:,} of {counted(series.size, 'combination')}"))
     if isinstance(rule, dict):
         goals = [f"the MCSE of {name} is at most {x:g}" for name, x in rule["mcse"].items()]
-        goals += ["every claim is decided"] * rule["decided"]
-        rule = (
+        if rule["decided"]:
+            goals.append("every claim is decided")
+        replicates = (
             f"from {rule['start']:,}, doubled up to {rule['limit']:,} until {' and '.join(goals)}"
         )
-    design.append(("Replicates", rule if isinstance(rule, str) else f"{rule:,}"))
+    else:
+        replicates = f"{rule:,}"
+    design.append(("Replicates", replicates))
     for name, value in summary.data_vars.items():
         if name in results.replicates and name not in results.metrics:
             known = value.values[value.notnull().values].tolist()
@@ -206,7 +209,7 @@ def _design(results: Results) -> list[tuple[str, str]]:
     return design
 
 
-def _provenance(about: dict[str, Any]) -> list[tuple[str, str]]:
+def _provenance(about: About) -> list[tuple[str, str]]:
     versions = ", ".join(f"{name} {version}" for name, version in about["versions"].items())
     facts = {
         "Seed": about["seed"],

@@ -31,9 +31,11 @@ def parameters_of(component: Callable[..., Any], *, data_first: bool = False) ->
         return Parameters((), (), data_first)
     takes_data = data_first and bool(listed) and listed[0].kind <= inspect.Parameter.VAR_POSITIONAL
     fixed = fixed_arguments(component)
+    if takes_data:
+        listed = listed[1:]
     free = [
         parameter
-        for parameter in listed[takes_data:]
+        for parameter in listed
         if parameter.name not in fixed
         and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]

@@ -1,4 +1,4 @@
-"""The marks that a component can carry."""
+"""The decorators that mark a component: `sweeps`, `batched`, `reads` and `pinned`."""
 
 import functools
 import inspect
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.marks import add_marks, beneath_sweeps, marks_of
 from simkit._spec.reading.returns import at_levels, holds_labels, named_outputs, spread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -81,8 +82,6 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
                     named[factor] = levels
                 all_levels[factor] = levels
                 index.append(slice(None) if many else 0)
-            # A batched function keeps its replicates first.
-            skip = 1 if mark(swept, "batched") else 0
             result = named_outputs(function(*arguments, **named), skip + len(factors))
             if isinstance(result, Mapping):
                 return {
@@ -91,7 +90,9 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
                 }
             return _as_asked(result, skip, all_levels, index, "estimate")
 
-        vars(swept).update(simkit_sweeps=factors, simkit_over_arrays=function)
+        add_marks(swept, sweeps=factors, over_arrays=function)
+        # A batched function has its replicates on the first axis, before the swept levels.
+        skip = 1 if marks_of(swept).batched else 0
         return swept
 
     return decorate
@@ -126,7 +127,7 @@ def batched(function: Function) -> Function:
     ... def sample_mean(x):
     ...     return x.mean(axis=1)
     """
-    return _marked(function, simkit_batched=True)
+    return _marked(function, batched=True)
 
 
 def reads(*paths: str | os.PathLike[str]) -> Callable[[Function], Function]:
@@ -144,7 +145,7 @@ def reads(*paths: str | os.PathLike[str]) -> Callable[[Function], Function]:
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise StudyError('sk.reads takes paths, as in @sk.reads("population.csv").')
     files = tuple(str(Path(path).absolute()) for path in paths)
-    return lambda function: _marked(function, simkit_reads=mark(function, "reads", ()) + files)
+    return lambda function: _marked(function, reads=marks_of(function).reads + files)
 
 
 def pinned(version: str | int) -> Callable[[Function], Function]:
@@ -162,7 +163,7 @@ def pinned(version: str | int) -> Callable[[Function], Function]:
     """
     if not isinstance(version, str | int):
         raise StudyError('sk.pinned takes a version, as in @sk.pinned("2").')
-    return lambda function: _marked(function, simkit_pinned=str(version))
+    return lambda function: _marked(function, pinned=str(version))
 
 
 def _marked(function: Function, **marks: Any) -> Function:
@@ -171,31 +172,17 @@ def _marked(function: Function, **marks: Any) -> Function:
     def marked(*positional: Any, **named: Any) -> Any:
         return function(*positional, **named)
 
-    factors = mark(function, "sweeps")
-    if "simkit_batched" in marks and (inner := over_arrays(function)):
+    inherited, inner = marks_of(function), beneath_sweeps(function)
+    if "batched" in marks and inner is not None:
         # The sweep's wrapper has to know that replicates come first, so it goes outside.
-        return sweeps(*factors)(_marked(inner, **marks))  # type: ignore[return-value]
-    for name in ("sweeps", "batched"):
-        if mark(function, name):
-            marks.setdefault(f"simkit_{name}", mark(function, name))
-    vars(marked).update(marks)
+        return sweeps(*inherited.sweeps)(_marked(inner, **marks))  # type: ignore[return-value]
+    # functools.wraps has not copied these from a partial or a callable object.
+    if inherited.sweeps:
+        add_marks(marked, sweeps=inherited.sweeps)
+    if inherited.batched:
+        add_marks(marked, batched=True)
+    add_marks(marked, **marks)
     return marked  # type: ignore[return-value]
-
-
-def mark(component: object, name: str, default: Any = None) -> Any:
-    """Return what a decorator recorded, looking through partials and callable objects."""
-    attribute = f"simkit_{name}"
-    while isinstance(component, functools.partial) and not hasattr(component, attribute):
-        component = component.func
-    return getattr(component, attribute, getattr(type(component).__call__, attribute, default))
-
-
-def over_arrays(component: object) -> Callable[..., Any] | None:
-    """Return the function directly beneath `sweeps`, or None if anything else wraps it."""
-    if not inspect.isfunction(component):
-        return None
-    inner: Callable[..., Any] | None = vars(component).get("simkit_over_arrays")
-    return inner if inner is vars(component).get("__wrapped__") else None
 
 
 def name_of(component: object) -> str:
@@ -209,8 +196,11 @@ def level_array(levels: Sequence[Any]) -> NDArray[Any]:
     """Return levels as a swept parameter receives them: numbers, strings, or else objects."""
     if isinstance(levels, np.ndarray) and levels.ndim == 1:
         return levels
-    # Among numbers, numpy would turn False into 0.
-    for kind, but in ((int | float | np.number, (bool, Enum)), (bool | np.bool_, ()), (str, Enum)):
-        if all(isinstance(level, kind) and not isinstance(level, but) for level in levels):
-            return np.array(levels)
+    # numpy would turn False among numbers into 0, and a member of an enum into its value.
+    are_flags = all(isinstance(level, bool | np.bool_) for level in levels)
+    are_numbers = all(isinstance(level, int | float | np.number) for level in levels)
+    are_strings = all(isinstance(level, str) for level in levels)
+    would_change = any(isinstance(level, bool | Enum) for level in levels)
+    if are_flags or ((are_numbers or are_strings) and not would_change):
+        return np.array(levels)
     return np.fromiter(levels, dtype=object, count=len(levels))

@@ -2,8 +2,10 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
+
+_MOST_CHOICES_SHOWN = 20
 
 
 class StudyError(ValueError):
@@ -26,7 +28,15 @@ def raise_all(study: object, mistakes: Sequence[str]) -> None:
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, such as "1 cell" or "1,200 cells"."""
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """Return a length of time to about two digits, in the unit that suits it."""
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 
 
 def did_you_mean(name: object, candidates: Iterable[object]) -> str:
@@ -34,6 +44,23 @@ def did_you_mean(name: object, candidates: Iterable[object]) -> str:
     by_folded = {str(candidate).casefold(): candidate for candidate in candidates}
     close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.6)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def require_one_of(
+    argument: str, given: object, choices: Iterable[object], error: type[Exception] = StudyError
+) -> None:
+    """Raise an `error` that lists the choices, unless `given` is one of them."""
+    choices = list(choices)
+    if isinstance(given, Hashable) and given in choices:  # An array would compare by element.
+        return
+    shown = ", ".join(map(repr, choices[:_MOST_CHOICES_SHOWN])) or "(there are none)"
+    if len(choices) > _MOST_CHOICES_SHOWN:
+        shown += ", ..."
+    if isinstance(given, str):
+        given = str(given)  # A level of a factor may be numpy's str, whose repr says so.
+    raise error(
+        f"{argument} must be one of {shown}, but is {given!r:.80}.{did_you_mean(given, choices)}"
+    )
 
 
 def printable(text: str) -> str:

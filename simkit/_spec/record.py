@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from simkit._spec.about import About
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,14 +67,7 @@ class Record:
         estimator, with `FAILURE_COLUMNS`. ``cell`` is a dict of labels, such that
         ``sk.replay(study, replicate, **cell)`` repeats the first occurrence.
     about
-        Plain JSON: ``name``, ``description``, ``seed``, ``run_id``, ``started`` (ISO 8601),
-        ``seconds``, ``versions`` (by library), ``file`` (the study's, or None), ``factors`` (their
-        names), ``uses`` (by dgp label, then estimator label, the factors that the results depend
-        on; a missing label is ""), ``conditional`` (whether a random setup was drawn once) and
-        ``replicates`` (a count, or the fields of `until`). Four lists of dgp labels may be
-        missing, as they are from older results: ``random_setups``, ``batched`` (some component of
-        their cells is), ``drawn_in_blocks`` (such a component takes ``rng``) and ``shared_draws``
-        (they have one block, and further blocks of their data show that it shares a draw).
+        Where the results came from.
     """
 
     replicates: xr.Dataset
@@ -80,7 +75,7 @@ class Record:
     series: xr.DataArray
     data_cell: xr.DataArray
     failures: pd.DataFrame
-    about: dict[str, Any]
+    about: About
 
     @property
     def cell_dims(self) -> tuple[str, ...]:

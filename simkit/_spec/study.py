@@ -1,26 +1,21 @@
-"""The declaration of a study."""
+"""A study: a declaration that has passed its checks."""
 
 from __future__ import annotations
 
 import html
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from simkit._spec.claim import Claim
-from simkit._spec.dgp import DGP
+from simkit._spec.declaration import Declaration
 from simkit._spec.errors import raise_all
-from simkit._spec.grid import MAX_CELLS, Grid, Label, read_grid
-from simkit._spec.until import Until
+from simkit._spec.grid import MAX_CELLS, read_grid
 from simkit._spec.validation import check_functions, check_options
 from simkit._spec.wiring import check_wiring
 
-Function = Callable[..., Any]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Declaration):
     """A simulation study: what to draw, what to compute on it, and what should come out.
 
     Declaring a study runs nothing. Its mistakes are reported together, in one `StudyError`.
@@ -76,24 +71,6 @@ class Study:
       seed        0
     """
 
-    name: str
-    _: KW_ONLY
-    grid: Any
-    dgp: Function | DGP | Mapping[str, Function | DGP]
-    estimators: Mapping[str, Function] | None = None
-    score: Function | None = None
-    metrics: Mapping[str, Function] | None = None
-    claims: Sequence[Claim] = ()
-    figures: Sequence[Function] = ()
-    replicates: int | Until = 1000
-    seed: int = 0
-    where: Function | None = None
-    timeout: float | None = None
-    dims: Mapping[str, str | Sequence[str]] | None = None
-    coords: Mapping[str, Sequence[Any]] | None = None
-    description: str | None = None
-    design: Grid = field(init=False)
-
     def __post_init__(self) -> None:
         mistakes: list[str] = []
         object.__setattr__(self, "design", read_grid(self.grid, mistakes))
@@ -115,25 +92,6 @@ class Study:
             )
         raise_all(self.name, mistakes)
 
-    @property
-    def dgps(self) -> dict[str, DGP]:
-        """Each dgp by label. A lone one has the label ""."""
-        given = self.dgp if isinstance(self.dgp, Mapping) else {"": self.dgp}
-        return {label: dgp if isinstance(dgp, DGP) else DGP(dgp) for label, dgp in given.items()}
-
-    @property
-    def cell_coords(self) -> dict[str, tuple[Label, ...]]:
-        """The labels along each dimension that locates a cell."""
-        return {
-            **({"dgp": tuple(self.dgp)} if isinstance(self.dgp, Mapping) else {}),
-            **self.design.coords,
-            **(
-                {"estimator": tuple(self.estimators)}
-                if isinstance(self.estimators, Mapping)
-                else {}
-            ),
-        }
-
     def _outline(self) -> dict[str, str]:
         outline = {}
         for name, labels in self.cell_coords.items():
@@ -147,7 +105,8 @@ class Study:
         return outline
 
     def __repr__(self) -> str:
-        width = max(map(len, outline := self._outline()))
+        outline = self._outline()
+        width = max(map(len, outline))
         lines = (f"\n  {name:<{width}}  {text}" for name, text in outline.items())
         return f"Study {self.name!r}{''.join(lines)}"
 

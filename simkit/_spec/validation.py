@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simkit._spec.claim import Claim
+from simkit._spec.declaration import Declaration
 from simkit._spec.decorators import name_of
 from simkit._spec.errors import did_you_mean
 from simkit._spec.grid import is_number
 from simkit._spec.names import file_name, name_mistake
 from simkit._spec.until import Until
-
-if TYPE_CHECKING:
-    from simkit._spec.study import Study
 
 _LONGEST_FILE_NAME = 200
 
@@ -27,7 +25,7 @@ def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-def _replicates(study: Study) -> Iterator[str]:
+def _replicates(study: Declaration) -> Iterator[str]:
     rule = study.replicates
     if not isinstance(rule, Until):
         if not _is_whole(rule, 1):
@@ -50,7 +48,7 @@ def _replicates(study: Study) -> Iterator[str]:
         yield "sk.until(decided=True) needs claims to decide."
 
 
-def _output_dimensions(study: Study) -> Iterator[str]:
+def _output_dimensions(study: Declaration) -> Iterator[str]:
     dims, coords = ({} if given is None else given for given in (study.dims, study.coords))
     if not isinstance(dims, Mapping) or not isinstance(coords, Mapping):
         yield 'dims and coords must be dicts, as in dims={"estimate": ["x"]}, coords={"x": [0, 1]}.'
@@ -72,7 +70,7 @@ def _output_dimensions(study: Study) -> Iterator[str]:
             yield f"coords[{name!r}] must be a list of labels, not {labels!r}."
 
 
-def check_options(study: Study) -> list[str]:
+def check_options(study: Declaration) -> list[str]:
     """Return the mistakes in everything but the grid and the functions."""
     mistakes = [*_replicates(study), *_output_dimensions(study)]
     if not isinstance(study.name, str) or not study.name.strip():
@@ -106,7 +104,7 @@ def _labels(given: Mapping[Any, Any], role: str) -> Iterator[str]:
             yield f"the {role} label {label!r} must be a non-empty string."
 
 
-def _dgps(study: Study) -> Iterator[str]:
+def _dgps(study: Declaration) -> Iterator[str]:
     if isinstance(study.dgp, Mapping):
         yield from _labels(study.dgp, "dgp")
     for label, dgp in study.dgps.items():
@@ -126,7 +124,7 @@ def _dgps(study: Study) -> Iterator[str]:
                 yield f"the known value {name!r} has the name of a metric. Rename it."
 
 
-def _metrics(study: Study) -> Iterator[str]:
+def _metrics(study: Declaration) -> Iterator[str]:
     if not isinstance(study.metrics, Mapping | None):
         yield 'metrics must be a dict of name to function, as in {"spread": spread}.'
         return
@@ -138,7 +136,7 @@ def _metrics(study: Study) -> Iterator[str]:
         yield from _callable(metric, f"metric {name!r}")
 
 
-def check_functions(study: Study) -> list[str]:
+def check_functions(study: Declaration) -> list[str]:
     """Return the mistakes that make a function unusable, whatever its parameters."""
     mistakes = [*_dgps(study), *_metrics(study)]
     if isinstance(study.estimators, Mapping):

@@ -2,69 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simkit._spec.binding import Parameters, fixed_arguments, parameters_of
-from simkit._spec.decorators import mark, name_of
+from simkit._spec import roles
+from simkit._spec.binding import Parameters, fixed_arguments
+from simkit._spec.declaration import Declaration
+from simkit._spec.decorators import name_of
+from simkit._spec.dgp import DGP
 from simkit._spec.errors import did_you_mean
-
-if TYPE_CHECKING:
-    from simkit._spec.study import Study
-
-
-class Socket(NamedTuple):
-    """A function's place in a study, and what is on offer to it there."""
-
-    role: str
-    title: str
-    function: Callable[..., Any]
-    offered: frozenset[str]
-
-    @property
-    def parameters(self) -> Parameters:
-        return parameters_of(self.function, data_first=self.role == "estimator")
-
-
-def _mapping(given: Any) -> Mapping[Any, Any]:
-    return given if isinstance(given, Mapping) else {}
-
-
-def sockets(study: Study) -> list[Socket]:
-    """Return every function of the study, leaving out entries that are not functions."""
-    found: list[Socket] = []
-
-    def add(role: str, title: str, function: Any, *offered: str) -> None:
-        if callable(function):
-            factors = () if role == "figure" else study.design.factors
-            found.append(Socket(role, title, function, frozenset((*offered, *factors))))
-
-    labels = ("dgp", "estimator")
-    dgps = study.dgps
-    for label, dgp in dgps.items():
-        title = f"dgp {label or name_of(dgp.draw)!r}"
-        setup = ("setup",) if dgp.setup else ()
-        add(
-            "dgp", title, dgp.draw, "rng", *setup, *(("size",) if mark(dgp.draw, "batched") else ())
-        )
-        add("setup", f"the setup of {title}", dgp.setup, "rng")
-        for name, value in {"truth": dgp.truth, **_mapping(dgp.known)}.items():
-            add("known", f"the {name} of {title}", value, "data", *setup, *labels)
-    setup = ("setup",) if any(dgp.setup for dgp in dgps.values()) else ()
-    exact = [name for dgp in dgps.values() for name in _mapping(dgp.known)]
-    exact += ["truth"] * any(dgp.truth is not None for dgp in dgps.values())
-    for label, estimator in _mapping(study.estimators).items():
-        add("estimator", f"estimator {label!r}", estimator, "rng", *setup)
-    add("score", "the score", study.score, "data", *setup, *exact, *labels)
-    for name, metric in _mapping(study.metrics).items():
-        add("metric", f"metric {name!r}", metric, *exact, *labels)
-    add("where", "where", study.where, *labels)
-    for figure in study.figures if isinstance(study.figures, tuple) else ():
-        add("figure", f"figure {name_of(figure)!r}", figure, "results", "replay")
-    return found
-
+from simkit._spec.marks import marks_of
+from simkit._spec.roles import Role
 
 _ADVICE = {
     "setup": " It needs sk.DGP(..., setup=...).",
@@ -75,57 +25,127 @@ _ADVICE = {
 }
 
 
-def _unsupplied(socket: Socket) -> Iterator[str]:
-    parameters = socket.parameters
-    if socket.role == "estimator" and not parameters.takes_data:
-        yield f"{socket.title} must take the data as its first parameter."
+class DeclaredFunction(NamedTuple):
+    """One of a study's functions, with the names that are on offer to it in that study."""
+
+    role: Role
+    title: str
+    function: Callable[..., Any]
+    offered: frozenset[str]
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.role.parameters(self.function)
+
+
+def _mapping(given: Any) -> Mapping[Any, Any]:
+    """Return a part that should be a dict. If it is not, `validation` reports that."""
+    return given if isinstance(given, Mapping) else {}
+
+
+def _exact_values(dgp: DGP) -> dict[str, Any]:
+    truth = {} if dgp.truth is None else {"truth": dgp.truth}
+    return truth | dict(_mapping(dgp.known))
+
+
+def _offered(role: Role, function: object, study: Declaration, dgps: Iterable[DGP]) -> set[str]:
+    """Return the names on offer to a function that runs on the data of some dgps."""
+    offered = set(role.supplied)
+    if not any(dgp.setup for dgp in dgps):
+        offered.discard("setup")
+    if not marks_of(function).batched:
+        offered.discard("size")
+    if role.gets_factors:
+        offered.update(study.design.factors)
+    if role.gets_exact_values:
+        offered.update(name for dgp in dgps for name in _exact_values(dgp))
+    return offered
+
+
+def declared_functions(study: Declaration) -> list[DeclaredFunction]:
+    """Return every function of the study, leaving out entries that are not functions."""
+    found: list[DeclaredFunction] = []
+
+    def add(role: Role, title: str, function: Any, dgps: list[DGP]) -> None:
+        if callable(function):
+            offered = frozenset(_offered(role, function, study, dgps))
+            found.append(DeclaredFunction(role, title, function, offered))
+
+    for label, dgp in study.dgps.items():
+        title = f"dgp {label or name_of(dgp.draw)!r}"
+        add(roles.DRAW, title, dgp.draw, [dgp])
+        add(roles.SETUP, f"the setup of {title}", dgp.setup, [dgp])
+        for name, value in _exact_values(dgp).items():
+            add(roles.KNOWN, f"the {name} of {title}", value, [dgp])
+    every_dgp = list(study.dgps.values())
+    for label, estimator in _mapping(study.estimators).items():
+        add(roles.ESTIMATOR, f"estimator {label!r}", estimator, every_dgp)
+    add(roles.SCORE, "the score", study.score, every_dgp)
+    for name, metric in _mapping(study.metrics).items():
+        add(roles.METRIC, f"metric {name!r}", metric, every_dgp)
+    add(roles.WHERE, "where", study.where, every_dgp)
+    if isinstance(study.figures, tuple):
+        for figure in study.figures:
+            add(roles.FIGURE, f"figure {name_of(figure)!r}", figure, every_dgp)
+    return found
+
+
+def _unsupplied_parameters(declared: DeclaredFunction) -> Iterator[str]:
+    role, title, _, offered = declared
+    parameters = declared.parameters
+    if role.data_first and not parameters.takes_data:
+        yield f"{title} must take the data as its first parameter."
     for name in parameters.required:
+        may_be_an_output = role.gets_outputs and name not in _ADVICE
         if name not in parameters.names:
-            yield f"{socket.title} needs {name!r} by position, but gets arguments by name."
-        # Any other name in a score or metric may be an output, which only a run can tell.
-        elif name not in socket.offered and (
-            socket.role not in ("score", "metric") or name in _ADVICE
-        ):
-            advice = _ADVICE.get(name) or did_you_mean(name, socket.offered)
+            yield f"{title} needs {name!r} by position, but gets arguments by name."
+        elif name not in offered and not may_be_an_output:
+            advice = _ADVICE.get(name) or did_you_mean(name, offered)
             if not advice:
-                advice = f" It may name: {', '.join(sorted(socket.offered))}."
-            yield f"{socket.title} needs {name!r}, which nothing supplies.{advice}"
+                advice = f" It may name: {', '.join(sorted(offered))}."
+            yield f"{title} needs {name!r}, which nothing supplies.{advice}"
 
 
-def _marks(socket: Socket) -> Iterator[str]:
-    function = socket.function
-    swept = mark(function, "sweeps", ())
-    if swept and socket.role != "estimator":
-        yield f"{socket.title} is marked @sk.sweeps, which only an estimator can be."
-    fixed = fixed_arguments(function)
-    for name in swept:
-        if np.ndim(fixed.get(name, 0)) > 0:
-            yield f"{socket.title} has several values of {name!r} fixed. Make {name!r} a factor."
-    if mark(function, "batched"):
-        names = socket.parameters.names
-        if socket.role == "dgp" and "size" not in names:
-            yield f"{socket.title} is batched, so it must take 'size', the replicates to draw."
-        if socket.role not in ("dgp", "estimator", "score") and "data" not in names:
-            yield f"{socket.title} is marked @sk.batched, but never sees a block of replicates."
+def _misplaced_marks(declared: DeclaredFunction) -> Iterator[str]:
+    role, title, function, _ = declared
+    marks, fixed = marks_of(function), fixed_arguments(function)
+    if marks.sweeps and role is not roles.ESTIMATOR:
+        yield f"{title} is marked @sk.sweeps, which only an estimator can be."
+    for name in marks.sweeps:
+        if name in fixed and np.ndim(fixed[name]) > 0:
+            yield f"{title} has several values of {name!r} fixed. Make {name!r} a factor."
+    if marks.batched:
+        names = declared.parameters.names
+        if role is roles.DRAW and "size" not in names:
+            yield f"{title} is batched, so it must take 'size', the replicates to draw."
+        if role not in (roles.DRAW, roles.ESTIMATOR, roles.SCORE) and "data" not in names:
+            yield f"{title} is marked @sk.batched, but never sees a block of replicates."
 
 
-def _unused_factors(study: Study, found: list[Socket]) -> Iterator[str]:
-    users = [socket for socket in found if socket.role not in ("where", "figure")]
-    named = {name for socket in users for name in socket.parameters.names}
-    fixed = {name for socket in users for name in fixed_arguments(socket.function)}
-    spare = sorted(named - {name for socket in users for name in socket.offered})
+def _unused_factors(study: Declaration, functions: list[DeclaredFunction]) -> Iterator[str]:
+    # A factor that only `where` names would change no result.
+    users = [each for each in functions if each.role not in (roles.WHERE, roles.FIGURE)]
+    named = {name for each in users for name in each.parameters.names}
+    fixed = {name for each in users for name in fixed_arguments(each.function)}
+    not_supplied = sorted(named - {name for each in users for name in each.offered})
     for factor in study.design.factors:
-        if factor not in named:
-            advice = did_you_mean(factor, spare)
-            if factor in fixed:
-                advice = " functools.partial has fixed it, and the grid does not override that."
-            elif spare and not advice:
-                advice = f" Parameters that no factor feeds: {', '.join(spare)}."
-            yield f"no component names the factor {factor!r}.{advice}"
+        if factor in named:
+            continue
+        advice = did_you_mean(factor, not_supplied)
+        if factor in fixed:
+            advice = " functools.partial has fixed it, and the grid does not override that."
+        elif not_supplied and not advice:
+            advice = f" Parameters that no factor feeds: {', '.join(not_supplied)}."
+        yield f"no component names the factor {factor!r}.{advice}"
 
 
-def check_wiring(study: Study, *, complete: bool) -> list[str]:
+def check_wiring(study: Declaration, *, complete: bool) -> list[str]:
     """Return the mistakes in binding. Unused factors count only if no function is missing."""
-    found = sockets(study)
-    mistakes = [mistake for s in found for mistake in (*_unsupplied(s), *_marks(s))]
-    return mistakes + (list(_unused_factors(study, found)) if complete else [])
+    functions = declared_functions(study)
+    mistakes: list[str] = []
+    for declared in functions:
+        mistakes += _unsupplied_parameters(declared)
+        mistakes += _misplaced_marks(declared)
+    if complete:
+        mistakes += _unused_factors(study, functions)
+    return mistakes

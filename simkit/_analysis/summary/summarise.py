@@ -22,6 +22,7 @@ from simkit._spec.binding import fixed_arguments, parameters_of
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.names import name_mistake
 from simkit._spec.record import Record
+from simkit._spec.roles import METRIC, label_arguments
 
 _DEFAULTS = {
     "bias": ("estimate", "truth"),
@@ -151,8 +152,11 @@ class _Builder:
             raise StudyError(mistake[0].upper() + mistake[1:])
         if name in self.dims:
             raise StudyError(f"Metric {name!r} has the name of a factor or dimension. Rename it.")
-        parameters = parameters_of(function)
         factors = [str(factor) for factor in self.cells.series.coords]
+        lacking = [each for each in METRIC.parameters(function).required if each not in factors]
+        if no_labels := METRIC.supply(lacking, label_arguments()):
+            function = functools.partial(function, **no_labels)
+        parameters = METRIC.parameters(function)
         base = function.func if isinstance(function, functools.partial) else function
         offered = [*self.stored, *factors, *["status"] * (base is builtin.failure_rate)]
         for parameter in parameters.required:

@@ -66,7 +66,7 @@ def _settings_in(functions: list[types.FunctionType]) -> list[tuple[str, str]]:
 def reached_by(plan: Plan, number: int) -> list[Fingerprint]:
     """Return the fingerprints of all that a series is known to come from."""
     subjects = [plan.versions.subjects[title] for title in plan.wanted[number].titles]
-    return [each for subject in subjects for each in subject.certain]
+    return [each for subject in subjects for each in subject.reached]
 
 
 def libraries_set_at_the_top(plan: Plan) -> set[str]:

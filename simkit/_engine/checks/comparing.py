@@ -43,14 +43,18 @@ def result_at(piece: Piece, replicate: int) -> Values | Status | None:
     row = replicate - piece.start
     if piece.status[row] <= Status.WARNED:
         return _by_term(piece, row)
-    from_system = any(note.from_system and replicate in at for note, at in piece.notes.items())
+    from_system = any(
+        incident.from_system and replicate in at for incident, at in piece.incidents.items()
+    )
     return None if from_system or piece.status[row] > Status.ERROR else Status.ERROR
 
 
 def error_at(piece: Piece, replicate: int) -> str:
     """Return the message of a replicate that raised."""
-    errors = (n for n, at in piece.notes.items() if n.status is Status.ERROR and replicate in at)
-    return next((note.message for note in errors), "an error")
+    errors = (
+        n for n, at in piece.incidents.items() if n.status is Status.ERROR and replicate in at
+    )
+    return next((incident.message for incident in errors), "an error")
 
 
 def rounding_of(pieces: Iterable[Piece], replicates: int) -> Values:

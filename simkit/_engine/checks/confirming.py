@@ -23,7 +23,7 @@ from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.pools.pools import InProcessPool
 from simkit._engine.progress import Progress
 from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._engine.store.origins import Origins
 from simkit._spec.errors import StudyError
 
@@ -53,7 +53,7 @@ class NewCheck:
     ) -> None:
         self._plan, self._journal, self._inventory = plan, journal, inventory
         self._origins = origins
-        self.unchecked: dict[int, list[Stored]] = {
+        self.unchecked: dict[int, list[StoredPiece]] = {
             number: new
             for number, blocks in enumerate(inventory.blocks)
             if (new := [block for block in blocks if not block.checked])

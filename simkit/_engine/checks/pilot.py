@@ -56,10 +56,10 @@ def pilot(plan: Plan, pool: Pool) -> Pilot:
         known = plan.wanted[number].series.known is not None
         if piece.outputs:
             shapes.add(number, piece.outputs, piece.start, plan.place(number), exact=known)
-        for note, replicates in piece.notes.items():
+        for incident, replicates in piece.incidents.items():
             where = f"{plan.place(number)}, replicate {replicates[0]}"
             failures.setdefault(
-                note.message, f"{note.status.name.lower()} in {where}: {note.message}"
+                incident.message, f"{incident.status.name.lower()} in {where}: {incident.message}"
             )
         by_component.setdefault(plan.component(number), []).append(
             piece.seconds / len(piece.status)

@@ -26,7 +26,7 @@ from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Piece, Work
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._spec.errors import StudyError
 from simkit._spec.record import Status
 
@@ -93,7 +93,7 @@ class Repeater:
         self.findings = Findings()
 
     def sample(
-        self, number: int, among: list[Stored] | None = None, *, with_errors: bool = False
+        self, number: int, among: list[StoredPiece] | None = None, *, with_errors: bool = False
     ) -> Sample:
         """Return the replicates of a series that can be computed again."""
         blocks = self._blocks[number]
@@ -132,7 +132,7 @@ class Repeater:
             for (piece, block), before in zip(pairs, stored, strict=True):
                 self._compare_piece(piece, block, before)
 
-    def _compare_piece(self, piece: Piece, block: Stored, stored: Piece) -> None:
+    def _compare_piece(self, piece: Piece, block: StoredPiece, stored: Piece) -> None:
         number, findings = piece.series, self.findings
         span = range(max(piece.start, stored.start), min(piece.stop, stored.stop))
         if any(result_at(piece, replicate) is not None for replicate in span):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simkit._engine.store.inventory import runs_of, statuses
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._spec.record import Status
 
 _BLOCKS_WITH_ERRORS = 4
@@ -22,8 +22,8 @@ class Sample:
     def __init__(
         self,
         journal: Journal,
-        blocks: Sequence[Stored],
-        among: Sequence[Stored],
+        blocks: Sequence[StoredPiece],
+        among: Sequence[StoredPiece],
         *,
         with_errors: bool = False,
     ) -> None:
@@ -61,18 +61,18 @@ def _joined(spans: list[tuple[int, int]]) -> list[range]:
     return runs
 
 
-def first_of_each_error(journal: Journal, blocks: Sequence[Stored]) -> dict[str, int]:
+def first_of_each_error(journal: Journal, blocks: Sequence[StoredPiece]) -> dict[str, int]:
     """Return a replicate for each traceback in the first few blocks that have failures."""
     failing = [block for block in blocks if block.completed < block.stop - block.start]
     found: dict[str, int] = {}
     for piece in journal.pieces(failing[:_BLOCKS_WITH_ERRORS]):
-        for note, replicates in piece.notes.items():
-            if note.status is Status.ERROR:
+        for incident, replicates in piece.incidents.items():
+            if incident.status is Status.ERROR:
                 # Without its last line, whose message may hold a number.
-                found.setdefault(note.traceback.rpartition("\n")[0], replicates[0])
+                found.setdefault(incident.traceback.rpartition("\n")[0], replicates[0])
     return found
 
 
-def seconds_each(blocks: Sequence[Stored]) -> float:
+def seconds_each(blocks: Sequence[StoredPiece]) -> float:
     """Return about how long one replicate of a series takes."""
     return sum(b.seconds for b in blocks) / sum(b.stop - b.start for b in blocks)

@@ -50,9 +50,9 @@ def _blocks_differ(plan: Plan, cell: DataCell) -> bool:
     from scipy import stats
 
     blocks = []
-    with cell_here(plan, cell) as (scene, caller):
+    with cell_here(plan, cell) as (cell_arguments, caller):
         for start in range(0, _BLOCKS * BLOCK, BLOCK):
-            if (data := draw(scene, caller, range(start, start + BLOCK))).replicates:
+            if (data := draw(cell_arguments, caller, range(start, start + BLOCK))).replicates:
                 blocks.append(list(_numbers(data.stacked())))
     for variable in map(np.array, zip(*blocks, strict=False)) if len(blocks) > 1 else ():
         # A shared draw shifts a block's values, or scales them.

@@ -16,7 +16,7 @@ from simkit._engine.fingerprints.inputs import LIBRARY, UNTRACKED, Input, States
 from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._engine.store.origins import Origins
 
 WIDE = 256
@@ -33,7 +33,7 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
     healed: set[int] = field(default_factory=set)
     """Series in which a stored error does not happen any more."""
-    verified: list[tuple[Stored, States]] = field(default_factory=list)
+    verified: list[tuple[StoredPiece, States]] = field(default_factory=list)
     """Blocks that reproduce, each with its origin as of today."""
 
 
@@ -55,7 +55,7 @@ class StoredCheck:
         self.outdated: dict[int, str] = {}
         """Why each series is stale, for those that need no computing to tell."""
         self.doubts: dict[int, set[Input]] = {}
-        self._doubted: dict[int, list[Stored]] = {}
+        self._doubted: dict[int, list[StoredPiece]] = {}
         self._untracked: set[int] = set()
         self._numbers: list[int] = []
         for number, blocks in enumerate(inventory.blocks):
@@ -64,7 +64,7 @@ class StoredCheck:
         if widely:
             self._doubted = {number: inventory.blocks[number] for number in self._numbers}
 
-    def _assess(self, number: int, blocks: list[Stored]) -> None:
+    def _assess(self, number: int, blocks: list[StoredPiece]) -> None:
         changes = {
             origin: self._origins.change(number, self._origin_of[origin])
             for origin in {block.origin for block in blocks}
@@ -193,7 +193,7 @@ class StoredCheck:
         )
 
 
-def _has_results(blocks: list[Stored]) -> bool:
+def _has_results(blocks: list[StoredPiece]) -> bool:
     return any(block.completed for block in blocks)
 
 

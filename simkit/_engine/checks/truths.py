@@ -9,7 +9,7 @@ from contextlib import suppress
 from simkit._engine.checks.here import cell_here, draw
 from simkit._engine.plan.plan import Cell, Plan
 from simkit._engine.plan.program import Component
-from simkit._engine.shipping.habits import keepers_of
+from simkit._engine.shipping.hints import keepers_of
 from simkit._engine.store.inventory import Inventory
 from simkit._spec.errors import StudyError
 
@@ -46,19 +46,25 @@ def check_truths(plan: Plan, inventory: Inventory) -> None:
 def _check_cell(plan: Plan, cell: Cell, names: list[str], replicate: int) -> None:
     changed = []
     with (
-        cell_here(plan, plan.data_cells[plan.data_cell_of_cell[cell.position]]) as (scene, caller),
+        cell_here(plan, plan.data_cells[plan.data_cell_of_cell[cell.position]]) as (
+            cell_arguments,
+            caller,
+        ),
         suppress(pickle.PicklingError, TypeError, AttributeError),  # A score's may be any object.
     ):
 
         def values() -> list[bytes]:
-            return [pickle.dumps(scene.fixed(name, cell.levels, cell.estimator)) for name in names]
+            return [
+                pickle.dumps(cell_arguments.fixed(name, cell.levels, cell.estimator))
+                for name in names
+            ]
 
         before = values()
-        draw(scene, caller, range(replicate, replicate + 1))
+        draw(cell_arguments, caller, range(replicate, replicate + 1))
         changed = [n for n, one, other in zip(names, before, values(), strict=True) if one != other]
     if changed:
         raise StudyError(
-            f"{scene.source.title_of(changed[0])} has another value once the dgp has run, as when "
-            "it reads a module's variable that the dgp sets. It is computed apart from the dgp, so "
-            "compute it from the factors that it names, or set the variable in it too."
+            f"{cell_arguments.source.title_of(changed[0])} has another value once the dgp has run, "
+            "as when it reads a module's variable that the dgp sets. It is computed apart from the "
+            "dgp, so compute it from the factors that it names, or set the variable in it too."
         )

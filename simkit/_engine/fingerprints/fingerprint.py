@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from simkit._engine.fingerprints.hashing import Hasher, digest_of
+from simkit._engine.usercode.holders import StateHolder
 from simkit._engine.usercode.modules import (
     import_if_users,
     is_user_module,
@@ -21,10 +22,9 @@ from simkit._engine.usercode.modules import (
     packages_of,
 )
 from simkit._engine.usercode.project import Project
-from simkit._engine.usercode.stores import Store
 from simkit._engine.usercode.syntax import meaning_of, names_in_formulas, reach_of
-from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, describe
+from simkit._spec.marks import PREFIX, marks_of
 
 _CLASS_FUNCTIONS = (types.FunctionType, staticmethod, classmethod)
 
@@ -92,7 +92,7 @@ class Fingerprint(Hasher):
         if isinstance(value, functools._lru_cache_wrapper):
             if is_users_cache(value):
                 self.caches.append(value)
-                self._note_store(Store(vars(value)))
+                self._note_holder(StateHolder(vars(value)))
             return [self._hash(value.__wrapped__)]
         return None
 
@@ -101,9 +101,9 @@ class Fingerprint(Hasher):
             return self._library(module.__name__, module.__name__)
         self.modules.add(module.__name__)
         members = sorted(members_of(vars(module)).items())
-        self._note_store(Store(vars(module)))
+        self._note_holder(StateHolder(vars(module)))
         for name, _ in members:
-            self._note_store(Store(vars(module), name))
+            self._note_holder(StateHolder(vars(module), name))
         return [self._named(name, member) for name, member in members]
 
     def _class(self, cls: type) -> list[Any]:
@@ -116,7 +116,7 @@ class Fingerprint(Hasher):
             return described + self._inside_library(lambda: self._each(methods.values()), {})
         self.modules.add(cls.__module__)
         self.classes.append(cls)
-        self._note_store(Store(cls))
+        self._note_holder(StateHolder(cls))
         described = [cls.__name__, *self._each(cls.__bases__)]
         for name, member in sorted(vars(cls).items()):
             # Dunder values and the like are Python's bookkeeping, or a docstring.
@@ -126,15 +126,15 @@ class Fingerprint(Hasher):
         return described
 
     def _function(self, function: types.FunctionType) -> list[Any]:
-        own, code = vars(function), function.__code__
-        described = [self._file(path) for path in own.get("simkit_reads", ())]
+        own, code, marks = vars(function), function.__code__, marks_of(function)
+        described = [self._file(path) for path in marks.reads]
         # functools.wraps copies the mark to other decorators, whose code still counts.
-        if own.get("simkit_pinned") not in (None, mark(own.get("__wrapped__"), "pinned")):
+        if marks.pinned is not None and marks.pinned != marks_of(own.get("__wrapped__")).pinned:
             with contextlib.suppress(StudyError):
                 inner = Fingerprint(own["__wrapped__"], self._title)
                 self.pinned += [inner, *inner.pinned]
-            self._note("the pinned version", own["simkit_pinned"])
-            return ["pinned", own["simkit_pinned"], *described]
+            self._note("the pinned version", marks.pinned)
+            return ["pinned", marks.pinned, *described]
         module = function.__globals__.get("__name__")
         free = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -144,24 +144,22 @@ class Fingerprint(Hasher):
         defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         defaults |= function.__kwdefaults__ or {}
         if module == "simkit._spec.decorators":
-            marks = [own.get("simkit_sweeps"), own.get("simkit_batched")]
-            return [*described, repr(marks), self._hash(own["__wrapped__"])]
+            calling = repr([marks.sweeps or None, marks.batched or None])
+            return [*described, calling, self._hash(own["__wrapped__"])]
         if not is_user_module(module):
             return described + self._library_function(function, free | defaults)
         self.modules.add(str(module))
         meaning, reach = digest_of(meaning_of(code)), reach_of(code)
         self._note(function.__name__, meaning)
         self._note_function(function, free)
-        held = defaults | {
-            f".{n}": v for n, v in own.items() if not n.startswith(("__", "simkit_"))
-        }
+        held = defaults | {f".{n}": v for n, v in own.items() if not n.startswith(("__", PREFIX))}
         described += [meaning, *(self._named(*item) for item in sorted(held.items()))]
         for name, *attributes in sorted(reach.paths):
             scope = free if name in code.co_freevars else function.__globals__
             if name in scope:
                 described.append(self._through_modules(name, scope[name], attributes))
             if scope is not free:
-                self._note_store(Store(scope, name), writable=False)
+                self._note_holder(StateHolder(scope, name), writable=False)
         for request in sorted(reach.imports):
             described += self._imported(function, *request)
         return described
@@ -175,12 +173,12 @@ class Fingerprint(Hasher):
         self.texts |= (reach.texts | reach.words) - {function.__doc__}
         self.formula_names |= names_in_formulas(reach.texts - {function.__doc__})
         self.uses_sets |= reach.builds_sets
-        self._note_store(Store(vars(function)), writable=function.__name__ in reach.words)
+        self._note_holder(StateHolder(vars(function)), writable=function.__name__ in reach.words)
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         for name in free:
-            self._note_store(Store(cells[name]), writable=name in reach.assigned)
+            self._note_holder(StateHolder(cells[name]), writable=name in reach.assigned)
         for name in reach.assigned - cells.keys():
-            self._note_store(Store(function.__globals__, name))
+            self._note_holder(StateHolder(function.__globals__, name))
 
     def _library_function(self, function: types.FunctionType, held: dict[str, Any]) -> list[Any]:
         """Describe a library's function by name and, if it was made on request, what it holds."""
@@ -201,7 +199,7 @@ class Fingerprint(Hasher):
             if not is_user_module(value.__name__):
                 break
             self.modules.add(value.__name__)
-            self._note_store(Store(vars(value), attribute), writable=False)
+            self._note_holder(StateHolder(vars(value), attribute), writable=False)
             name, value = f"{name}.{attribute}", vars(value)[attribute]
         return self._named(name, value)
 

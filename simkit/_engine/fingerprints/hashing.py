@@ -22,9 +22,9 @@ from simkit._engine.fingerprints.builtin_versions import raised_versions
 from simkit._engine.fingerprints.contents import contents_of
 from simkit._engine.isolation.copying import is_pandas
 from simkit._engine.isolation.streams import global_generators
+from simkit._engine.usercode.holders import StateHolder
 from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX, is_user_module
 from simkit._engine.usercode.project import Project
-from simkit._engine.usercode.stores import Store
 from simkit._engine.usercode.syntax import names_in_formulas
 from simkit._spec.errors import StudyError, describe
 
@@ -68,7 +68,7 @@ class Hasher(ABC):
         self.formula_names: set[str] = set()
         self.uses_sets = False
         self.arrays: list[np.ndarray[Any, Any]] = []
-        self.stores: dict[Hashable, Store] = {}
+        self.holders: dict[Hashable, StateHolder] = {}
         """Everything within reach that a call could change."""
         self.writable: set[Hashable] = set()
         """The keys of the stores in which its own code could keep something."""
@@ -107,10 +107,10 @@ class Hasher(ABC):
         self.made_portable |= portable != text
         return portable
 
-    def _note_store(self, store: Store, *, writable: bool = True) -> None:
-        self.stores[store.key] = store
+    def _note_holder(self, holder: StateHolder, *, writable: bool = True) -> None:
+        self.holders[holder.key] = holder
         if writable:
-            self.writable.add(store.key)
+            self.writable.add(holder.key)
 
     def _named(self, name: str, value: Any) -> str:
         self._trail.append(name)
@@ -136,9 +136,9 @@ class Hasher(ABC):
 
     def _describe(self, value: Any) -> list[Any]:
         kind = type(value)
-        if Store.can_hold(value):
+        if StateHolder.can_hold(value):
             # Arrays are nearly always data, and seldom a place to keep things.
-            self._note_store(Store(value), writable=kind is not np.ndarray)
+            self._note_holder(StateHolder(value), writable=kind is not np.ndarray)
         if kind in (tuple, list):
             return [kind.__name__, *self._each(value)]
         if kind in (dict, types.MappingProxyType):
@@ -221,7 +221,7 @@ class Hasher(ABC):
                 "inside the function or in setup, or give the function a version with @sk.pinned."
             ) from None
         if type(getattr(value, "__dict__", None)) is dict:
-            self._note_store(Store(vars(value)))
+            self._note_holder(StateHolder(vars(value)))
         if isinstance(recipe, str):
             return self._library(getattr(value, "__module__", None), recipe)
         parts = [list(part) if at > 2 and part else part for at, part in enumerate(recipe[:5])]

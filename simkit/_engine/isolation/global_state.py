@@ -42,7 +42,7 @@ def _keep_dask_off_globals() -> None:
                 members["randint"] = _own_random_module().randint
 
 
-class Surroundings:
+class GlobalState:
     """Notices when calls touch that state, so that only code that does is given it afresh.
 
     Each global generator has a twin in the same state, and a pair's next draws differ once anything

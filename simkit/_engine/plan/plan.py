@@ -13,13 +13,13 @@ from simkit._engine.plan.program import Levels, Program, Titles, compile_study
 from simkit._engine.plan.versions import Version, Versions
 from simkit._engine.plan.work import DataCell, Series, Work
 from simkit._spec.binding import parameters_of
-from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError, user_traceback
+from simkit._spec.marks import marks_of
 from simkit._spec.study import Study
 from simkit._spec.whole_floats import explain_whole_floats
 
 
-class Wanted(NamedTuple):
+class WantedSeries(NamedTuple):
     """A series, with what the journal knows it by."""
 
     series: Series
@@ -48,7 +48,7 @@ class Plan:
         self.cells = kept_cells(study)
         _check_pairs(study, self.cells)
         self.data_cells: list[DataCell] = []
-        self.wanted: list[Wanted] = []
+        self.wanted: list[WantedSeries] = []
         size = math.prod(map(len, study.cell_coords.values()))
         self.series_of_cell = np.full(size, -1)
         self.data_cell_of_cell = np.full(size, -1)
@@ -99,7 +99,7 @@ class Plan:
             )
             titles = self.program.titles(cell.dgp, estimator, known, levels)
             titles = self._titles.setdefault(titles, titles)  # One copy, for all its series.
-            self.wanted.append(Wanted(series, data, key, self.versions.of(titles), titles))
+            self.wanted.append(WantedSeries(series, data, key, self.versions.of(titles), titles))
         return number
 
     def keys_and_versions(self) -> list[tuple[str, Version]]:
@@ -137,7 +137,7 @@ class Plan:
 
 def _check_pairs(study: Study, cells: list[Cell]) -> None:
     for label, estimator in (study.estimators or {}).items():
-        if mark(estimator, "one_dgp") and len({c.dgp for c in cells if c.estimator == label}) > 1:
+        if marks_of(estimator).one_dgp and len({c.dgp for c in cells if c.estimator == label}) > 1:
             raise StudyError(
                 f"Study {study.name!r}: estimator {label!r} draws more data from one dgp, but "
                 "would run on several. Give each dgp its own estimator, and pair them with where=."

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simkit._spec.binding import parameters_of
-from simkit._spec.decorators import BLOCK, mark, name_of, over_arrays
+from simkit._spec.decorators import BLOCK, name_of
 from simkit._spec.grid import Factor, Plain
+from simkit._spec.marks import beneath_sweeps, marks_of
 from simkit._spec.study import Study
 
 Levels = tuple[tuple[str, int], ...]
@@ -151,7 +152,7 @@ def _beneath_sweeps(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if type(function) is functools.partial:
         inner = _beneath_sweeps(function.func)
         return inner and functools.partial(inner, *function.args, **function.keywords)
-    return over_arrays(function)
+    return beneath_sweeps(function)
 
 
 def _component(
@@ -159,8 +160,8 @@ def _component(
 ) -> Component:
     names, required, _ = parameters_of(function, data_first=data_first)
     factors = frozenset(names).intersection(study.design.factors)
-    swept = mark(function, "sweeps", ())
-    batched = bool(mark(function, "batched"))
+    swept = marks_of(function).sweeps
+    batched = marks_of(function).batched
     # The decorator's wrapper only shapes arguments and outputs, which is done once a chunk here.
     inner = _beneath_sweeps(function) if swept else None
     if inner is None:

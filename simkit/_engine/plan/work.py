@@ -49,12 +49,14 @@ class Work(NamedTuple):
     """Whether it must run straight after the work before it, in the same process."""
 
 
-class Note(NamedTuple):
+class Incident(NamedTuple):
     """An error or a warning."""
 
     status: Status
     message: str
     traceback: str = ""
+    in_dgp: bool = False
+    """Whether it came from drawing the data, so that every series of the data cell has it."""
     from_system: bool = False
     """Whether it is an OSError, which may well pass. The journal does not keep this."""
 
@@ -76,7 +78,7 @@ class Piece(NamedTuple):
     outputs: tuple[Output, ...]
     """Empty if every replicate failed."""
     values: tuple[NDArray[np.float64], ...]
-    notes: dict[Note, list[int]]
+    incidents: dict[Incident, list[int]]
     """The replicates that each note is about."""
     seconds: float
     tag: str = ""
@@ -97,7 +99,7 @@ class Piece(NamedTuple):
         return int(np.count_nonzero(self.status <= Status.WARNED))
 
 
-Spot = tuple[int, int]
+CallId = tuple[int, int]
 """One call: the number that identifies a function and its arguments, and the replicate."""
 
 
@@ -106,7 +108,7 @@ class Task(NamedTuple):
 
     works: tuple[Work, ...]
     seconds: float
-    doomed: dict[Spot, Note]
+    known_to_crash: dict[CallId, Incident]
     """Calls that are known to hang or crash: they are recorded as failed, and not made."""
     memory_limit: int | None = None
 
@@ -119,8 +121,8 @@ class Task(NamedTuple):
 class Death(NamedTuple):
     """Why the process that ran a task ended, and in which call, if in any."""
 
-    spot: Spot | None
-    note: Note
+    call_id: CallId | None
+    incident: Incident
 
 
 class Outcome(NamedTuple):

@@ -16,7 +16,7 @@ from distributed.client import ClosedClientError
 
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.work import Death, Note, Outcome, Task
+from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools.worker import simulate
 from simkit._engine.shipping.packing import pack
 from simkit._spec.errors import RunError, describe
@@ -61,12 +61,12 @@ class DaskPool:
         return 2 * self.slots() - len(self._running)
 
     def submit(self, task: Task, *, with_program: bool = False) -> None:
-        parcel = self._parcel
-        if not with_program and len(parcel.payload or b"") > _ALWAYS_SENT:
-            parcel = parcel._replace(payload=None)
+        pickled = self._parcel
+        if not with_program and len(pickled.payload or b"") > _ALWAYS_SENT:
+            pickled = pickled._replace(payload=None)
         # A new key each time, since dask answers a live key with its old result.
         future = self._client.submit(
-            _Call(simulate, parcel, task, self._timeout, self._guarded),
+            _Call(simulate, pickled, task, self._timeout, self._guarded),
             key=f"simkit-{uuid.uuid4().hex}",
         )
         self._running[future] = task
@@ -87,7 +87,7 @@ class DaskPool:
         except KilledWorker:
             # Innocent tasks die with a worker too. From now on a guard finds the call to blame.
             self._guarded = True
-            outcome = Outcome([], Death(None, Note(Status.CRASH, "its dask worker died")))
+            outcome = Outcome([], Death(None, Incident(Status.CRASH, "its dask worker died")))
         except CancelledError as error:
             raise self._lost(error) from error
         task = self._running.pop(future)

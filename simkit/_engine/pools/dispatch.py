@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from simkit._engine.plan.plan import Plan, restricted
 from simkit._engine.plan.work import (
     AGAIN,
+    CallId,
     DataCell,
     Death,
-    Note,
+    Incident,
     Piece,
     Series,
-    Spot,
     Task,
     Work,
     remainder,
@@ -44,8 +44,8 @@ class Dispatcher:
         self._costs: dict[int, float] = {}
         """Seconds a replicate, by series."""
         self._recent = _TASK_SECONDS
-        self._crashed: set[Spot] = set()
-        self._doomed: dict[DataCell, dict[Spot, Note]] = {}
+        self._crashed: set[CallId] = set()
+        self._known_to_crash: dict[DataCell, dict[CallId, Incident]] = {}
         self._unexplained = 0
         self._plan = plan
         self.slow_setups: set[str] = set()
@@ -106,10 +106,10 @@ class Dispatcher:
             left -= cost * (work.stop - work.start)
             if left < seconds / 4 and not (queue and queue[0].follows):
                 break
-        doomed: dict[Spot, Note] = {}
-        for cell in self._doomed.keys() & {work.cell for work in works}:
-            doomed |= self._doomed[cell]
-        return Task(tuple(works), 2 * _TASK_SECONDS, doomed)
+        known_to_crash: dict[CallId, Incident] = {}
+        for cell in self._known_to_crash.keys() & {work.cell for work in works}:
+            known_to_crash |= self._known_to_crash[cell]
+        return Task(tuple(works), 2 * _TASK_SECONDS, known_to_crash)
 
     def _learn(self, pieces: list[Piece]) -> None:
         seconds: dict[int, float] = defaultdict(float)
@@ -125,20 +125,20 @@ class Dispatcher:
         self._recent = max(sum(seconds.values()) / sum(counts.values()), 1e-9)
 
     def _recover(self, death: Death, left: list[Work]) -> None:
-        if death.spot is None:
+        if death.call_id is None:
             self._unexplained += 1
             if self._unexplained > _UNEXPLAINED_DEATHS * max(1, self._pool.slots()):
                 raise RunError(
-                    f"Work keeps failing outside any replicate: {death.note.message}. Look at the "
-                    "study's setup, the workers' memory and their logs. Finished work is kept."
+                    f"Work keeps failing outside any replicate: {death.incident.message}. Look at "
+                    "the study's setup, the workers' memory and their logs. Finished work is kept."
                 )
         # A process can be killed from outside at any moment, so a call must crash twice.
-        elif death.note.status is Status.CRASH and death.spot not in self._crashed:
-            self._crashed.add(death.spot)
+        elif death.incident.status is Status.CRASH and death.call_id not in self._crashed:
+            self._crashed.add(death.call_id)
         else:
             for work in left:
-                if work.start - BLOCK < death.spot[1] < work.stop + BLOCK:
-                    self._doomed.setdefault(work.cell, {})[death.spot] = death.note
+                if work.start - BLOCK < death.call_id[1] < work.stop + BLOCK:
+                    self._known_to_crash.setdefault(work.cell, {})[death.call_id] = death.incident
 
     def run(
         self, works: Iterable[Work], *, total: int | None = None, seconds: float = math.inf

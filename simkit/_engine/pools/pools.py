@@ -13,11 +13,11 @@ from typing import Protocol
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Outcome, Task
-from simkit._engine.pools.supervisor import Guard
+from simkit._engine.pools.supervisor import Supervisor
 from simkit._engine.replicate.execute import Executor
-from simkit._engine.shipping.habits import habits_of
+from simkit._engine.shipping.hints import hints_of
 from simkit._engine.shipping.loading import LoadingError, Modules, Runner
-from simkit._engine.shipping.packing import Parcel, pack
+from simkit._engine.shipping.packing import PickledProgram, pack
 from simkit._spec.errors import StudyError
 
 
@@ -77,17 +77,17 @@ class InProcessPool:
         self._timeout = plan.study.timeout if guarded else None
         self._uses_sets, self.runs_the_originals = versions.uses_sets, self._timeout is None
         self._tasks: deque[Task] = deque()
-        self._executor = Executor(plan.program, habits_of(plan.program, versions))
+        self._executor = Executor(plan.program, hints_of(plan.program, versions))
         self._modules, self._copies = Modules(), Runner()
-        self._parcel: Parcel | None = None
+        self._parcel: PickledProgram | None = None
         self._closing = ExitStack()
         if self._timeout is not None:
             self._parcel = pack(plan.program, versions)
         elif leave_traces:
             with suppress(StudyError):  # Packed now, before anything has run.
-                parcel = pack(plan.program, versions)
-                self._parcel = parcel if parcel.is_whole else None
-        self._guard = Guard(os.environ | {"PYTHONHASHSEED": "random"})
+                pickled = pack(plan.program, versions)
+                self._parcel = pickled if pickled.is_whole else None
+        self._guard = Supervisor(os.environ | {"PYTHONHASHSEED": "random"})
         self._closing.callback(self._guard.close)
         if leave_traces:
             versions.clear_caches()
@@ -117,11 +117,11 @@ class InProcessPool:
         with _interrupts_kept(), self._modules.installed():
             return task, Outcome([p for some in self._executor.run(task) for p in some])
 
-    def _in_a_copy(self, parcel: Parcel, task: Task) -> Outcome:
+    def _in_a_copy(self, pickled: PickledProgram, task: Task) -> Outcome:
         if self._uses_sets:
-            return self._guard.run(parcel, task, None)
+            return self._guard.run(pickled, task, None)
         with _interrupts_kept():
-            return Outcome([piece for some in self._copies.run(parcel, task) for piece in some])
+            return Outcome([piece for some in self._copies.run(pickled, task) for piece in some])
 
     def survey(self, inputs: list[Input]) -> dict[Input, str]:
         return states_of(inputs)

@@ -1,4 +1,4 @@
-"""The child process of a `Guard`."""
+"""The child process of a `Supervisor`."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import pickle
 import sys
 from typing import Any, BinaryIO
 
-from simkit._engine.plan.work import Note, Spot
+from simkit._engine.plan.work import CallId, Incident
 from simkit._engine.pools import lifeline
 from simkit._engine.pools.supervisor import CALLS, IDENTITY, PAUSED, REPLICATE, shared_words
-from simkit._engine.replicate.calls import DoomedCallError
+from simkit._engine.replicate.calls import KnownToCrashError
 from simkit._engine.shipping.loading import Runner
 from simkit._spec.errors import RunError, StudyError, user_traceback
 
@@ -21,7 +21,7 @@ class _Trail:
     """Leaves word of each call for the parent, and fails the calls that are known to be fatal."""
 
     def __init__(self, words: memoryview) -> None:
-        self.doomed: dict[Spot, Note] = {}
+        self.known_to_crash: dict[CallId, Incident] = {}
         self._words = words
         self._identity: object = None
         self._number = 0
@@ -30,8 +30,8 @@ class _Trail:
         if identity is not self._identity:
             digest = hashlib.sha256(repr(identity).encode()).digest()
             self._identity, self._number = identity, int.from_bytes(digest[:7]) + 1
-        if (self._number, replicate) in self.doomed:
-            raise DoomedCallError(self.doomed[self._number, replicate])
+        if (self._number, replicate) in self.known_to_crash:
+            raise KnownToCrashError(self.known_to_crash[self._number, replicate])
         words = self._words
         words[CALLS] += 1
         words[IDENTITY], words[REPLICATE] = self._number, replicate
@@ -74,13 +74,13 @@ def _serve(words: memoryview, requests: BinaryIO, replies: BinaryIO) -> None:
     while requests.peek(1):  # type: ignore[attr-defined]
         sys.path[:], new, task, timed = pickle.load(requests)
         if new is not None:
-            parcel = new
+            pickled = new
         if timed and not pausing:
             _pause_for_loading(words)
             pausing = True
-        trail.doomed = task.doomed
+        trail.known_to_crash = task.known_to_crash
         try:
-            for pieces in runner.run(parcel, task, trail):
+            for pieces in runner.run(pickled, task, trail):
                 _send(pieces, replies)
             _send(None, replies)
         except (StudyError, RunError) as error:

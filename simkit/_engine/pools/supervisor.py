@@ -22,8 +22,8 @@ from pathlib import Path
 
 import psutil
 
-from simkit._engine.plan.work import Death, Note, Outcome, Piece, Spot, Task
-from simkit._engine.shipping.packing import Parcel
+from simkit._engine.plan.work import CallId, Death, Incident, Outcome, Piece, Task
+from simkit._engine.shipping.packing import PickledProgram
 from simkit._spec.record import Status
 
 CALLS, IDENTITY, REPLICATE, PAUSED = range(4)
@@ -36,7 +36,7 @@ def shared_words(path: str) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 
 
-def _spot_in(words: list[int]) -> Spot | None:
+def _call_id_in(words: list[int]) -> CallId | None:
     return (words[IDENTITY], words[REPLICATE]) if words[IDENTITY] else None
 
 
@@ -47,7 +47,7 @@ def _memory_of(child: subprocess.Popen[bytes]) -> int:
         return 0
 
 
-class Guard:
+class Supervisor:
     """One child process, started when needed and again after it dies."""
 
     def __init__(self, environment: dict[str, str] | None = None) -> None:
@@ -106,13 +106,13 @@ class Guard:
                     spent += min(now - checked, 10 * interval)  # Longer: both were suspended.
                 checked = now
                 if spent > timeout:
-                    note = Note(Status.TIMEOUT, f"stopped at the timeout of {timeout:g} s")
+                    incident = Incident(Status.TIMEOUT, f"stopped at the timeout of {timeout:g} s")
                 elif memory_limit < math.inf and _memory_of(child) > memory_limit:
                     limit = f"{memory_limit / 1e6:,.0f} MB"
-                    note = Note(Status.CRASH, f"stopped at the memory limit of {limit}")
+                    incident = Incident(Status.CRASH, f"stopped at the memory limit of {limit}")
                 else:
                     continue
-                late.append(Death(_spot_in(seen), note))
+                late.append(Death(_call_id_in(seen), incident))
                 child.kill()
                 return
 
@@ -128,18 +128,18 @@ class Guard:
             done.set()
             thread.join()
 
-    def run(self, parcel: Parcel, task: Task, timeout: float | None) -> Outcome:
+    def run(self, pickled: PickledProgram, task: Task, timeout: float | None) -> Outcome:
         """Return what the child finished, and how it died if it did."""
         child = self._child if self._child and self._child.poll() is None else self._start()
         assert child.stdin is not None
         assert child.stdout is not None
         pieces: list[Piece] = []
-        new = None if self._sent == parcel.id else parcel
+        new = None if self._sent == pickled.id else pickled
         try:
             with self._limited(child, timeout, task.memory_limit) as late:
                 pickle.dump((sys.path, new, task, timeout is not None), child.stdin)
                 child.stdin.flush()
-                self._sent = parcel.id  # The child holds it now, even if the task raises.
+                self._sent = pickled.id  # The child holds it now, even if the task raises.
                 while isinstance(message := pickle.load(child.stdout), list):
                     pieces += message
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
@@ -147,7 +147,7 @@ class Guard:
             self.close()
             how = f"{signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
             crash = Death(
-                _spot_in(words.tolist()), Note(Status.CRASH, f"the process crashed ({how})")
+                _call_id_in(words.tolist()), Incident(Status.CRASH, f"the process crashed ({how})")
             )
             return Outcome(pieces, late[0] if late else crash)
         except BaseException:

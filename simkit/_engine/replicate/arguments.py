@@ -20,7 +20,7 @@ from simkit._spec.errors import StudyError, user_traceback
 from simkit._spec.whole_floats import explain_whole_floats
 
 
-class Scenes:
+class FixedValues:
     """Makes the setups of scenes, and their other values that are the same on every replicate."""
 
     def __init__(
@@ -73,24 +73,24 @@ class Scenes:
                 self._tracker.end()
 
 
-class Scene:
+class CellArguments:
     """Supplies arguments by name within one data cell."""
 
-    def __init__(self, scenes: Scenes, cell: DataCell) -> None:
-        self._scenes, self.program, self.cell = scenes, scenes.program, cell
+    def __init__(self, fixed_values: FixedValues, cell: DataCell) -> None:
+        self._fixed_values, self.program, self.cell = fixed_values, fixed_values.program, cell
         self.source = self.program.sources[cell.dgp]
 
     @functools.cached_property
     def setup(self) -> Any:
-        return self._scenes.setup(self.cell).value
+        return self._fixed_values.setup(self.cell).value
 
     def arguments(self, component: Component, levels: Levels, estimator: str) -> dict[str, Any]:
         """Return what a component names, apart from what varies by replicate."""
-        arguments = self._scenes.level_values(component, levels)
+        arguments = self._fixed_values.level_values(component, levels)
         if "setup" in component.names and self.source.setup:
             arguments["setup"] = self.setup
         if component is self.source.draw or component is self.program.estimators.get(estimator):
-            offered: dict[str, Any] = {"rng": self._scenes.rng}
+            offered: dict[str, Any] = {"rng": self._fixed_values.rng}
             if component is self.source.draw and component.batched:
                 offered["size"] = BLOCK
         else:
@@ -103,7 +103,7 @@ class Scene:
         if not isinstance(value, Component):
             return value
         own = tuple(level for level in levels if level[0] in self.source.names_for(name))
-        return self._scenes.call_once(value, name, own, self.arguments(value, own, estimator))
+        return self._fixed_values.call_once(value, name, own, self.arguments(value, own, estimator))
 
     def call(
         self,
@@ -126,4 +126,11 @@ class Scene:
         # No level of the component's own factors is in the key: every k or B sees the same stream.
         key = stream_key(program.seed, cell.dgp, program.keys(cell.levels), *stream)
         prefix = "" if stream[0] == "estimator" else f"in {component.title}: "
-        return Call(component, arguments, key, (cell, stream, levels, estimator, swept), prefix)
+        return Call(
+            component,
+            arguments,
+            key,
+            (cell, stream, levels, estimator, swept),
+            prefix,
+            stream[0] == "dgp",
+        )

@@ -12,12 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from simkit._engine.isolation.copying import SCALARS, copy, is_container, is_immutable, lend
-from simkit._engine.isolation.global_state import Surroundings
+from simkit._engine.isolation.global_state import GlobalState
 from simkit._engine.isolation.streams import Key, Streams
 from simkit._engine.plan.program import Component
-from simkit._engine.plan.work import Note
-from simkit._engine.replicate.columns import Column, check_block
-from simkit._engine.replicate.outputs import Notes
+from simkit._engine.plan.work import Incident
+from simkit._engine.replicate.columns import StageValues, check_block
+from simkit._engine.replicate.outputs import Incidents
 from simkit._engine.replicate.tracking import Tracker
 from simkit._spec.context import in_a_study
 from simkit._spec.decorators import BLOCK
@@ -37,7 +37,7 @@ class Watch(Protocol):
     def leave(self) -> None: ...
 
 
-class DoomedCallError(Exception):
+class KnownToCrashError(Exception):
     """Raised by a watch in place of a call that is known to hang or crash. It holds the Note."""
 
 
@@ -56,6 +56,7 @@ class Call:
     """Plain values that tell this call from every other in the study."""
     prefix: str = ""
     """Starts the messages of a component that is not the estimator."""
+    is_dgp: bool = False
 
 
 class Caller:
@@ -71,7 +72,7 @@ class Caller:
         self.copies = raising
         """Whether to lend nothing. A component that hides its own errors would never object."""
         self._raising = raising
-        self._surroundings = Surroundings()
+        self._global_state = GlobalState()
         self._reseeded: set[str] = set()
         self._writers: set[str] = set()
         self._flat: set[str] = set()
@@ -82,7 +83,7 @@ class Caller:
         """Return the context in which calls are made."""
         token = in_a_study.set(True)
         try:
-            with self._surroundings.entered(record=not self._raising), self.tracker.active():
+            with self._global_state.entered(record=not self._raising), self.tracker.active():
                 yield
         finally:
             in_a_study.reset(token)
@@ -97,22 +98,22 @@ class Caller:
         replicates: Sequence[int],
         data: Iterable[Any] | None = None,
         named: Iterable[dict[str, Any]] | None = None,
-    ) -> tuple[Column, Notes]:
+    ) -> tuple[StageValues, Incidents]:
         """Return the results of the calls that completed, and notes on every replicate.
 
         `data` (passed first) and `named` have an item for each call: one for each replicate,
         or a single one if the component is batched.
         """
         if not replicates:
-            return Column([], []), []
+            return StageValues([], []), []
         if not call.component.batched:
             return self._each(call, replicates, data, named)
-        results, notes = self._each(call, [replicates[0] - replicates[0] % BLOCK], data, named)
-        notes = [(replicate, note) for _, note in notes for replicate in replicates]
+        results, incidents = self._each(call, [replicates[0] - replicates[0] % BLOCK], data, named)
+        incidents = [(replicate, incident) for _, incident in incidents for replicate in replicates]
         if not results.replicates:
-            return results, notes
+            return results, incidents
         check_block(results.rows()[0], len(replicates), call.component.title)
-        return Column(replicates, stacked=results.rows()[0]), notes
+        return StageValues(replicates, stacked=results.rows()[0]), incidents
 
     def _keywords(
         self, call: Call, named: Iterable[dict[str, Any]] | None
@@ -146,14 +147,14 @@ class Caller:
         replicates: Sequence[int],
         data: Iterable[Any] | None,
         named: Iterable[dict[str, Any]] | None,
-    ) -> tuple[Column, Notes]:
+    ) -> tuple[StageValues, Incidents]:
         title, function = call.component.title, call.component.function
         reseed = self._raising or title in self._reseeded
         flat = title in self._flat
         memory, seed, watch = self.streams.memory, self.streams.seed, self.watch
-        surroundings, caught = self._surroundings, self._surroundings.caught
+        global_state, caught = self._global_state, self._global_state.caught
         rows: list[Any] = []
-        notes: Notes = []
+        incidents: Incidents = []
         failed = set()
         caught.clear()
         self.tracker.begin(title, call)
@@ -167,14 +168,14 @@ class Caller:
             memory[:] = seed.state = state
             try:
                 if reseed:
-                    surroundings.prepare(state)
+                    global_state.prepare(state)
                 if watch:
                     watch.enter(call.identity, replicate)
                 result = function(*positional, **keywords)
             except (Exception, SystemExit) as error:
                 if self._raising or isinstance(error, StudyError):
                     raise
-                notes.append((replicate, self._failure(call, error)))
+                incidents.append((replicate, self._failure(call, error)))
                 failed.add(replicate)
             else:
                 # A copy, since the function may fill the same array or dict on its next call.
@@ -189,13 +190,13 @@ class Caller:
                 else:
                     rows.append(copy(result))
             if caught:
-                notes += [(replicate, self._warning(call, warning)) for warning in caught]
+                incidents += [(replicate, self._warning(call, warning)) for warning in caught]
                 caught.clear()
         self.tracker.end()
         if watch:
             watch.leave()
-        if reseed or surroundings.disturbed():
-            surroundings.arm()
+        if reseed or global_state.disturbed():
+            global_state.arm()
             if not reseed:
                 self._reseeded.add(title)
                 raise RedoError
@@ -205,18 +206,18 @@ class Caller:
             elif flat:
                 self._flat.discard(title)
                 raise RedoError
-        return Column(
+        return StageValues(
             [r for r in replicates if r not in failed] if failed else replicates, rows
-        ), notes
+        ), incidents
 
-    def _failure(self, call: Call, error: BaseException) -> Note:
-        if isinstance(error, DoomedCallError):
-            note: Note = error.args[0]
-            return note._replace(message=call.prefix + note.message)
+    def _failure(self, call: Call, error: BaseException) -> Incident:
+        if isinstance(error, KnownToCrashError):
+            incident: Incident = error.args[0]
+            return incident._replace(message=call.prefix + incident.message, in_dgp=call.is_dgp)
         message, title = describe(error), call.component.title
         if title not in self._writers and any(hint in message for hint in _READ_ONLY_HINTS):
             self._writers.add(title)
-            self._surroundings.arm()
+            self._global_state.arm()
             raise RedoError
         message = call.prefix + message[:_LONGEST_MESSAGE]
         levels = {n: v for n, v in call.arguments.items() if n in call.component.factors}
@@ -228,10 +229,18 @@ class Caller:
             self._tracebacks[title, message] = user_traceback(error)
         # Running out of memory depends on the machine, so like a crash it is worth a retry.
         status = Status.CRASH if isinstance(error, MemoryError) else Status.ERROR
-        return Note(status, message, self._tracebacks[title, message], isinstance(error, OSError))
+        return Incident(
+            status,
+            message,
+            self._tracebacks[title, message],
+            call.is_dgp,
+            isinstance(error, OSError),
+        )
 
     @staticmethod
-    def _warning(call: Call, warning: warnings.WarningMessage) -> Note:
+    def _warning(call: Call, warning: warnings.WarningMessage) -> Incident:
         message = f"{call.prefix}{warning.category.__name__}: {warning.message}"
         place = f"{warning.filename}:{warning.lineno}"
-        return Note(Status.WARNED, printable(message[:_LONGEST_MESSAGE]), printable(place))
+        return Incident(
+            Status.WARNED, printable(message[:_LONGEST_MESSAGE]), printable(place), call.is_dgp
+        )

@@ -100,7 +100,7 @@ def check_block(stacked: Any, size: int, title: str) -> None:
     _leafwise(check, stacked)
 
 
-class Column:
+class StageValues:
     """Values for ascending replicates. Plain components read `rows`, batched ones `stacked`."""
 
     def __init__(
@@ -138,22 +138,22 @@ class Column:
         """Return the argument of each call that a component makes on this column."""
         return [self.stacked()] if batched else self.rows()
 
-    def _subset(self, replicates: Sequence[int], index: slice | list[int]) -> Column:
+    def _subset(self, replicates: Sequence[int], index: slice | list[int]) -> StageValues:
         if len(replicates) == len(self.replicates):
             return self
         if self.is_stacked:
-            return Column(replicates, stacked=_take(self._stacked, index))
+            return StageValues(replicates, stacked=_take(self._stacked, index))
         rows = self.rows()
-        return Column(
+        return StageValues(
             replicates, rows[index] if isinstance(index, slice) else [rows[i] for i in index]
         )
 
-    def between(self, start: int, stop: int) -> Column:
+    def between(self, start: int, stop: int) -> StageValues:
         """Return the replicates in a range."""
         index = slice(bisect_left(self.replicates, start), bisect_left(self.replicates, stop))
         return self._subset(self.replicates[index], index)
 
-    def only(self, wanted: Collection[int]) -> Column:
+    def only(self, wanted: Collection[int]) -> StageValues:
         """Return some of the replicates, all of which must be here."""
         if len(wanted) == len(self.replicates):
             return self

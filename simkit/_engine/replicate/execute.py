@@ -11,14 +11,14 @@ from threadpoolctl import threadpool_limits
 from simkit._engine.isolation.copying import weight
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.work import AGAIN, DataCell, Piece, Series, Task, Work
-from simkit._engine.replicate.arguments import Scene, Scenes
+from simkit._engine.replicate.arguments import CellArguments, FixedValues
 from simkit._engine.replicate.calls import Caller, RedoError, Watch
-from simkit._engine.replicate.columns import Column
+from simkit._engine.replicate.columns import StageValues
 from simkit._engine.replicate.estimating import EstimatorGroup, groups_of
 from simkit._engine.replicate.known import KnownGroup
-from simkit._engine.replicate.outputs import Measured, Notes, Table, gather
+from simkit._engine.replicate.outputs import Incidents, Measured, Table, gather
 from simkit._engine.replicate.seeding import SeedingCheck, self_seeding
-from simkit._engine.replicate.tracking import Habits, Read, Tracker
+from simkit._engine.replicate.tracking import Read, Tracker, TrackingHints
 from simkit._spec.decorators import BLOCK
 
 _CHUNK_SECONDS = 0.05
@@ -28,30 +28,34 @@ _PIECE_BYTES = 2**25
 _PATIENCE = 2.0  # Seconds past a task's time, after which it returns even within a replicate.
 
 
-class Drawer:
+class DataStage:
     """Draws the data of one cell."""
 
-    def __init__(self, scene: Scene, caller: Caller) -> None:
+    def __init__(self, cell_arguments: CellArguments, caller: Caller) -> None:
         self._caller = caller
-        self.call = scene.call(scene.source.draw, ("dgp", ""), scene.cell.levels)
-        self._block: tuple[range, Column, Notes] | None = None
+        self.call = cell_arguments.call(
+            cell_arguments.source.draw, ("dgp", ""), cell_arguments.cell.levels
+        )
+        self._block: tuple[range, StageValues, Incidents] | None = None
         self.used_stream = False
         """Whether the latest call drew from its stream."""
 
-    def _run(self, span: range) -> tuple[Column, Notes]:
+    def _run(self, span: range) -> tuple[StageValues, Incidents]:
         drawn = self._caller.run(self.call, span)
         self.used_stream = not self._caller.streams.untouched
         return drawn
 
-    def draw(self, span: range) -> tuple[Column, Notes]:
+    def draw(self, span: range) -> tuple[StageValues, Incidents]:
         """Return the data of a span, which for a batched dgp lies within one block."""
         if not self.call.component.batched:
             return self._run(span)
         block = block_of(span.start)
         if self._block is None or self._block[0] != block:
             self._block = block, *self._run(block)
-        _, data, notes = self._block
-        return data.between(span.start, span.stop), [note for note in notes if note[0] in span]
+        _, data, incidents = self._block
+        return data.between(span.start, span.stop), [
+            incident for incident in incidents if incident[0] in span
+        ]
 
     def forget(self) -> None:
         """Drop the block in hand, which an estimator may have altered."""
@@ -67,16 +71,16 @@ def block_of(replicate: int) -> range:
 class Executor:
     """Runs the tasks of one program, and keeps what it learns about its components."""
 
-    def __init__(self, program: Program, habits: Habits) -> None:
-        self.tracker = Tracker(habits)
+    def __init__(self, program: Program, hints: TrackingHints) -> None:
+        self.tracker = Tracker(hints)
         self._caller = Caller(self.tracker)
-        self._scenes = Scenes(program, self.tracker, self._caller.streams.rng)
+        self._fixed_values = FixedValues(program, self.tracker, self._caller.streams.rng)
         self._seeding = SeedingCheck()
 
     def run(self, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished. Stop early, after some progress, if time is up."""
         deadline = perf_counter() + task.seconds
-        self._caller.watch, self._scenes.setups.memory_limit = watch, task.memory_limit
+        self._caller.watch, self._fixed_values.setups.memory_limit = watch, task.memory_limit
         # A watched process may be killed at any moment, so it hands over its results more often.
         interval = 0.1 if watch else task.seconds
         with threadpool_limits(1), self._caller.active():
@@ -89,17 +93,20 @@ class Executor:
     def _work(self, work: Work, deadline: float, interval: float) -> Iterator[list[Piece]]:
         self.tracker.take()
         began = perf_counter()
-        setup_seconds = self._scenes.setup(work.cell).seconds
+        setup_seconds = self._fixed_values.setup(work.cell).seconds
         deadline += perf_counter() - began  # Or a slow setup would leave time for one replicate.
-        scene = Scene(self._scenes, work.cell)
-        drawer, groups = Drawer(scene, self._caller), groups_of(scene, self._caller, work.series)
+        cell_arguments = CellArguments(self._fixed_values, work.cell)
+        drawer, groups = (
+            DataStage(cell_arguments, self._caller),
+            groups_of(cell_arguments, self._caller, work.series),
+        )
         whole_blocks = any(group.batched for group in groups)
         start, size = work.start, 1
         batch = _Batch(work, start)
-        reads = _Reads(self.tracker, self._scenes.program, work)
+        reads = _Reads(self.tracker, self._fixed_values.program, work)
         while start < work.stop:
             stop = min(work.stop, start + (BLOCK if whole_blocks else size))
-            if whole_blocks or scene.source.draw.batched:
+            if whole_blocks or cell_arguments.source.draw.batched:
                 stop = min(stop, block_of(start).stop)
             began = perf_counter()
             try:
@@ -126,7 +133,7 @@ class Executor:
         self,
         batch: _Batch,
         reads: _Reads,
-        drawer: Drawer,
+        drawer: DataStage,
         groups: Sequence[KnownGroup | EstimatorGroup],
         span: range,
         deadline: float,
@@ -151,12 +158,12 @@ class Executor:
             now = perf_counter()
             if now > deadline + _PATIENCE and now - drawn > 4 * (drawn - began):
                 break
-        for series, table, notes in measured:
-            batch.add(series.number, table, drawn_notes + notes)
+        for series, table, incidents in measured:
+            batch.add(series.number, table, drawn_notes + incidents)
         failed = any(table is None for _, table, _ in measured)
         return done, 0 if failed else heft + max(group.weight for group in groups)
 
-    def _refuse_self_seeding(self, cell: DataCell, drawer: Drawer, data: Column) -> None:
+    def _refuse_self_seeding(self, cell: DataCell, drawer: DataStage, data: StageValues) -> None:
         if drawer.used_stream:
             self._seeding.clear(cell)
             return
@@ -172,7 +179,7 @@ class Executor:
             return self._caller.run(drawer.call, span)
 
         if self._seeding.look(cell, draws, again, batched=component.batched):
-            levels = self._scenes.program.keys(cell.levels)
+            levels = self._fixed_values.program.keys(cell.levels)
             at = ", ".join(f"{name}={key!r}" for name, key in levels.items())
             raise self_seeding(f"{component.title} at {at}" if at else component.title)
 
@@ -214,10 +221,10 @@ class _Batch:
     def __init__(self, work: Work, start: int) -> None:
         self.work, self._start, self.began, self.bytes = work, start, perf_counter(), 0
         self._tables: dict[int, list[Table]] = {series.number: [] for series in work.series}
-        self._notes: dict[int, Notes] = {series.number: [] for series in work.series}
+        self._notes: dict[int, Incidents] = {series.number: [] for series in work.series}
 
-    def add(self, series: int, table: Table | None, notes: Notes) -> None:
-        self._notes[series] += notes
+    def add(self, series: int, table: Table | None, incidents: Incidents) -> None:
+        self._notes[series] += incidents
         if table is not None:
             self._tables[series].append(table)
             self.bytes += sum(array.nbytes for array in table.arrays.values())

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.isolation.copying import SCALARS, is_pandas
-from simkit._engine.plan.work import Note, Output, Piece, Series
-from simkit._engine.replicate.columns import Column, as_frame
+from simkit._engine.plan.work import Incident, Output, Piece, Series
+from simkit._engine.replicate.columns import StageValues, as_frame
 from simkit._spec.errors import StudyError
 from simkit._spec.grid import Label, key_of, labels_of, levels_in
 from simkit._spec.reading.returns import holds_labels, named_outputs
 
-Notes = list[tuple[int, Note]]
+Incidents = list[tuple[int, Incident]]
 
 
 class Table(NamedTuple):
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     labels: dict[str, tuple[Label, ...]]
 
 
-Measured = tuple[Series, Table | None, Notes]
+Measured = tuple[Series, Table | None, Incidents]
 """A series' completed replicates within a chunk, if any, and its notes."""
 
 
@@ -38,19 +38,21 @@ def read_names(result: Any, title: str, axes: int) -> Any:
         raise StudyError(f"in what {title} returned, {error}") from None
 
 
-def with_names_read(results: Column, title: str, swept: int) -> Column:
+def with_names_read(results: StageValues, title: str, swept: int) -> StageValues:
     """Return results with their tables and lists of results as dicts, before any is stacked."""
     if not results.replicates:
         return results
     if results.is_stacked:
-        return Column(results.replicates, stacked=read_names(results.stacked(), title, 1 + swept))
+        return StageValues(
+            results.replicates, stacked=read_names(results.stacked(), title, 1 + swept)
+        )
     rows = results.rows()
     if read_names(rows[0], title, swept) is rows[0]:
         return results
-    return Column(results.replicates, [read_names(row, title, swept) for row in rows])
+    return StageValues(results.replicates, [read_names(row, title, swept) for row in rows])
 
 
-def needs_rows(results: Column, title: str) -> bool:
+def needs_rows(results: StageValues, title: str) -> bool:
     """Whether results hold labels that they would lose if all were made one array."""
     if not results.is_stacked:
         return any(map(holds_labels, as_outputs(results.rows()[0], title).values()))
@@ -154,7 +156,7 @@ def _stack(
     return as_numbers(array, what), labels
 
 
-def tabulate(column: Column, title: str, swept: int = 0) -> Table:
+def tabulate(column: StageValues, title: str, swept: int = 0) -> Table:
     """Return a non-empty column of results as numbers. They have `swept` leading axes."""
     table = Table(column.replicates, {}, {})
     if column.is_stacked:
@@ -217,17 +219,17 @@ def gather(
     title: str,
     span: range,
     tables: list[Table],
-    notes: Notes,
+    incidents: Incidents,
     seconds: float,
     tag: str,
 ) -> Piece:
     """Lay a series' tables and notes out over a range of replicates."""
     status = np.zeros(len(span), dtype=np.int8)
-    noted: dict[Note, list[int]] = {}
-    for replicate, note in dict.fromkeys(notes):
+    noted: dict[Incident, list[int]] = {}
+    for replicate, incident in dict.fromkeys(incidents):
         if replicate in span:
-            status[replicate - span.start] = max(status[replicate - span.start], note.status)
-            noted.setdefault(note, []).append(replicate)
+            status[replicate - span.start] = max(status[replicate - span.start], incident.status)
+            noted.setdefault(incident, []).append(replicate)
     outputs = _outputs(tables[0]) if tables else ()
     values = tuple(np.full((len(span), *output.shape), np.nan) for output in outputs)
     for table in tables:

@@ -6,29 +6,35 @@ from collections.abc import Callable
 from typing import Any
 
 from simkit._engine.plan.work import Series
-from simkit._engine.replicate.arguments import Scene
+from simkit._engine.replicate.arguments import CellArguments
 from simkit._engine.replicate.calls import Caller
-from simkit._engine.replicate.columns import Column
+from simkit._engine.replicate.columns import StageValues
 from simkit._engine.replicate.known import Known
-from simkit._engine.replicate.outputs import Notes, as_outputs
+from simkit._engine.replicate.outputs import Incidents, as_outputs
 from simkit._spec.errors import StudyError, did_you_mean
 
 
 class Scorer:
     """The score, at the levels of one series."""
 
-    def __init__(self, scene: Scene, caller: Caller, series: Series) -> None:
-        score, source = scene.program.score, scene.source
+    def __init__(self, cell_arguments: CellArguments, caller: Caller, series: Series) -> None:
+        score, source = cell_arguments.program.score, cell_arguments.source
         assert score is not None
-        self._caller, self._estimator = caller, scene.program.estimators[series.estimator]
-        self.call = scene.call(score, ("score", series.estimator), series.levels, series.estimator)
+        self._caller, self._estimator = caller, cell_arguments.program.estimators[series.estimator]
+        self.call = cell_arguments.call(
+            score, ("score", series.estimator), series.levels, series.estimator
+        )
         self._has_estimator = bool(series.estimator)
         self.known = {}
-        for name in scene.program.scored_exact(scene.cell.dgp):
+        for name in cell_arguments.program.scored_exact(cell_arguments.cell.dgp):
             if source.varies(name):
-                self.known[name] = Known(scene, caller, name, series.levels, series.estimator)
+                self.known[name] = Known(
+                    cell_arguments, caller, name, series.levels, series.estimator
+                )
             else:
-                self.call.arguments[name] = scene.fixed(name, series.levels, series.estimator)
+                self.call.arguments[name] = cell_arguments.fixed(
+                    name, series.levels, series.estimator
+                )
         self.calls = [self.call, *(known.call for known in self.known.values())]
         self._supplied = {*self.call.arguments, *self.known}
         self._wanted = [name for name in score.names if name not in {"data", *self._supplied}]
@@ -55,18 +61,22 @@ class Scorer:
         return named
 
     def score(
-        self, results: Column, data: Column, shared: Column | None, pick: Callable[[str, Any], Any]
-    ) -> tuple[Column, Notes]:
+        self,
+        results: StageValues,
+        data: StageValues,
+        shared: StageValues | None,
+        pick: Callable[[str, Any], Any],
+    ) -> tuple[StageValues, Incidents]:
         """Score the results. `shared` is the data, if in a form that no call can alter."""
-        notes: Notes = []
+        incidents: Incidents = []
         columns = {}
         for name, known in self.known.items():
             columns[name], noted = known.values(data)
-            notes += noted
+            incidents += noted
             if noted:
                 results = results.only({*results.replicates} & {*columns[name].replicates})
         if not results.replicates:
-            return results, notes
+            return results, incidents
         named = [
             self._outputs(item, pick)
             for item in results.inputs(batched=self.call.component.batched)
@@ -89,4 +99,4 @@ class Scorer:
                 items = map(self._caller.lender(self.call.component), items)
             keywords = (own | {"data": item} for own, item in zip(named, items, strict=True))
         scores, noted = self._caller.run(self.call, results.replicates, named=keywords)
-        return scores, notes + noted
+        return scores, incidents + noted

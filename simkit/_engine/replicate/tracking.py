@@ -29,7 +29,7 @@ _ROUNDS_OF_CHANGE = 3
 _MOST_PRODUCTS = 100  # Files that calls write once and then read. Any more are scratch files.
 
 
-class Habits(NamedTuple):
+class TrackingHints(NamedTuple):
     """What a program's code shows about its components, by their titles."""
 
     keepers: Mapping[str, frozenset[str]]
@@ -109,8 +109,8 @@ class Tracker:
     a read counts as kept until the same call is seen to make it in another round.
     """
 
-    def __init__(self, habits: Habits) -> None:
-        self._keepers, self._named = habits
+    def __init__(self, hints: TrackingHints) -> None:
+        self._keepers, self._named = hints
         self._folder = str(Path.cwd())
         self._other_threads = {thread.ident for thread in threading.enumerate()}
         self._title: str | None = None

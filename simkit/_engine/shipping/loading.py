@@ -18,7 +18,7 @@ import cloudpickle
 from simkit._engine.plan.work import Piece, Task
 from simkit._engine.replicate.calls import Watch
 from simkit._engine.replicate.execute import Executor
-from simkit._engine.shipping.packing import Contents, Parcel
+from simkit._engine.shipping.packing import Contents, PickledProgram
 from simkit._engine.shipping.settings import settings_made
 from simkit._engine.usercode.modules import (
     SOURCES_PREFIX,
@@ -104,15 +104,15 @@ def by_value(modules: Iterable[ModuleType]) -> Iterator[None]:
 class Copy:
     """One load of a parcel."""
 
-    def __init__(self, parcel: Parcel) -> None:
-        assert parcel.payload is not None
-        if parcel.surroundings is not None:
-            os.chdir(parcel.surroundings[0])
-            os.environ.update(parcel.surroundings[1])
-        self._modules = Modules(parcel.folders)
+    def __init__(self, pickled: PickledProgram) -> None:
+        assert pickled.payload is not None
+        if pickled.global_state is not None:
+            os.chdir(pickled.global_state[0])
+            os.environ.update(pickled.global_state[1])
+        self._modules = Modules(pickled.folders)
         try:
             with self._modules.installed(loading=True):
-                self._contents: Contents = pickle.loads(parcel.payload)[-1]
+                self._contents: Contents = pickle.loads(pickled.payload)[-1]
         except Exception as error:
             raise LoadingError(f"A worker cannot load the study: {describe(error)}") from error
         if self._contents.sources:
@@ -123,7 +123,7 @@ class Copy:
                 file = Path(self._sources.name, path)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(source)
-        self._executor = Executor(self._contents.program, self._contents.habits)
+        self._executor = Executor(self._contents.program, self._contents.hints)
 
     def run(self, task: Task, watch: Watch | None) -> Iterator[list[Piece]]:
         """Do a task, as `Executor.run` does."""
@@ -137,16 +137,18 @@ class Runner:
     def __init__(self) -> None:
         self._held: tuple[tuple[str, str], Copy] | None = None
 
-    def _copy(self, parcel: Parcel, name: str) -> Copy:
-        if self._held is None or self._held[0] != (parcel.id, name):
+    def _copy(self, pickled: PickledProgram, name: str) -> Copy:
+        if self._held is None or self._held[0] != (pickled.id, name):
             self._held = None  # Its memory is free before the next one needs it.
-            self._held = (parcel.id, name), Copy(parcel)
+            self._held = (pickled.id, name), Copy(pickled)
         return self._held[1]
 
-    def run(self, parcel: Parcel, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
+    def run(
+        self, pickled: PickledProgram, task: Task, watch: Watch | None = None
+    ) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished."""
         deadline = time.monotonic() + task.seconds
         for number, (name, part) in enumerate(task.by_copy()):
             if number and not part.works[0].follows and time.monotonic() > deadline:
                 return
-            yield from self._copy(parcel, name).run(part, watch)
+            yield from self._copy(pickled, name).run(part, watch)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from simkit._engine.fingerprints.libraries import library_version
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.versions import Versions
-from simkit._engine.replicate.tracking import Habits
-from simkit._engine.shipping.habits import habits_of
+from simkit._engine.replicate.tracking import TrackingHints
+from simkit._engine.shipping.hints import hints_of
 from simkit._engine.shipping.pickling import Pickler, bound
 from simkit._engine.shipping.settings import current_settings
 from simkit._engine.usercode.modules import user_folders
@@ -26,7 +26,7 @@ class Contents(NamedTuple):
     """What a parcel holds."""
 
     program: Program
-    habits: Habits
+    hints: TrackingHints
     settings: dict[str, Any]
     sources: dict[str, bytes]
     """Files that components may import by name, for a worker that lacks them."""
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     """Kept here, because a class holds its subclasses only weakly."""
 
 
-class Parcel(NamedTuple):
+class PickledProgram(NamedTuple):
     """A pickled program. `payload` is left out for workers that have it already."""
 
     id: str
@@ -44,7 +44,7 @@ class Parcel(NamedTuple):
     """Where the user's modules are imported from."""
     is_whole: bool
     """Whether every member of a module that it could use has been packed."""
-    surroundings: tuple[str, dict[str, str]] | None
+    global_state: tuple[str, dict[str, str]] | None
     """The working directory and the environment, for workers that this process has started."""
     payload: bytes | None
 
@@ -52,10 +52,10 @@ class Parcel(NamedTuple):
 def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, bool]:
     """Pickle a value after all that the program may look up by name. Say if nothing is missing."""
     subjects = versions.subjects.values()
-    formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.certain))
+    formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.reached))
     stream = io.BytesIO()
     imports = any(each.lookups.imports for each in subjects)
-    arrays = [array for each in subjects for found in each.possible for array in found.arrays]
+    arrays = [array for each in subjects for found in each.reachable for array in found.arrays]
     pickler = Pickler(
         stream,
         versions.functions,
@@ -71,13 +71,15 @@ def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, 
     return stream.getvalue(), not pickler.left_out
 
 
-def pack(program: Program, versions: Versions, *, with_surroundings: bool = False) -> Parcel:
+def pack(
+    program: Program, versions: Versions, *, with_surroundings: bool = False
+) -> PickledProgram:
     """Pickle a program as it was declared."""
     subjects = versions.subjects.values()
-    reached = {name for each in subjects for found in each.possible for name in found.libraries}
+    reached = {name for each in subjects for found in each.reachable for name in found.libraries}
     contents = Contents(
         program,
-        habits_of(program, versions),
+        hints_of(program, versions),
         current_settings(reached),
         {path: source for each in subjects for path, source in each.lookups.sources.items()},
         [cls for each in subjects for cls in each.lookups.classes],
@@ -88,9 +90,9 @@ def pack(program: Program, versions: Versions, *, with_surroundings: bool = Fals
         except Exception:
             # Trying each member alone takes longer, so it is done only now.
             payload, is_whole = _dump_what_is_needed(contents, versions)
-    surroundings = (str(Path.cwd()), dict(os.environ)) if with_surroundings else None
+    global_state = (str(Path.cwd()), dict(os.environ)) if with_surroundings else None
     libraries, folders = versions.libraries, user_folders()
-    return Parcel(uuid.uuid4().hex, libraries, folders, is_whole, surroundings, payload)
+    return PickledProgram(uuid.uuid4().hex, libraries, folders, is_whole, global_state, payload)
 
 
 def _dump_what_is_needed(contents: Contents, versions: Versions) -> tuple[bytes, bool]:

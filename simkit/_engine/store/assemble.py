@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from simkit._engine.plan.work import Note, Output
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.plan.work import Incident, Output
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._engine.store.manifest import Manifest, fixed_values, slots_of
 from simkit._engine.store.shapes import Axes, Shapes
 from simkit._spec.grid import Label
@@ -36,7 +36,7 @@ class _Assembly:
         self.length = int(self.counts.max())
         self.blocks = journal.blocks()
         self.seconds = 0.0
-        self.notes: dict[tuple[Status, str, str | None], list[Any]] = {}
+        self.incidents: dict[tuple[Status, str, str | None], list[Any]] = {}
         self.axes: dict[str, Axes] = {}
         self.labels: dict[str, list[Label]] = {}
 
@@ -48,7 +48,7 @@ class _Assembly:
 
     def used_blocks(
         self, series: Integers, counts: Integers
-    ) -> tuple[dict[int, int], list[Stored]]:
+    ) -> tuple[dict[int, int], list[StoredPiece]]:
         """Return the first row of each series, and its blocks within the count, newest first."""
         ids, first = np.unique(series, return_index=True)
         rows = {int(ids[i]): int(first[i]) for i in np.argsort(first) if ids[i] >= 0}
@@ -96,7 +96,7 @@ class _Assembly:
             np.copyto(status[row, span], piece.status[:length], where=free)
             self.seconds += piece.seconds * length / len(piece.status)
             whole = free.all()
-            done = not piece.notes or (free & (piece.status[:length] <= Status.WARNED)).any()
+            done = not piece.incidents or (free & (piece.status[:length] <= Status.WARNED)).any()
             for output, stored in zip(piece.outputs if done else (), piece.values, strict=False):
                 terms = self.terms(output)
                 returned[output.name][(row, *terms)] = True
@@ -105,26 +105,30 @@ class _Assembly:
                     target[:, *terms] = stored[:length]
                 else:
                     target[np.ix_(free, *terms)] = stored[:length][free]
-            for note, replicates in piece.notes.items():
+            for incident, replicates in piece.incidents.items():
                 kept = [r for r in replicates if r < span.stop and free[r - span.start]]
                 # A known value's series repeats its dgp's notes, which the estimators have too.
-                if kept and (series is self.series or not note.message.startswith("in dgp")):
-                    self.note(note, int(cells[row]), kept)
+                if kept and (series is self.series or not incident.message.startswith("in dgp")):
+                    self.incident(incident, int(cells[row]), kept)
         for row in np.flatnonzero(series >= 0).tolist():
             if (source := rows[series[row]]) != row:
                 for array in (status, *values.values(), *returned.values()):
                     array[row] = array[source]
         return status, values, returned
 
-    def note(self, note: Note, position: int, replicates: list[int]) -> None:
+    def incident(self, incident: Incident, position: int, replicates: list[int]) -> None:
         estimators = self.cell_coords.get("estimator")
         estimator = str(estimators[position % len(estimators)]) if estimators else None
-        first = (position, min(replicates), note.traceback)
-        entry = self.notes.setdefault((note.status, note.message, estimator), [0, first])
+        first = (position, min(replicates), incident.traceback)
+        entry = self.incidents.setdefault(
+            (incident.status, incident.message, estimator), [0, first]
+        )
         entry[:] = entry[0] + len(replicates), min(entry[1], first)
 
     def failures(self) -> pd.DataFrame:
-        ordered = sorted(self.notes.items(), key=lambda item: (-item[1][0], item[1][1], item[0][1]))
+        ordered = sorted(
+            self.incidents.items(), key=lambda item: (-item[1][0], item[1][1], item[0][1])
+        )
         rows = [
             (_KINDS[status], message, count, estimator, self.cell(position), replicate, traceback)
             for (status, message, estimator), (count, (position, replicate, traceback)) in ordered

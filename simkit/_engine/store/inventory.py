@@ -10,11 +10,11 @@ import numpy as np
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.versions import what_changed
 from simkit._engine.plan.work import Series, Work
-from simkit._engine.store.journal import Journal, Stored
+from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._spec.record import Status
 
 
-def _gaps(blocks: Sequence[Stored], count: int) -> Iterator[tuple[int, int]]:
+def _gaps(blocks: Sequence[StoredPiece], count: int) -> Iterator[tuple[int, int]]:
     reached = 0
     for start, stop in sorted((block.start, block.stop) for block in blocks):
         if reached < min(start, count):
@@ -24,7 +24,7 @@ def _gaps(blocks: Sequence[Stored], count: int) -> Iterator[tuple[int, int]]:
         yield reached, count
 
 
-def statuses(journal: Journal, blocks: Sequence[Stored], count: int) -> np.ndarray:
+def statuses(journal: Journal, blocks: Sequence[StoredPiece], count: int) -> np.ndarray:
     """Return the status of a series' first `count` replicates."""
     status = np.full(count, Status.PENDING, dtype=np.int8)
     for piece in journal.pieces([block for block in blocks if block.start < count]):

@@ -16,7 +16,7 @@ import numpy as np
 
 from simkit._engine.fingerprints.inputs import States
 from simkit._engine.plan.versions import Version
-from simkit._engine.plan.work import Note, Output, Piece
+from simkit._engine.plan.work import Incident, Output, Piece
 from simkit._engine.store import schema
 from simkit._spec.errors import RunError
 from simkit._spec.record import Status
@@ -40,7 +40,7 @@ _ADVICE = {
 _DAMAGED = "It is damaged, and is left as it is. Restore a backup, or move it away to start again."
 
 
-class Stored(NamedTuple):
+class StoredPiece(NamedTuple):
     """What a block holds, short of its values."""
 
     id: int
@@ -88,12 +88,14 @@ def _in_blocks(piece: Piece) -> Iterator[Piece]:
     step = max(1, _BLOCK_BYTES * count // size)
     for first in range(0, count, step):
         rows, span = slice(first, first + step), range(piece.start, piece.stop)[first:][:step]
-        notes = {note: [r for r in at if r in span] for note, at in piece.notes.items()}
+        incidents = {
+            incident: [r for r in at if r in span] for incident, at in piece.incidents.items()
+        }
         yield piece._replace(
             start=span.start,
             status=piece.status[rows],
             values=tuple(values[rows] for values in piece.values),
-            notes={note: at for note, at in notes.items() if at},
+            incidents={incident: at for incident, at in incidents.items() if at},
             seconds=piece.seconds * len(span) / count,
         )
 
@@ -251,15 +253,15 @@ class Journal:
         encode = functools.cache(json.dumps)
 
         def row(series: int, piece: Piece) -> tuple[Any, ...]:
-            noted = [[n.status, n.message, n.traceback, at] for n, at in piece.notes.items()]
-            notes = json.dumps(noted) if noted else ""
+            noted = [[n.status, n.message, n.traceback, at] for n, at in piece.incidents.items()]
+            incidents = json.dumps(noted) if noted else ""
             data = b"".join(values.astype("<f8", copy=False).tobytes() for values in piece.values)
             place, outputs = (series, piece.start, piece.stop), encode(piece.outputs)
             status = piece.status.tobytes()
             retryable = status.count(Status.TIMEOUT) + status.count(Status.CRASH)
-            checksum = _checksum(place, outputs, notes, status, data)
+            checksum = _checksum(place, outputs, incidents, status, data)
             counts = piece.completed, retryable, piece.seconds
-            return *place, *counts, outputs, checksum, notes, status, data
+            return *place, *counts, outputs, checksum, incidents, status, data
 
         with self._with_origins():
             for series, piece, origin in entries:
@@ -269,15 +271,15 @@ class Journal:
                     query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
                     self._db.execute(query, (block, self._origin_id(origin)))
 
-    def mark_verified(self, blocks: Iterable[tuple[Stored, States]]) -> None:
+    def mark_verified(self, blocks: Iterable[tuple[StoredPiece, States]]) -> None:
         """Record that some blocks have passed their checks, and in which origins."""
         with self._with_origins():
             query = "UPDATE provenance SET verified = ? WHERE block = ?"
             self._db.executemany(query, [(self._origin_id(o), block.id) for block, o in blocks])
 
-    def blocks(self) -> dict[int, list[Stored]]:
+    def blocks(self) -> dict[int, list[StoredPiece]]:
         """Return each series' blocks, oldest first."""
-        found: dict[int, list[Stored]] = {}
+        found: dict[int, list[StoredPiece]] = {}
         query = (
             "SELECT id, series, start, stop, completed, seconds, coalesce(verified, computed), "
             "verified IS NOT NULL, outputs FROM blocks LEFT JOIN provenance ON block = id "
@@ -287,16 +289,16 @@ class Journal:
             if row[6] is None:
                 raise self._damaged(f"block {row[0]}")
             try:
-                found.setdefault(row[1], []).append(Stored(*row, _outputs(outputs)))  # type: ignore[call-arg]
+                found.setdefault(row[1], []).append(StoredPiece(*row, _outputs(outputs)))  # type: ignore[call-arg]
             except (ValueError, TypeError):
                 raise self._damaged(f"block {row[0]}") from None
         return found
 
-    def pieces(self, blocks: Sequence[Stored]) -> Iterator[Piece]:
+    def pieces(self, blocks: Sequence[StoredPiece]) -> Iterator[Piece]:
         """Read blocks in the order given. Each piece has its series' id."""
         at = 0
         while at < len(blocks):
-            batch: list[Stored] = []
+            batch: list[StoredPiece] = []
             numbers = 0
             while at < len(blocks) and len(batch) < _ROWS_A_QUERY and numbers < 2**22:
                 batch.append(block := blocks[at])
@@ -315,10 +317,16 @@ class Journal:
                 yield self._piece(block, *rows[block.id])
 
     def _piece(
-        self, block: Stored, checksum: int, outputs: str, notes: str, status: bytes, data: bytes
+        self,
+        block: StoredPiece,
+        checksum: int,
+        outputs: str,
+        incidents: str,
+        status: bytes,
+        data: bytes,
     ) -> Piece:
         if checksum != _checksum(
-            (block.series, block.start, block.stop), outputs, notes, status, data
+            (block.series, block.start, block.stop), outputs, incidents, status, data
         ):
             raise self._damaged(f"block {block.id}")
         numbers, values, count = np.frombuffer(data, dtype="<f8"), [], block.stop - block.start
@@ -327,7 +335,8 @@ class Journal:
             values.append(numbers[:size].reshape(count, *output.shape))
             numbers = numbers[size:]
         noted = {
-            Note(Status(s), text, trace): at for s, text, trace, at in json.loads(notes or "[]")
+            Incident(Status(s), text, trace): at
+            for s, text, trace, at in json.loads(incidents or "[]")
         }
         codes = np.frombuffer(status, dtype=np.int8)
         return Piece(

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import uuid
 from collections.abc import Iterator, Mapping, Sized
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -16,10 +14,11 @@ from simkit._engine.isolation.copying import is_pandas
 from simkit._engine.plan.plan import Plan, restricted
 from simkit._engine.plan.program import Component
 from simkit._engine.plan.work import Output
-from simkit._engine.replicate.arguments import Scene, Scenes
+from simkit._engine.replicate.arguments import CellArguments, FixedValues
 from simkit._engine.replicate.outputs import as_numbers, is_numeric, term_labels
-from simkit._engine.replicate.tracking import Habits, Tracker
+from simkit._engine.replicate.tracking import Tracker, TrackingHints
 from simkit._engine.shipping.loading import Modules
+from simkit._spec.about import About, new_about
 from simkit._spec.grid import Plain
 from simkit._spec.until import Until
 
@@ -42,7 +41,7 @@ def _exact_dims(plan: Plan, name: str) -> list[str]:
     return [dim for dim in plan.study.cell_coords if dim in named or dim == "dgp"]
 
 
-def _exact(plan: Plan, name: str, ids: list[int], scenes: Scenes) -> dict[str, Any]:
+def _exact(plan: Plan, name: str, ids: list[int], fixed_values: FixedValues) -> dict[str, Any]:
     """Tabulate an exact value: each entry indexes `values`, or is a series in `series`."""
     coords, dims = plan.study.cell_coords, _exact_dims(plan, name)
     slots = slots_of(coords, dims)
@@ -60,8 +59,10 @@ def _exact(plan: Plan, name: str, ids: list[int], scenes: Scenes) -> dict[str, A
             names = source.names_for(name)
             key = cell.dgp, restricted(cell.levels, names), "estimator" in names and cell.estimator
             if key not in computed:
-                scene = Scene(scenes, plan.data_cells[plan.data_cell_of_cell[cell.position]])
-                value = scene.fixed(name, cell.levels, cell.estimator)
+                cell_arguments = CellArguments(
+                    fixed_values, plan.data_cells[plan.data_cell_of_cell[cell.position]]
+                )
+                value = cell_arguments.fixed(name, cell.levels, cell.estimator)
                 what = source.title_of(name)
                 computed[key] = -1
                 if not scored or is_numeric(value):
@@ -72,7 +73,7 @@ def _exact(plan: Plan, name: str, ids: list[int], scenes: Scenes) -> dict[str, A
     return {"dims": dims, "entries": entries, "series": series, "values": values, "scored": scored}
 
 
-def _about(plan: Plan, file: str | None) -> dict[str, Any]:
+def _about(plan: Plan, file: str | None) -> About:
     study, program = plan.study, plan.program
     rule = study.replicates
     uses = {
@@ -91,16 +92,12 @@ def _about(plan: Plan, file: str | None) -> dict[str, Any]:
         for dgp, s in program.sources.items()
     }
     random_setups = [d for d, s in program.sources.items() if s.setup and "rng" in s.setup.names]
-    return {
-        "name": study.name,
+    replicates = dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule)
+    return new_about(study.name, list(program.factors), uses, replicates) | {
         "description": study.description,
         "seed": program.seed,
-        "run_id": uuid.uuid4().hex,
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": plan.versions.libraries,
         "file": file,
-        "factors": list(program.factors),
-        "uses": uses,
         "conditional": bool(random_setups),
         "random_setups": random_setups,
         "batched": [dgp for dgp, stages in batched.items() if stages],
@@ -108,7 +105,6 @@ def _about(plan: Plan, file: str | None) -> dict[str, Any]:
             dgp for dgp, stages in batched.items() if any("rng" in each.names for each in stages)
         ],
         "shared_draws": [],
-        "replicates": dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule),
     }
 
 
@@ -132,9 +128,9 @@ def describe_run(plan: Plan, ids: list[int], file: str | None) -> Manifest:
         ):
             columns[name] = [factor.labels[code] for code in codes]
     names = dict.fromkeys(name for source in plan.program.sources.values() for name in source.exact)
-    scenes = Scenes(plan.program, Tracker(Habits({}, {})))
+    fixed_values = FixedValues(plan.program, Tracker(TrackingHints({}, {})))
     with plan.versions.without_a_trace(), Modules().installed():
-        exact = {name: _exact(plan, name, ids, scenes) for name in names}
+        exact = {name: _exact(plan, name, ids, fixed_values) for name in names}
     return {
         "about": _about(plan, file),
         "cell_coords": {dim: list(labels) for dim, labels in study.cell_coords.items()},

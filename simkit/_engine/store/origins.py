@@ -25,7 +25,7 @@ from simkit._engine.fingerprints.libraries import (
 )
 from simkit._engine.fingerprints.lookups import file_label
 from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.versions import Subject
+from simkit._engine.plan.versions import Fingerprinted
 from simkit._engine.plan.work import Piece
 
 Survey = Callable[[list[Input]], dict[Input, str]]
@@ -51,9 +51,9 @@ def _stamp_of(file: str) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _states_known_here(subject: Subject) -> dict[Input, str]:
+def _states_known_here(subject: Fingerprinted) -> dict[Input, str]:
     """Return the inputs of a subject that can be told without running it."""
-    reached = {library for each in subject.possible for library in each.libraries}
+    reached = {library for each in subject.reachable for library in each.libraries}
     libraries = with_dependencies(reached)
     states = _version_states([*CORE, *libraries])
     states |= {Input(Kind.INSTALLATION, name): installation_of(name) for name in libraries}

@@ -11,8 +11,8 @@ import numpy as np
 from simkit._compiled.bootstrap.resampling import Rows
 from simkit._spec.binding import parameters_of
 from simkit._spec.context import in_a_study
-from simkit._spec.decorators import mark
 from simkit._spec.errors import StudyError
+from simkit._spec.marks import marks_of
 from simkit._spec.reading.frames import is_frame_or_series, is_labelled, match_labels, take_rows
 from simkit.estimators._bootstrap.samples import Samples
 from simkit.estimators._bootstrap.statistic import Statistic
@@ -75,7 +75,7 @@ class Function(Statistic):
             vectorized = False
         has_axis = vectorized is not False and "axis" in parameters_of(function).names
         if vectorized is None:
-            vectorized = has_axis or bool(mark(function, "batched"))
+            vectorized = has_axis or marks_of(function).batched
         self.function = functools.partial(function, axis=1) if has_axis else function
         self.vectorized, self.role, self.train_test = vectorized, role, samples.train_test
         self.parts = [_widened(np.asarray(x) if vectorized else x) for x in samples.parts]

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.binding import parameters_of
-from simkit._spec.decorators import mark, name_of
+from simkit._spec.decorators import name_of
 from simkit._spec.dgp import DGP
+from simkit._spec.marks import add_marks, marks_of
 from simkit._spec.reading.frames import column_names, in_column_order
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Seed, one_of
@@ -66,7 +67,7 @@ def aggregated(
     draw = dgp.draw if isinstance(dgp, DGP) else dgp
     if not callable(draw):
         raise TypeError(f"aggregated: dgp must be one sk.DGP or function, not {dgp!r}.")
-    batched, draw_names = bool(mark(draw, "batched")), parameters_of(draw).names
+    batched, draw_names = marks_of(draw).batched, parameters_of(draw).names
     supplied = {"size": 1} if batched else {}
 
     def estimator(
@@ -105,5 +106,5 @@ def aggregated(
             passed_on[parameter.name] = parameter
     name = f"aggregated_{name_of(learner)}"
     result = as_estimator(estimator, name, list(passed_on.values()), ("A", *base.swept), {"A": A})
-    vars(result)["simkit_one_dgp"] = True
+    add_marks(result, one_dgp=True)
     return result

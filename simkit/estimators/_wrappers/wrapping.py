@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from simkit._spec.binding import parameters_of
-from simkit._spec.decorators import mark, name_of, sweeps
+from simkit._spec.decorators import name_of, sweeps
+from simkit._spec.marks import marks_of
 from simkit._spec.reading.frames import (
     PLAIN,
     check_row_order,
@@ -55,8 +56,8 @@ class Learner:
             )
         self.function = function
         self.names = parameters_of(function, data_first=True).names
-        self.swept = tuple(name for name in mark(function, "sweeps", ()) if name in self.names)
-        self.batched = bool(mark(function, "batched"))
+        self.swept = tuple(name for name in marks_of(function).sweeps if name in self.names)
+        self.batched = marks_of(function).batched
         self.random = "rng" in self.names
 
     def parameters(self) -> list[inspect.Parameter]:

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import simkit as sk
 from simkit._spec.binding import parameters_of
-from simkit._spec.decorators import mark
+from simkit._spec.marks import marks_of
 from simkit._spec.names import name_mistake
 from simkit.estimators import (
     bagged,
@@ -186,11 +186,11 @@ def hungry(data, k, rng):
 )
 def test_a_swept_learner_stays_swept(learner, combine):
     data, estimator = sample(labels=3), bagged(learner, combine=combine, out_of_bag=True)
-    assert mark(estimator, "sweeps") == ("B", "k")
+    assert marks_of(estimator).sweeps == ("B", "k")
     together = estimator(data, B=[2, 6], k=[1, 2, 9], rng=0)
     assert together["prediction"].shape == (2, 3, 25)
     fixed = bagged(partial(learner, k=2), combine=combine, out_of_bag=True)
-    assert mark(fixed, "sweeps") == ("B",)
+    assert marks_of(fixed).sweeps == ("B",)
     for alone in estimator(data, B=6, k=2, rng=0), fixed(data, B=6, rng=0):
         for name, value in alone.items():
             assert_array_equal(together[name][1, 1], value)

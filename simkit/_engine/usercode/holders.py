@@ -18,7 +18,7 @@ _UNSET = object()
 _LARGEST_ARRAY = 2**16  # Bytes. A larger one is not copied, so a change to it counts as an edit.
 
 
-class Store:
+class StateHolder:
     """A dict, list, set, small array, class or closure cell, or else one name of a namespace."""
 
     def __init__(self, holder: Any, name: str | None = None) -> None:
@@ -94,31 +94,31 @@ class Store:
                 put(holder, key, value)
 
 
-class Saved(NamedTuple):
+class SavedState(NamedTuple):
     """A store, with what it held at some moment."""
 
-    store: Store
+    holder: StateHolder
     contents: list[Any]
 
     def newly_assigned(self) -> list[Any]:
         """Return the objects that the store's variables or keys have been given since."""
-        before, now = self.store.by_name(self.contents), self.store.by_name(self.store.read())
+        before, now = self.holder.by_name(self.contents), self.holder.by_name(self.holder.read())
         return [value for name, value in now.items() if before.get(name, _UNSET) is not value]
 
     def restore(self) -> None:
-        if not self.store.holds(self.contents):
-            self.store.write(self.contents)
+        if not self.holder.holds(self.contents):
+            self.holder.write(self.contents)
 
 
-def save(stores: Iterable[Store]) -> list[Saved]:
+def save(holders: Iterable[StateHolder]) -> list[SavedState]:
     """Return what some stores hold now."""
-    return [Saved(store, store.read()) for store in stores]
+    return [SavedState(holder, holder.read()) for holder in holders]
 
 
 @contextmanager
-def restored(stores: Iterable[Store]) -> Iterator[None]:
+def restored(holders: Iterable[StateHolder]) -> Iterator[None]:
     """Leave some stores as they are now, whatever happens meanwhile."""
-    before = save(stores)
+    before = save(holders)
     try:
         yield
     finally:
@@ -129,7 +129,7 @@ def restored(stores: Iterable[Store]) -> Iterator[None]:
 class Leftover(NamedTuple):
     """What a run in this process did to a store."""
 
-    before: Saved
+    before: SavedState
     after: list[Any]
     writers: frozenset[str]
     """The digests of the components that may have done it."""
@@ -140,13 +140,13 @@ _leftovers: dict[Hashable, Leftover] = {}
 
 def remember(leftover: Leftover) -> None:
     """Note a change that running has made."""
-    _leftovers[leftover.before.store.key] = leftover
+    _leftovers[leftover.before.holder.key] = leftover
 
 
 def leftovers() -> list[Leftover]:
     """Return the changes that runs have made, and that the user has not touched since."""
     for key, leftover in list(_leftovers.items()):
-        if not leftover.before.store.holds(leftover.after):
+        if not leftover.before.holder.holds(leftover.after):
             del _leftovers[key]
     return list(_leftovers.values())
 
@@ -154,7 +154,7 @@ def leftovers() -> list[Leftover]:
 @contextmanager
 def undone(changes: list[Leftover]) -> Iterator[None]:
     """Take some changes back for a while."""
-    with restored(change.before.store for change in changes):
+    with restored(change.before.holder for change in changes):
         for change in changes:
             change.before.restore()
         yield

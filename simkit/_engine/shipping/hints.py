@@ -10,8 +10,8 @@ from pathlib import Path
 from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.fingerprints.inputs import Input, Kind
 from simkit._engine.plan.program import Program
-from simkit._engine.plan.versions import Subject, Versions
-from simkit._engine.replicate.tracking import Habits
+from simkit._engine.plan.versions import Fingerprinted, Versions
+from simkit._engine.replicate.tracking import TrackingHints
 
 _BINARY_FORMATS = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".sqlite", ".db")
 # What these open, in compiled code or in other processes, may be a file of any kind.
@@ -69,12 +69,12 @@ def _named_inputs(reached: list[Fingerprint], levels: set[str]) -> list[Input]:
     return sorted(inputs)
 
 
-def _can_pass(keeping: list[Subject], finding: list[Subject]) -> bool:
+def _can_pass(keeping: list[Fingerprinted], finding: list[Fingerprinted]) -> bool:
     """Whether what some code keeps between calls can reach some other code, or itself."""
     if all(any(each.lookups.imports for each in side) for side in (keeping, finding)):
         return True  # Through the modules that both import.
     writable = set().union(*(each.writable for each in keeping))
-    return any(not writable.isdisjoint(each.stores) for each in finding)
+    return any(not writable.isdisjoint(each.holders) for each in finding)
 
 
 def keepers_of(program: Program, versions: Versions) -> dict[str, frozenset[str]]:
@@ -86,11 +86,11 @@ def keepers_of(program: Program, versions: Versions) -> dict[str, frozenset[str]
     }
 
 
-def habits_of(program: Program, versions: Versions) -> Habits:
+def hints_of(program: Program, versions: Versions) -> TrackingHints:
     """Return which components can pass things to which, and which files each one names."""
     named = {}
     for component in program.components:
-        reached = [each for subject in versions.parts_of(component) for each in subject.certain]
+        reached = [each for subject in versions.parts_of(component) for each in subject.reached]
         keys = (key for name in component.factors for key in program.factors[name].keys)
         named[component.title] = _named_inputs(reached, {k for k in keys if isinstance(k, str)})
-    return Habits(keepers_of(program, versions), named)
+    return TrackingHints(keepers_of(program, versions), named)

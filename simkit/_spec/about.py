@@ -1,0 +1,61 @@
+"""Where some results came from. This is plain JSON, and is stored with them."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any, NotRequired, TypedDict
+
+
+class About(TypedDict):
+    """`Results.about`. The lists of dgp labels are missing from results of format 1."""
+
+    name: str
+    description: str | None
+    seed: int | None
+    """None for results that were computed elsewhere."""
+    run_id: str
+    started: str
+    """In ISO 8601."""
+    seconds: float
+    """The computing time of all the replicates, over all workers."""
+    versions: dict[str, str]
+    """By library."""
+    file: str | None
+    """The study's file, if the command ran it."""
+    factors: list[str]
+    uses: dict[str, dict[str, list[str]]]
+    """By dgp and estimator, the factors that the results depend on. A missing label is ""."""
+    conditional: bool
+    """Whether a random setup was drawn once."""
+    replicates: int | dict[str, Any]
+    """A count, or the fields of `until`."""
+    random_setups: NotRequired[list[str]]
+    """The dgps whose setup is random."""
+    batched: NotRequired[list[str]]
+    """The dgps in whose cells some component is batched."""
+    drawn_in_blocks: NotRequired[list[str]]
+    """The dgps in whose cells such a component takes ``rng``."""
+    shared_draws: NotRequired[list[str]]
+    """The dgps with a single block of results, whose further blocks of data share a draw."""
+
+
+def new_about(
+    name: str,
+    factors: list[str],
+    uses: dict[str, dict[str, list[str]]],
+    replicates: int | dict[str, Any],
+) -> About:
+    """Return what all results have, as of now. A run then fills in what only it knows."""
+    return About(
+        name=name,
+        description=None,
+        seed=None,
+        run_id=uuid.uuid4().hex,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=0.0,
+        versions={},
+        file=None,
+        factors=factors,
+        uses=uses,
+        conditional=False,
+        replicates=replicates,
+    )

@@ -1,0 +1,54 @@
+"""The parts of a study as the user gave them, before they are checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from simkit._spec.claim import Claim
+from simkit._spec.dgp import DGP
+from simkit._spec.grid import Grid, Label
+from simkit._spec.until import Until
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Declaration:
+    """The fields of `Study`, which documents them. Here any may still be of the wrong kind."""
+
+    name: str
+    _: KW_ONLY
+    grid: Any
+    dgp: Function | DGP | Mapping[str, Function | DGP]
+    estimators: Mapping[str, Function] | None = None
+    score: Function | None = None
+    metrics: Mapping[str, Function] | None = None
+    claims: Sequence[Claim] = ()
+    figures: Sequence[Function] = ()
+    replicates: int | Until = 1000
+    seed: int = 0
+    where: Function | None = None
+    timeout: float | None = None
+    dims: Mapping[str, str | Sequence[str]] | None = None
+    coords: Mapping[str, Sequence[Any]] | None = None
+    description: str | None = None
+    design: Grid = field(init=False)
+
+    @property
+    def dgps(self) -> dict[str, DGP]:
+        """Each dgp by label. A lone one has the label ""."""
+        given = self.dgp if isinstance(self.dgp, Mapping) else {"": self.dgp}
+        return {label: dgp if isinstance(dgp, DGP) else DGP(dgp) for label, dgp in given.items()}
+
+    @property
+    def cell_coords(self) -> dict[str, tuple[Label, ...]]:
+        """The labels along each dimension that locates a cell."""
+        coords: dict[str, tuple[Label, ...]] = {}
+        if isinstance(self.dgp, Mapping):
+            coords["dgp"] = tuple(self.dgp)
+        coords |= self.design.coords
+        if isinstance(self.estimators, Mapping):
+            coords["estimator"] = tuple(self.estimators)
+        return coords

@@ -1,0 +1,56 @@
+"""What a function may name as a parameter, by its role in a study.
+
+This is the one table of that. The checks of a declaration, `simkit check`, the engine, the summary
+and the report all read it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simkit._spec.binding import Parameters, parameters_of
+
+LABELS = ("dgp", "estimator")
+
+
+@dataclass(frozen=True)
+class Role:
+    """The arguments that are on offer to one kind of function."""
+
+    name: str
+    supplied: tuple[str, ...]
+    """The arguments that simkit supplies under these fixed names."""
+    gets_factors: bool = True
+    gets_exact_values: bool = False
+    """Whether it may name ``truth`` and the known values."""
+    gets_outputs: bool = False
+    """Whether it may name an estimator's outputs, which are not known until one has run."""
+    data_first: bool = False
+    """Whether its first parameter gets the data, whatever that is called."""
+
+    def parameters(self, function: Callable[..., Any]) -> Parameters:
+        """Read the signature of a function in this role."""
+        return parameters_of(function, data_first=self.data_first)
+
+    def supply(self, names: Iterable[str], available: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those `available` values that a function names, and that this role may have."""
+        return {
+            name: available[name] for name in names if name in self.supplied and name in available
+        }
+
+
+DRAW = Role("dgp", ("rng", "setup", "size"))
+SETUP = Role("setup", ("rng",))
+KNOWN = Role("known", ("data", "setup", *LABELS))
+ESTIMATOR = Role("estimator", ("rng", "setup"), data_first=True)
+SCORE = Role("score", ("data", "setup", *LABELS), gets_exact_values=True, gets_outputs=True)
+METRIC = Role("metric", LABELS, gets_exact_values=True, gets_outputs=True)
+WHERE = Role("where", LABELS)
+FIGURE = Role("figure", ("results", "replay"), gets_factors=False)
+
+
+def label_arguments(dgp: str = "", estimator: str = "") -> dict[str, str | None]:
+    """Return what ``dgp`` and ``estimator`` receive: None where a study has no such labels."""
+    return {"dgp": dgp or None, "estimator": estimator or None}
