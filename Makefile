@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 FIRST_STUDIES := aggregation cover_hart bootstrap_coverage curse_of_dimensionality
 BENCHMARKS := engine bootstrap neighbours smoothers trees summary report interfaces
 
-.PHONY: studies test bench
+.PHONY: studies test quick bench
 
 studies: $(VENV)/.installed
 	$(BIN)/simkit run --strict $(FIRST_STUDIES:%=studies/%.py)
@@ -14,7 +15,10 @@ test: $(VENV)/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+	$(PYTEST)
+
+quick: $(VENV)/.installed-test
+	$(PYTEST) -m "not processes and not slow"
 
 bench: $(VENV)/.installed-bench
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
