@@ -13,6 +13,7 @@ from simkit.estimators._bootstrap.functions import Function
 from simkit.estimators._bootstrap.jackknife import accelerations
 from simkit.estimators._bootstrap.named import named
 from simkit.estimators._bootstrap.options import Wanted, wanted
+from simkit.estimators._bootstrap.output_order import OrderCheck, could_change_order
 from simkit.estimators._bootstrap.samples import Samples, read
 from simkit.estimators._bootstrap.schemes import Scheme, resampled, scheme_for
 from simkit.estimators._bootstrap.statistic import Statistic
@@ -123,9 +124,11 @@ def bootstrap(
     generator = rng if isinstance(rng, np.random.Generator) else np.random.default_rng(rng)
     seed = generator.bit_generator.random_raw() >> 1
 
+    order_check = OrderCheck(bound) if could_change_order(bound, scheme.drawn) else None
     all_draws = bound.shortcut(scheme, asked.most, seed)
     if all_draws is None:
-        draws = resampled(bound.evaluate, scheme, asked.counts, bound.width, seed)
+        evaluate = bound.evaluate if order_check is None else order_check.evaluate
+        draws = resampled(evaluate, scheme, asked.counts, bound.width, seed)
         _warn_unless_finite(draws[asked.counts.index(asked.most)], "resamples")
     else:
         draws = [all_draws[:, :count] for count in asked.counts]
@@ -136,6 +139,8 @@ def bootstrap(
             own = Function(standard_error, samples, vectorized, "standard_error", bound.labels)
         found = studentized_limits(bound, own, scheme, asked, draws, inner_B, seed)
         ends[:, :, :, np.equal(asked.intervals, "studentized")] = found[:, :, :, None]
+    if order_check is not None:  # It comes last, so that its calls cannot affect any draw.
+        order_check.refuse_reordering(generator)
 
     shape = bound.shape
     outputs = {

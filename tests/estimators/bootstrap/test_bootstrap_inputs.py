@@ -297,3 +297,50 @@ def test_a_study_refuses_a_statistic_whose_order_depends_on_the_data(tmp_path):
         shares(lambda x: x.value_counts(normalize=True))
     summary = shares(lambda x: x.value_counts(normalize=True).sort_index())
     assert (abs(summary.estimate - [0.45, 0.55]) < 4 * summary.estimate_mcse).all()
+
+
+GROUPS = {"g": list("abcd") * 20, "y": np.tile([0.0, 10, 20, 30], 20) + X[:80, 0]}
+
+
+def polars_means(data, **options):
+    return data.group_by("g", **options).agg(pl.col("y").mean())
+
+
+@pytest.mark.parametrize(
+    ("table", "statistic"),
+    [
+        (pl.DataFrame, lambda d: polars_means(d, maintain_order=True)["y"]),
+        (pl.DataFrame, lambda d: polars_means(d)["y"].to_numpy()),
+        (pa.table, lambda d: d.group_by("g").aggregate([("y", "mean")])["y_mean"]),
+        (pd.DataFrame, lambda d: d.groupby("g", sort=False).y.mean().tolist()),
+        (pd.DataFrame, lambda d: d.groupby("g", sort=False, as_index=False).y.mean().y),
+    ],
+)
+def test_groups_in_order_of_appearance_are_refused(table, statistic):
+    with pytest.raises(ValueError, match="same numbers in another order.*sort the groups"):
+        bootstrap(table(GROUPS), rng=1, B=19, interval="basic", statistic=statistic)
+
+
+def test_sorted_groups_are_accepted_though_their_means_cross():
+    groups, options = GROUPS | {"y": X[:80, 0]}, {"rng": 1, "B": 19, "interval": "basic"}
+    assert_same(
+        bootstrap(
+            pl.DataFrame(groups), statistic=lambda d: polars_means(d).sort("g")["y"], **options
+        ),
+        bootstrap(pd.DataFrame(groups), statistic=lambda d: d.groupby("g").y.mean(), **options),
+    )
+
+
+@pytest.mark.parametrize(
+    "statistic", [lambda x: x - x.mean(), lambda x: [x[1:] @ x[:-1], x[2:] @ x[:-2]]]
+)
+def test_a_statistic_may_depend_on_the_order_of_the_rows(statistic):
+    result = bootstrap(x, rng=1, B=19, interval="basic", statistic=statistic)
+    np.testing.assert_array_equal(result["estimate"], statistic(x.copy()))
+
+
+def test_the_check_of_order_leaves_the_generator_as_the_draws_left_it():
+    rng, expected = np.random.default_rng(0), np.random.default_rng(0)
+    bootstrap(x, rng=rng, B=19, interval="basic", statistic=lambda x: rng.random(2))
+    expected.random(2 + 1 + 2 * 19)  # The estimate, the seed of the resamples, and the draws.
+    assert rng.random() == expected.random()
