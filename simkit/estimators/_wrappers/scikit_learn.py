@@ -100,8 +100,17 @@ def _counts_as_integers(model: Any, arguments: Mapping[str, Any]) -> None:
 
 
 def _is_count(model: Any, name: str) -> bool:
-    """Whether a model declares that a parameter takes integers, and neither 1.0 nor 2.0."""
-    from sklearn.utils._param_validation import make_constraint
+    """Whether a model declares that a parameter takes integers, and neither 1.0 nor 2.0.
+
+    scikit-learn has no public way to ask this, short of fitting the model and reading the error's
+    text. A default does not tell either: ``min_samples_leaf`` is 1, and also takes shares. So this
+    reads the private declarations. If a release moves them, the level stays a float and the model
+    refuses it, which gives no wrong number. A test in test_scikit_learn.py then fails.
+    """
+    try:
+        from sklearn.utils._param_validation import make_constraint
+    except ImportError:
+        return False
 
     declared = getattr(model, "_parameter_constraints", {}).get(name)
     constraints = list(map(make_constraint, declared)) if isinstance(declared, list) else []

@@ -17,6 +17,7 @@ from sklearn.tree import ExtraTreeRegressor
 import simkit as sk
 from simkit._spec.binding import parameters_of
 from simkit.estimators import from_sklearn
+from simkit.estimators._wrappers.scikit_learn import _is_count
 
 DATA = sk.dgps.friedman1(n=40, n_test=20).draw(np.random.default_rng(0))
 SHARED = ExtraTreeRegressor()
@@ -84,3 +85,11 @@ def test_mistakes_are_named():
         from_sklearn("ridge")
     with pytest.raises(TypeError, match=r"data must be an sk\.TrainTest, not list"):
         from_sklearn(Ridge)([1, 2])
+
+
+def test_scikit_learn_still_declares_its_counts_where_simkit_reads_them():
+    """The declarations are private, so this fails when a release of scikit-learn moves them."""
+    assert _is_count(KNeighborsRegressor(), "n_neighbors")
+    assert _is_count(ExtraTreeRegressor(), "max_depth")
+    assert not _is_count(ExtraTreeRegressor(), "max_features")
+    assert not _is_count(Ridge(), "alpha")
