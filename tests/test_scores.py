@@ -126,3 +126,16 @@ def test_cross_validation_counts_errors_as_the_score_does():
     assert np.isnan(risk(np.nan))
     with pytest.raises(ValueError, match="labels of one kind"):
         risk("1")
+
+
+@pytest.mark.parametrize("numbers", [[-1, 1], [-1.0, 1.0], [1, 2], np.array([-1, 1], object)])
+def test_true_and_false_are_refused_against_another_coding(numbers):
+    for labels, prediction in ((numbers, [False, True]), ([False, True], numbers)):
+        with pytest.raises(ValueError, match="holds True and False, which count as 1 and 0"):
+            sk.scores.error_rate(sk.TrainTest([0, 1], labels, [0, 1], labels), prediction)
+
+
+@pytest.mark.parametrize(("labels", "rate"), [([0, 1], 0), ([0.0, 1.0], 0), ([2, 1], 0.5)])
+def test_true_and_false_stand_for_the_labels_1_and_0(labels, rate):
+    data = sk.TrainTest([0, 1, 2], [0, 1, 2], [0, 1], labels)
+    assert sk.scores.error_rate(data, [False, True]) == {"error_rate": rate}

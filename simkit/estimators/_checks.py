@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.errors import did_you_mean
-from simkit._spec.reading.frames import check_row_order, column_names, match_columns
+from simkit._spec.reading.frames import (
+    check_row_order,
+    check_single_feature,
+    column_names,
+    match_columns,
+)
 from simkit._spec.train_test import TrainTest
 
 Floats = NDArray[np.float64]
@@ -60,7 +65,9 @@ def matched_test_points(data: TrainTest) -> Any:
     """Return the test inputs, with the training columns in their order if both have names."""
     if type(data.X) is np.ndarray:
         return data.X_test
-    return match_columns(data.X_test, column_names(data.X), "data.X_test", "data.X")
+    X_test = match_columns(data.X_test, column_names(data.X), "data.X_test", "data.X")
+    check_single_feature(X_test, data.X)
+    return X_test
 
 
 def inputs(data: TrainTest) -> tuple[Floats, Floats]:

@@ -120,3 +120,46 @@ def test_the_problems_read_labelled_arguments():
     assert_array_equal(plane.draw(RNG).mean_test, [23])
     curve = sk.dgps.polynomial_regression(np.poly1d([1, 0, 5]), X_test=[2], n=2)
     assert_array_equal(curve.draw(RNG).mean_test, [9])
+
+
+def test_predictions_sorted_back_into_0_to_n_are_refused_but_fresh_ones_go_by_position():
+    shuffled = pd.Series(Y).sample(frac=1, random_state=0)
+    data = sk.TrainTest(shuffled, shuffled, shuffled, shuffled)
+    with pytest.raises(ValueError, match="same row labels in different orders"):
+        sk.scores.squared_error(data, shuffled.sort_index())
+    with pytest.raises(ValueError, match="same row labels in different orders"):
+        e.bagged(lambda data: data.X_test.sort_index(), combine="mean")(data)
+    for fresh in (pd.Series(shuffled.to_numpy()), shuffled.reset_index(drop=True)):
+        assert sk.scores.squared_error(data, fresh) == {"squared_error": 0}
+
+
+def test_repeated_row_labels_in_another_order_are_refused():
+    frame = pd.DataFrame(COLUMNS, index=np.tile(np.arange(15), 2))
+    y = pd.Series(Y, frame.index)
+    with pytest.raises(ValueError, match="different orders. Labels that repeat.*ignore_index"):
+        e.least_squares(sk.TrainTest(frame, y.sort_index(), frame))
+    expected = e.least_squares(sk.TrainTest(X, Y, X))["prediction"]
+    for in_order in (y, pd.Series(Y)):
+        assert_allclose(
+            e.least_squares(sk.TrainTest(frame, in_order, frame))["prediction"], expected
+        )
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("learner", [LEARNERS[0], *LEARNERS[-4:]])
+def test_a_series_is_a_column_of_its_name(learner, table):
+    frame = table(COLUMNS)
+    for trained, tested in (
+        (frame[["age"]], frame["dose"]),
+        (frame["age"], frame[["dose"]]),
+        (frame["age"], frame["dose"]),
+    ):
+        with pytest.raises(ValueError, match=r"lacks \['age'\] and has \['dose'\].*one name"):
+            learner(sk.TrainTest(trained, Y, tested))
+
+
+def test_a_series_with_the_same_name_or_none_is_accepted():
+    ages = pd.DataFrame({"age": X[:, 0]}, index=[f"patient {i}" for i in range(30)])
+    expected = e.least_squares(sk.TrainTest(X[:, 0], Y, X[:1, 0]))["prediction"]
+    for tested in (ages.age[:1], ages.iloc[0], pd.Series(X[:1, 0]), pl.Series(X[:1, 0])):
+        assert_allclose(e.least_squares(sk.TrainTest(ages, Y, tested))["prediction"], expected)

@@ -4,6 +4,7 @@ numpy reads a table by position, so whatever turns two of them into arrays match
 """
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -152,16 +153,57 @@ def check_row_order(values: Any, other: Any, name: str, other_name: str) -> None
     """
     if not (is_labelled(values) and is_labelled(other)) or values.index.equals(other.index):
         return
-    if positions_of(values.index, other.index) is not None:
-        raise ValueError(
-            f"{name} and {other_name} have the same row labels in different orders. To pair the "
-            f"rows by label, use {name}.loc[{other_name}.index]; to pair them by position, use "
-            f"{name}.to_numpy()."
+    if len(values) != len(other) or Counter(values.index) != Counter(other.index):
+        return
+    if values.index.is_unique:
+        by_label = f"To pair the rows by label, use {name}.loc[{other_name}.index]"
+    else:
+        by_label = (
+            "Labels that repeat cannot pair the rows, so give each row its own before any "
+            "sorting, as pd.concat(..., ignore_index=True) does"
         )
+    raise ValueError(
+        f"{name} and {other_name} have the same row labels in different orders. {by_label}; to "
+        f"pair them by position, use {name}.to_numpy()."
+    )
 
 
 def check_predicted_rows(prediction: Any, rows: Any, name: str) -> None:
     """Refuse predictions that are labelled as the test rows are, but come in another order."""
-    # A Series that was made from an array is numbered from 0, which says nothing about its rows.
-    if is_labelled(prediction) and not np.array_equal(prediction.index, range(len(prediction))):
+    if is_labelled(prediction) and not _has_default_index(prediction):
         check_row_order(prediction, rows, "prediction", name)
+
+
+def _has_default_index(values: Any) -> bool:
+    """Whether pandas numbered the rows itself, so that their labels say nothing about them.
+
+    A Series that is made from an array has a RangeIndex. Shuffled labels that were sorted back
+    into 0 .. n - 1 are the same numbers, but in an ordinary Index.
+    """
+    index = values.index
+    return is_from(index, "pandas", "RangeIndex") and index.start == 0 and index.step == 1
+
+
+def check_single_feature(X_test: Any, X: Any) -> None:
+    """Refuse test inputs of one feature whose name is not that of the one training feature."""
+    trained, tested = _single_feature_name(X), _single_feature_name(X_test)
+    if trained is None or tested is None or trained == tested:
+        return
+    if is_labelled(X_test) and list(X_test.index) == [trained]:
+        return  # This is one row of a table, and its name is that row's label.
+    raise ValueError(
+        f"{mismatch([tested], [trained], 'data.X_test', 'data.X')} If they are the same feature, "
+        "give them one name, or pass data.X_test as an array."
+    )
+
+
+def _single_feature_name(values: Any) -> str | None:
+    """Return the name of a Series or of a table's only column, if it was given one."""
+    if is_from(values, "pandas", "Series") or is_from(values, "polars", "Series"):
+        names = [values.name]
+    else:
+        names = column_names(values) or []
+    # Without a given name, pandas has None or a number, and polars has "" or "column_0".
+    if len(names) == 1 and isinstance(names[0], str) and names[0] not in ("", "column_0"):
+        return names[0]
+    return None

@@ -16,6 +16,8 @@ def misclassified(
     `labels` is the data's `field`. A label that only `trained_on` holds is still a label.
     """
     if predicted.dtype.kind in "biu" and labels.dtype.kind in "biu":
+        if (predicted.dtype.kind == "b") != (labels.dtype.kind == "b"):
+            _refuse_other_coding(predicted, labels, field, trained_on)
         return np.asarray(predicted != labels)
     absent, unknown = _missing(predicted), _missing(labels)
     if np.count_nonzero(absent) or np.count_nonzero(unknown):
@@ -30,6 +32,8 @@ def misclassified(
         )
     if predicted.dtype.kind in "fO":
         _refuse_fractions(predicted, labels, trained_on)
+    if predicted.size and _holds_booleans(predicted) != _holds_booleans(labels):
+        _refuse_other_coding(predicted, labels, field, trained_on)
     return np.asarray(predicted != labels)
 
 
@@ -50,6 +54,41 @@ def _kind(labels: NDArray[Any]) -> type:
     if isinstance(first, str):
         return str
     return bytes if isinstance(first, bytes) else object
+
+
+def _holds_booleans(labels: NDArray[Any]) -> bool:
+    return isinstance(labels.item(0), bool | np.bool_)
+
+
+def _refuse_other_coding(
+    predicted: NDArray[Any], labels: NDArray[Any], field: str, trained_on: Any
+) -> None:
+    """Refuse True and False on one side, where the other codes its classes as, say, -1 and 1.
+
+    True equals 1 and False equals 0, so right answers would count as errors.
+    """
+    if not predicted.size:
+        return
+    predicts_booleans = _holds_booleans(predicted)
+    numbers = labels if predicts_booleans else predicted
+    # The usual case is integers that are all 0 or 1, which one pass over them shows.
+    if numbers.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(numbers, axis=None) <= 1:
+        return
+    classes = set(numbers.ravel().tolist())
+    if classes <= {0, 1}:
+        return
+    if predicts_booleans and trained_on is not None:
+        classes.update(np.asarray(trained_on).ravel().tolist())
+    if classes >= {0, 1}:  # Both have their usual meaning, and there are further classes.
+        return
+    boolean_side, other_side = "prediction", f"data.{field}"
+    if not predicts_booleans:
+        boolean_side, other_side = other_side, boolean_side
+    raise ValueError(
+        f"error_rate needs labels of one kind, but {boolean_side} holds True and False, which "
+        f"count as 1 and 0, and {other_side} holds other numbers. Code the classes alike on both "
+        f"sides, as np.where({boolean_side}, 1, -1) does for labels -1 and 1."
+    )
 
 
 def _refuse_fractions(predicted: NDArray[Any], labels: NDArray[Any], trained_on: Any) -> None:
