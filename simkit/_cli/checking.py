@@ -68,7 +68,7 @@ def _check(study: Study, root: Path) -> None:
             simulate(study, session, _TRIAL_REPLICATES)
     where = "" if is_quick else ", in the one cell of each estimator that was tried"
     click.echo(f"\nChecks\n  reproducible: yes{where}")
-    if any(estimator.axes for estimator in plan.program.estimators.values()):
+    if any(estimator.swept for estimator in plan.program.estimators.values()):
         click.echo("  sweep rule: kept")
     for failure in trial.failures:
         click.echo(f"  {failure}")

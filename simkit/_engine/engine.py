@@ -174,7 +174,9 @@ class Engine(ExitStack):
     def _check_shape(self, number: int, outputs: tuple[Output, ...], replicate: int) -> None:
         if self._shapes.is_new(number, outputs, replicate):
             known = self._plan.wanted[number].series.known is not None
-            self._shapes.add(number, outputs, replicate, self._plan.place(number), exact=known)
+            self._shapes.add(
+                number, outputs, replicate, self._plan.title_with_levels(number), exact=known
+            )
 
     def _stored_check(self, look: Survey) -> StoredCheck:
         self._origins.survey(self._journal.origins().values(), look)
@@ -273,7 +275,9 @@ class Engine(ExitStack):
         self._shapes.resolve()
         for label in [] if self._retry else self._never_completed():
             cells = sum(w.series.estimator == label and not w.series.known for w in plan.wanted)
-            attempts = max(_ATTEMPTS_A_CELL, -(-_ATTEMPTS // cells)) * plan.program.block
+            attempts = (
+                max(_ATTEMPTS_A_CELL, -(-_ATTEMPTS // cells)) * plan.program.replicates_per_call
+            )
             trial = self._inventory.missing([min(count, attempts) for count in counts])
             self._store(self.dispatcher.run(_keeping(trial, label.__eq__)))
             if label in self._never_completed():
@@ -315,7 +319,7 @@ class Engine(ExitStack):
         self._check_shape(piece.series, piece.outputs, first)
         self._origins.note_own_files(piece)
         if piece.tag or piece.setup_seconds:
-            component = self._plan.component(piece.series)
+            component = self._plan.producer(piece.series)
             seconds = piece.setup_seconds + (piece.seconds if piece.tag else 0)
             self._first_calls[component] = max(self._first_calls.get(component, 0), seconds)
         return Entry(self._ids[piece.series], piece, self._origins.of(piece.series, piece.reads))

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from simkit._engine.plan.plan import Cell, kept_cells, restricted
+from simkit._engine.plan.cells import Cell, kept_cells, restricted
 from simkit._engine.plan.program import Program, compile_study
+from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.versions import Versions
 from simkit._engine.plan.work import DataCell, Series
-from simkit._engine.replicate.arguments import CellArguments, FixedValues
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.bound_stage import BoundStage
 from simkit._engine.replicate.calls import Caller
-from simkit._engine.replicate.columns import StageValues
+from simkit._engine.replicate.drawing import DataSource
 from simkit._engine.replicate.estimating import EstimatorGroup
-from simkit._engine.replicate.execute import DataStage, block_of
-from simkit._engine.replicate.known import Known
-from simkit._engine.replicate.tracking import Tracker, TrackingHints
+from simkit._engine.replicate.values import StageValues, block_of
 from simkit._engine.shipping.loading import Modules
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.grid import Label, key_of
 from simkit._spec.study import Study
+
+_MOST_LEVELS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -51,62 +53,6 @@ class Replay:
     known: dict[str, Any]
     outputs: dict[str, Any]
     scores: dict[str, Any]
-
-
-def _position(name: str, given: Any, labels: Sequence[Label]) -> int:
-    try:
-        key = key_of(given)
-    except TypeError:
-        key = str(given)
-    if isinstance(key, str) and not isinstance(labels[0], str):  # From the command line.
-        with contextlib.suppress(ValueError):
-            key = int(key) if key.isdigit() else float(key)
-    for position, label in enumerate(labels):
-        if label in (key, str(key)):
-            return position
-    shown = ", ".join(map(repr, labels[:12])) + (", ..." if len(labels) > 12 else "")
-    raise StudyError(f"{name} has no level {given!r}. Its levels: {shown}.")
-
-
-def _matching_cells(
-    study: Study, program: Program, given: dict[str, Any]
-) -> tuple[list[Cell], set[str]]:
-    """Return one cell for each estimator and the factors left open, or say which is needed."""
-    coords = study.cell_coords | {name: f.labels for name, f in program.factors.items()}
-    for name in given:
-        if name not in coords:
-            raise StudyError(
-                f"Study {study.name!r} has no factor {name!r}.{did_you_mean(name, coords)}"
-            )
-    chosen = {name: _position(name, value, coords[name]) for name, value in given.items()}
-    dgps, estimators = list(program.sources), list(program.estimators)
-    scenarios = len(study.design.scenarios) or 1
-    by_estimator: dict[str, Cell] = {}
-    unsettled: set[str] = set()
-    for cell in kept_cells(study):
-        codes = dict(
-            cell.levels, dgp=dgps.index(cell.dgp), estimator=estimators.index(cell.estimator)
-        )
-        codes["scenario"] = cell.position // len(estimators) % scenarios
-        if any(codes[name] != position for name, position in chosen.items()):
-            continue
-        first = next(iter(by_estimator.values()), cell)
-        own = by_estimator.setdefault(cell.estimator, cell)
-        unsettled.update(name for name, _ in set(cell.levels) - set(first.levels))
-        needed = program.measured_by(cell.dgp, cell.estimator)
-        open_names = [n for n, c in cell.levels if n in needed and (n, c) not in own.levels]
-        open_names += [
-            n
-            for n, c in restricted(cell.levels, program.sources[cell.dgp].factors)
-            if (n, c) not in first.levels
-        ]
-        for name in ["dgp"] * (cell.dgp != first.dgp) + open_names:
-            raise StudyError(f"Say which {name} to replay, as in {name}={coords[name][0]!r}.")
-    if not by_estimator:
-        raise StudyError(f"Study {study.name!r} has no cell with {given}.")
-    return list(by_estimator.values()), unsettled | (
-        {"estimator"} if len(by_estimator) > 1 else set()
-    )
 
 
 def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
@@ -138,54 +84,126 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
     """
     if not isinstance(replicate, numbers.Integral) or not 0 <= replicate < 2**62:
         raise StudyError(f"replicate must be a whole number, 0 or more, not {replicate!r}.")
-    replicate, program = int(replicate), compile_study(study)
-    cells, unsettled = _matching_cells(study, program, cell)
-    source, caller = (
-        program.sources[cells[0].dgp],
-        Caller(Tracker(TrackingHints({}, {})), raising=True),
-    )
-    data_cell = DataCell(cells[0].dgp, restricted(cells[0].levels, source.factors))
-    cell_arguments = CellArguments(
-        FixedValues(program, caller.tracker, caller.streams.rng), data_cell
-    )
+    program = compile_study(study)
+    cells = _cells_to_replay(study, program, cell)
+    caller = Caller(raising=True)
+    with threadpool_limits(1), _running_here(study, program, caller), caller.active():
+        return _replayed(Binder(program, caller), cells, int(replicate))
 
-    def one(column: StageValues) -> Any:
-        return column.between(replicate, replicate + 1).rows()[0]
 
-    with contextlib.ExitStack() as stack, threadpool_limits(1), caller.active():
-        with contextlib.suppress(StudyError):
-            versions = Versions(study.name, program)
-            stack.callback(lambda: versions.remember_running(caller.tracker.titles_that_keep()))
-        stack.enter_context(Modules().installed())
-        drawer = DataStage(cell_arguments, caller)
+@contextlib.contextmanager
+def _running_here(study: Study, program: Program, caller: Caller) -> Iterator[None]:
+    """Return a context after which a run does not take what the calls changed for an edit."""
+    try:
+        state = Versions(study.name, program).state
+    except StudyError:  # A study that cannot be fingerprinted cannot be run, but can be replayed.
+        state = None
+    try:
+        with Modules().installed():
+            yield
+    finally:
+        if state is not None:
+            state.remember_running(caller.tracker.titles_that_keep())
 
-        def data_for(batched: bool) -> StageValues:
-            return drawer.draw(block_of(replicate) if batched else range(replicate, replicate + 1))[
-                0
-            ]
 
-        exact = {}
-        for name, value in source.exact.items():
-            own = restricted(cells[0].levels, source.names_for(name))
-            if source.names_for(name) & unsettled:
-                continue
-            if source.varies(name):
-                label = cells[0].estimator if "estimator" in value.names else ""
-                exact[name] = one(
-                    Known(cell_arguments, caller, name, own, label).values(data_for(value.batched))[
-                        0
-                    ]
-                )
-            else:
-                exact[name] = cell_arguments.fixed(name, cells[0].levels, cells[0].estimator)
-        outputs, scores = {}, {}
-        for _, dgp, levels, label in cells:
-            series = Series(0, label, restricted(levels, program.measured_by(dgp, label)))
-            group = EstimatorGroup(cell_arguments, caller, [series])
-            outputs[label], score = group.explain(data_for(group.batched), replicate)
+def _replayed(binder: Binder, matching: list[Cell], replicate: int) -> Replay:
+    first = matching[0]
+    stages = binder.program.stages[first.dgp]
+    data_cell = DataCell(first.dgp, restricted(first.levels, stages.draw.factors))
+    setup = binder.setup(data_cell).value
+    source = DataSource(binder, data_cell)
+
+    def data_for(stage: Stage) -> StageValues:
+        span = block_of(replicate) if stage.needs_blocks else range(replicate, replicate + 1)
+        data, _ = source.draw(span)
+        return data
+
+    exact = {}
+    at = Coordinates(first.dgp, first.levels, first.estimator)
+    for name, stage in stages.exact.items():
+        versions = {
+            (restricted(cell.levels, stage.factors), stage.label_seen(cell.estimator))
+            for cell in matching
+        }
+        if len(versions) > 1:
+            continue  # It depends on something that was not given.
+        if stage.per_replicate:
+            values, _ = BoundStage(binder, stage, at).run(data_for(stage))
+            exact[name] = values.row(replicate)
+        else:
+            exact[name] = binder.fixed(stage, at)
+
+    outputs: dict[str, Any] = {}
+    scores: dict[str, Any] = {}
+    for cell in matching:
+        label, stage = cell.estimator, stages.outputs[cell.estimator]
+        if label not in outputs:
+            series = Series(0, label, restricted(cell.levels, stage.factors))
+            group = EstimatorGroup(binder, cell.dgp, [series])
+            outputs[label], score = group.replay(data_for(stage), replicate)
             if score is not None:
                 scores[label] = score
-        data = one(data_for(False))
-    if not study.estimators:
+    if not first.estimator:
         outputs, scores = outputs[""], scores.get("", {})
-    return Replay(data, cell_arguments.setup, exact.pop("truth", None), exact, outputs, scores)
+    data = data_for(stages.draw).row(replicate)
+    return Replay(data, setup, exact.pop("truth", None), exact, outputs, scores)
+
+
+def _cells_to_replay(study: Study, program: Program, given: dict[str, Any]) -> list[Cell]:
+    """Return the cells that have the given labels, which must settle the data and the outputs."""
+    labels = study.cell_coords | {name: f.labels for name, f in program.factors.items()}
+    for name in given:
+        if name not in labels:
+            raise StudyError(
+                f"Study {study.name!r} has no factor {name!r}.{did_you_mean(name, labels)}"
+            )
+    chosen = {name: _code_of(name, value, labels[name]) for name, value in given.items()}
+    matching = [c for c in kept_cells(study) if chosen.items() <= _codes(c, study, program).items()]
+    if not matching:
+        raise StudyError(f"Study {study.name!r} has no cell with {given}.")
+    if needed := next(_unsettled(program, matching), None):
+        raise StudyError(f"Say which {needed} to replay, as in {needed}={labels[needed][0]!r}.")
+    return matching
+
+
+def _codes(cell: Cell, study: Study, program: Program) -> dict[str, int]:
+    """Return a cell's position along each dimension and factor that a user can name."""
+    scenarios = len(study.design.scenarios) or 1
+    return dict(
+        cell.levels,
+        dgp=list(program.stages).index(cell.dgp),
+        scenario=cell.position // len(program.estimators) % scenarios,
+        estimator=list(program.estimators).index(cell.estimator),
+    )
+
+
+def _unsettled(program: Program, cells: list[Cell]) -> Iterator[str]:
+    """Yield the names along which some cells differ in their data, or in an estimator's outputs."""
+    first, first_of_estimator = cells[0], dict[str, Cell]()
+    for cell in cells:
+        if cell.dgp != first.dgp:
+            yield "dgp"
+        stages = program.stages[cell.dgp]
+        peer = first_of_estimator.setdefault(cell.estimator, cell)
+        for stage, other in ((stages.outputs[cell.estimator], peer), (stages.draw, first)):
+            for name, code in restricted(cell.levels, stage.factors):
+                if (name, code) not in other.levels:
+                    yield name
+
+
+def _code_of(name: str, given: Any, labels: Sequence[Label]) -> int:
+    """Return the position of a level, which may be given as text, as on the command line."""
+    try:
+        key = key_of(given)
+    except TypeError:
+        key = str(given)
+    if isinstance(key, str) and not isinstance(labels[0], str):
+        with contextlib.suppress(ValueError):
+            key = int(key) if key.isdigit() else float(key)
+    for code, label in enumerate(labels):
+        if label in (key, str(key)):
+            return code
+    shown = ", ".join(map(repr, labels[:_MOST_LEVELS_SHOWN]))
+    if len(labels) > _MOST_LEVELS_SHOWN:
+        shown += ", ..."
+    raise StudyError(f"{name} has no level {given!r}. Its levels: {shown}.")

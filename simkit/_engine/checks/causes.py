@@ -65,7 +65,7 @@ def _settings_in(functions: list[types.FunctionType]) -> list[tuple[str, str]]:
 
 def reached_by(plan: Plan, number: int) -> list[Fingerprint]:
     """Return the fingerprints of all that a series is known to come from."""
-    subjects = [plan.versions.subjects[title] for title in plan.wanted[number].titles]
+    subjects = [plan.versions.fingerprinted[title] for title in plan.wanted[number].titles]
     return [each for subject in subjects for each in subject.reached]
 
 

@@ -73,7 +73,7 @@ class NewCheck:
         """
         versions = self._plan.versions
         self._errors = self._distinct_errors()
-        self._changes_objects = has_originals and versions.are_changed()
+        self._changes_objects = has_originals and versions.state.has_changed()
         repeater = self._backwards(dispatcher, fresh_copy())
         refusal = self._unrepeatable(repeater)
         differs = repeater.findings.of_nature(*_DIFFERENCES)
@@ -97,7 +97,7 @@ class NewCheck:
         seen: dict[object, set[str]] = {}
         found: dict[int, list[range]] = {}
         for number, new in self.unchecked.items():
-            known = seen.setdefault(self._plan.component(number), set())
+            known = seen.setdefault(self._plan.producer(number), set())
             for traceback, replicate in first_of_each_error(self._journal, new).items():
                 if traceback not in known and len(known) < _ERRORS_REPEATED:
                     known.add(traceback)
@@ -129,7 +129,7 @@ class NewCheck:
         """
         repeater = self._repeater(dispatcher)
         numbers = [
-            n for n in self.unchecked if self._plan.component(n)[0] not in dispatcher.slow_setups
+            n for n in self.unchecked if self._plan.producer(n).dgp not in dispatcher.slow_setups
         ]
         spans = {n: repeater.sample(n, self.unchecked[n]).spans(1, _LATE) for n in numbers}
         repeater.compare_alone(spans, self._seconds)
@@ -138,8 +138,8 @@ class NewCheck:
     def _refusal(self, mismatch: Mismatch, repeater: Repeater, error: StudyError) -> Refusal:
         """Return a refusal of every component that differs, since the cause may be in their dgp."""
         differing = [mismatch, *repeater.findings.of_nature(*_DIFFERENCES)]
-        components = {self._plan.component(each.number) for each in differing}
-        return Refusal([n for n in self.unchecked if self._plan.component(n) in components], error)
+        components = {self._plan.producer(each.number) for each in differing}
+        return Refusal([n for n in self.unchecked if self._plan.producer(n) in components], error)
 
     def _unrepeatable(self, repeater: Repeater) -> Refusal | None:
         worst_first = repeater.findings.of_nature(
@@ -157,7 +157,8 @@ class NewCheck:
         # With workers=0, the copy of a program that uses sets runs in another process.
         causes = self._causes(mismatch, repeater, with_settings=self._plan.versions.uses_sets)
         error = StudyError(
-            f"Replicate {mismatch.replicate} of {self._plan.place(mismatch.number)} is not "
+            f"Replicate {mismatch.replicate} of "
+            f"{self._plan.title_with_levels(mismatch.number)} is not "
             f"reproducible: in a fresh copy of the program, {mismatch.text}. "
             + (f"{causes} Otherwise: {STATE}" if causes else STATE)
         )
@@ -176,7 +177,7 @@ class NewCheck:
         quick = [
             number
             for number in sorted(costs, key=costs.__getitem__)
-            if costs[number] + first_calls.get(plan.component(number), 0) < _SLOWEST_CALL_HERE
+            if costs[number] + first_calls.get(plan.producer(number), 0) < _SLOWEST_CALL_HERE
         ]
         if not quick:
             return None
@@ -186,7 +187,7 @@ class NewCheck:
             # This machine may lack what a setup needs, which is no evidence against the workers.
             with suppress(StudyError):
                 self._compare_here(repeater, quick)
-            self._changes_objects = plan.versions.are_changed()
+            self._changes_objects = plan.versions.state.has_changed()
         differing = repeater.findings.of_nature(Nature.OTHER_VALUE, Nature.NO_LONGER_RAISES)
         if not differing:
             return None
@@ -203,7 +204,7 @@ class NewCheck:
             if (left := deadline - time.monotonic()) > 0:
                 repeater.compare(spans(numbers, count), seconds=left)
 
-        cheapest = {plan.component(number): number for number in reversed(cheapest_first)}
+        cheapest = {plan.producer(number): number for number in reversed(cheapest_first)}
         repeater.compare(spans(cheapest.values(), 1))
         repeater.compare({n: self._errors[n] for n in cheapest_first if n in self._errors})
         while_there_is_time(set(cheapest_first) - set(cheapest.values()), 1)
@@ -233,7 +234,8 @@ class NewCheck:
         else:
             what = f"works in this process, but on a worker it raises {mismatch.text}"
         return StudyError(
-            f"Replicate {mismatch.replicate} of {self._plan.place(mismatch.number)} {what}. "
+            f"Replicate {mismatch.replicate} of "
+            f"{self._plan.title_with_levels(mismatch.number)} {what}. "
             f"{self._causes(mismatch, repeater, with_settings=True)} If it uses an object that "
             "does not survive pickling, make that in setup, or use workers=0."
         )

@@ -55,19 +55,19 @@ def pilot(plan: Plan, pool: Pool) -> Pilot:
     for number, piece in pieces.items():
         known = plan.wanted[number].series.known is not None
         if piece.outputs:
-            shapes.add(number, piece.outputs, piece.start, plan.place(number), exact=known)
+            shapes.add(
+                number, piece.outputs, piece.start, plan.title_with_levels(number), exact=known
+            )
         for incident, replicates in piece.incidents.items():
-            where = f"{plan.place(number)}, replicate {replicates[0]}"
+            where = f"{plan.title_with_levels(number)}, replicate {replicates[0]}"
             failures.setdefault(
                 incident.message, f"{incident.status.name.lower()} in {where}: {incident.message}"
             )
-        by_component.setdefault(plan.component(number), []).append(
-            piece.seconds / len(piece.status)
-        )
+        by_component.setdefault(plan.producer(number), []).append(piece.seconds / len(piece.status))
     shapes.resolve()
     typical = {component: statistics.fmean(times) for component, times in by_component.items()}
     seconds = [
-        pieces[n].seconds / len(pieces[n].status) if n in pieces else typical[plan.component(n)]
+        pieces[n].seconds / len(pieces[n].status) if n in pieces else typical[plan.producer(n)]
         for n in numbers
     ]
     return Pilot(seconds, shapes.numbers(), list(failures.values())[:10])

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simkit._engine.checks.comparing import difference, disagreement, result_at
+from simkit._engine.plan.cells import Levels
 from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.program import Levels
 from simkit._engine.plan.work import AGAIN, Piece, Work, results_in
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._spec.errors import StudyError
@@ -30,9 +30,9 @@ def choose(plan: Plan, candidates: Iterable[tuple[int, int]]) -> list[Probe]:
     calls: dict[object, dict[tuple[int, int, Levels], list[int]]] = {}
     for number, replicate in candidates:
         series, data, *_ = plan.wanted[number]
-        axes = () if series.known else plan.program.estimators[series.estimator].axes
+        axes = () if series.known else plan.program.estimators[series.estimator].swept
         call = replicate, data, tuple(level for level in series.levels if level[0] not in axes)
-        calls.setdefault(plan.component(number), {}).setdefault(call, []).append(number)
+        calls.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
     chosen = (max(found.items(), key=lambda item: len(item[1])) for found in calls.values())
     return [Probe(tuple(numbers), call[0]) for call, numbers in chosen]
 
@@ -87,8 +87,8 @@ def _checked(plan: Plan, pieces: list[Piece], replicate: int) -> list[Piece]:
         one, other = result_at(firsts[number], replicate), result_at(piece, replicate)
         if isinstance(one, dict) and isinstance(other, dict) and (found := difference(one, other)):
             raise StudyError(
-                f"Replicate {replicate} of {plan.place(number)} is not reproducible: on "
-                f"two runs, {found}. Draw only from the 'rng' parameter. The usual causes are "
+                f"Replicate {replicate} of {plan.title_with_levels(number)} is not reproducible: "
+                f"on two runs, {found}. Draw only from the 'rng' parameter. The usual causes are "
                 "np.random.default_rng() without a seed, numba's or torch's own generator, "
                 "the clock, state that is kept between calls, and writing to a setup."
             )
@@ -99,7 +99,7 @@ def _checked(plan: Plan, pieces: list[Piece], replicate: int) -> list[Piece]:
             if number in _widened(plan, list(firsts)):
                 cause += " Also, this level is an integer alone, but a float in an array of floats."
             raise StudyError(
-                f"{plan.place(number)} breaks the rule of @sk.sweeps, that a level's "
+                f"{plan.title_with_levels(number)} breaks the rule of @sk.sweeps, that a level's "
                 f"value does not depend on the other levels: swept and alone, {found} "
                 f"(replicate {replicate}). {cause}"
             )

@@ -181,7 +181,7 @@ class Repeater:
         """Return the first few mismatches of each component that has any."""
         found: dict[object, list[Mismatch]] = {}
         for mismatch in mismatches:
-            found.setdefault(self._plan.component(mismatch.number), []).append(mismatch)
+            found.setdefault(self._plan.producer(mismatch.number), []).append(mismatch)
         return [mismatch for own in found.values() for mismatch in own[:count]]
 
     def unrepeatable(self, mismatch: Mismatch) -> StudyError | None:
@@ -203,7 +203,7 @@ class Repeater:
             work._replace(tag="late", copy=late, follows=True),
         ]
         by_tag = {piece.tag: piece for pieces in self._dispatcher.run(works) for piece in pieces}
-        subject = f"Replicate {replicate} of {plan.place(number)} is not reproducible"
+        subject = f"Replicate {replicate} of {plan.title_with_levels(number)} is not reproducible"
         if found := disagreement(by_tag["once"], by_tag["twice"], replicate):
             return StudyError(
                 f"{subject}: on two runs, {found}. Draw only from the 'rng' parameter. The usual "
@@ -216,9 +216,9 @@ class Repeater:
 
     def _earlier_calls(self, number: int, replicate: int) -> list[Work]:
         """Return a call of the same component in its first cell, and one in this cell."""
-        component, works = self._plan.component(number), []
+        component, works = self._plan.producer(number), []
         stored = (n for n, blocks in enumerate(self._blocks) if blocks)
-        first = next(n for n in stored if self._plan.component(n) == component)
+        first = next(n for n in stored if self._plan.producer(n) == component)
         for series in dict.fromkeys((first, number)):
             early = (r for span in self.sample(series).spans(2, 0) for r in span)
             others = [r for r in early if (series, r) != (number, replicate)]

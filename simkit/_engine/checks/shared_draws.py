@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.checks.here import cell_here, draw
+from simkit._engine.checks.here import draw, program_here
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import DataCell
-from simkit._engine.replicate.columns import leaves_of
+from simkit._engine.replicate.values import leaves_of
 from simkit._spec.decorators import BLOCK
 
 _BLOCKS, _SECONDS = 6, 1.0
@@ -26,11 +26,11 @@ _FALSE_ALARM = 1e-7  # For each test.
 def dgps_that_share_draws(plan: Plan, counts: Sequence[int]) -> list[str]:
     """Return the labels of those that have a single block of replicates, and are found to."""
     found = []
-    for label, source in plan.program.sources.items():
+    for label, stages in plan.program.stages.items():
         own = [(c, n) for c, n in zip(plan.data_cells, counts, strict=True) if c.dgp == label]
         has_one_block = max((count for _, count in own), default=0) <= BLOCK
         # With a timeout a call may hang, and here nothing could stop it.
-        if source.draw.batched and has_one_block and plan.study.timeout is None:
+        if stages.draw.batched and has_one_block and plan.study.timeout is None:
             deadline = time.monotonic() + _SECONDS
             in_time = (cell for cell, _ in reversed(own) if time.monotonic() < deadline)
             if any(_blocks_differ(plan, cell) for cell in in_time):
@@ -50,9 +50,9 @@ def _blocks_differ(plan: Plan, cell: DataCell) -> bool:
     from scipy import stats
 
     blocks = []
-    with cell_here(plan, cell) as (cell_arguments, caller):
+    with program_here(plan) as binder:
         for start in range(0, _BLOCKS * BLOCK, BLOCK):
-            if (data := draw(cell_arguments, caller, range(start, start + BLOCK))).replicates:
+            if (data := draw(binder, cell, range(start, start + BLOCK))).replicates:
                 blocks.append(list(_numbers(data.stacked())))
     for variable in map(np.array, zip(*blocks, strict=False)) if len(blocks) > 1 else ():
         # A shared draw shifts a block's values, or scales them.

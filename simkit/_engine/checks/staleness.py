@@ -104,11 +104,11 @@ class StoredCheck:
             {n: repeater.sample(n).spans(1, self._position) for n in numbers}, seconds=seconds
         )
         changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
-        stale, troubled = self._implicated(changed), {plan.component(m.number)[0] for m in changed}
+        stale, troubled = self._implicated(changed), {plan.producer(m.number).dgp for m in changed}
         closer = {}
         for number in findings.reads.keys() - stale:
             # What has changed one estimator's results may lie in the dgp, and reach the others'.
-            if plan.component(number)[0] in troubled or self._has_unknown_inputs(number, repeater):
+            if plan.producer(number).dgp in troubled or self._has_unknown_inputs(number, repeater):
                 self._doubted[number] = blocks[number]
             elif number in findings.discrete:
                 closer[number] = repeater.sample(number).spans(DISCRETE_REPLICATES, self._position)
@@ -125,19 +125,19 @@ class StoredCheck:
         cause. For a library, which nearly all share, that is only the same estimator's.
         """
         plan = self._plan
-        components = {plan.component(mismatch.number) for mismatch in changed}
+        components = {plan.producer(mismatch.number) for mismatch in changed}
         causes = {
-            (input_, plan.component(mismatch.number)[1:] if input_.kind in LIBRARY else None)
+            (input_, plan.producer(mismatch.number)[1:] if input_.kind in LIBRARY else None)
             for mismatch in changed
             for input_ in self.doubts.get(mismatch.number, ())
         }
 
         def shares_a_cause(number: int) -> bool:
-            users = (None, plan.component(number)[1:])
+            users = (None, plan.producer(number)[1:])
             return any((i, user) in causes for i in self.doubts.get(number, ()) for user in users)
 
         numbers = self._numbers if changed else []
-        return {n for n in numbers if plan.component(n) in components or shares_a_cause(n)}
+        return {n for n in numbers if plan.producer(n) in components or shares_a_cause(n)}
 
     def _has_unknown_inputs(self, number: int, repeater: Repeater) -> bool:
         """Whether a series from before origins were recorded turns out to have inputs."""

@@ -6,9 +6,11 @@ import pickle
 import time
 from contextlib import suppress
 
-from simkit._engine.checks.here import cell_here, draw
-from simkit._engine.plan.plan import Cell, Plan
-from simkit._engine.plan.program import Component
+from simkit._engine.checks.here import draw, program_here
+from simkit._engine.plan.cells import Cell
+from simkit._engine.plan.plan import Plan
+from simkit._engine.plan.stages import Stage
+from simkit._engine.replicate.arguments import Coordinates
 from simkit._engine.shipping.hints import keepers_of
 from simkit._engine.store.inventory import Inventory
 from simkit._spec.errors import StudyError
@@ -22,14 +24,12 @@ def check_truths(plan: Plan, inventory: Inventory) -> None:
     They are computed once, where no dgp has run, so a variable that the dgp sets would be unset.
     """
     keepers, exposed = keepers_of(plan.program, plan.versions), {}
-    for label, source in plan.program.sources.items():
-        writers = {component.title for component in (source.draw, source.setup) if component}
+    for label, stages in plan.program.stages.items():
+        writers = {stage.title for stage in stages.draw.lineage}
         exposed[label] = [
-            name
-            for name, value in source.exact.items()
-            if isinstance(value, Component)
-            and not source.varies(name)
-            and keepers[value.title] & writers
+            stage
+            for stage in stages.exact.values()
+            if stage.component and not stage.per_replicate and keepers[stage.title] & writers
         ]
     if not any(exposed.values()):
         return
@@ -43,28 +43,24 @@ def check_truths(plan: Plan, inventory: Inventory) -> None:
             _check_cell(plan, cell, exposed[cell.dgp], safe[0])
 
 
-def _check_cell(plan: Plan, cell: Cell, names: list[str], replicate: int) -> None:
+def _check_cell(plan: Plan, cell: Cell, stages: list[Stage], replicate: int) -> None:
+    data_cell = plan.data_cells[plan.data_cell_of_cell[cell.position]]
+    at = Coordinates(cell.dgp, cell.levels, cell.estimator)
     changed = []
     with (
-        cell_here(plan, plan.data_cells[plan.data_cell_of_cell[cell.position]]) as (
-            cell_arguments,
-            caller,
-        ),
+        program_here(plan) as binder,
         suppress(pickle.PicklingError, TypeError, AttributeError),  # A score's may be any object.
     ):
 
         def values() -> list[bytes]:
-            return [
-                pickle.dumps(cell_arguments.fixed(name, cell.levels, cell.estimator))
-                for name in names
-            ]
+            return [pickle.dumps(binder.fixed(stage, at)) for stage in stages]
 
         before = values()
-        draw(cell_arguments, caller, range(replicate, replicate + 1))
-        changed = [n for n, one, other in zip(names, before, values(), strict=True) if one != other]
+        draw(binder, data_cell, range(replicate, replicate + 1))
+        changed = [s for s, old, new in zip(stages, before, values(), strict=True) if old != new]
     if changed:
         raise StudyError(
-            f"{cell_arguments.source.title_of(changed[0])} has another value once the dgp has run, "
+            f"{changed[0].title} has another value once the dgp has run, "
             "as when it reads a module's variable that the dgp sets. It is computed apart from the "
             "dgp, so compute it from the factors that it names, or set the variable in it too."
         )

@@ -1,1 +1,1 @@
-"""What a study wants computed: its components, their versions, its series and their work."""
+"""What a study wants computed: its stages, their versions, its series, and the work to do."""

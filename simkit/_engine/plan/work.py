@@ -10,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.fingerprints.inputs import States
-from simkit._engine.plan.program import Levels
+from simkit._engine.plan.cells import Levels
 from simkit._spec.grid import Label
 from simkit._spec.record import Status
 
 AGAIN = "again"
-"""The tag of work that repeats the work before it, on copies of all that was lent to that."""
+"""The tag of work that repeats the work before it, with a copy of every argument.
+
+The first time, shared arguments were lent as read-only views. A function that hides the error from
+writing to one gives another result on a copy, which is how it is caught.
+"""
 
 
 class DataCell(NamedTuple):
@@ -29,9 +33,12 @@ class Series(NamedTuple):
     """What is stored for each replicate of a data cell: outputs, or a known value."""
 
     number: int
+    """Its index in `Plan.wanted`."""
     estimator: str
     levels: Levels
+    """Of the factors that it depends on."""
     known: str | None = None
+    """The name of the exact value that it holds, or None if it holds outputs."""
 
 
 class Work(NamedTuple):
@@ -50,7 +57,7 @@ class Work(NamedTuple):
 
 
 class Incident(NamedTuple):
-    """An error or a warning."""
+    """An error, time-out, crash or warning in a call."""
 
     status: Status
     message: str
@@ -73,15 +80,18 @@ class Piece(NamedTuple):
     """Consecutive replicates of one series."""
 
     series: int
+    """Its number in the plan, or its id in the journal if it was read from there."""
     start: int
     status: NDArray[np.int8]
     outputs: tuple[Output, ...]
     """Empty if every replicate failed."""
     values: tuple[NDArray[np.float64], ...]
+    """An array for each output, with a row for each replicate."""
     incidents: dict[Incident, list[int]]
-    """The replicates that each note is about."""
+    """The replicates that each incident happened on."""
     seconds: float
     tag: str = ""
+    """That of the work which it came from."""
     reads: States = frozenset()
     """The inputs that its calls were seen to use."""
     scratch: frozenset[str] = frozenset()
@@ -99,8 +109,12 @@ class Piece(NamedTuple):
         return int(np.count_nonzero(self.status <= Status.WARNED))
 
 
-CallId = tuple[int, int]
-"""One call: the number that identifies a function and its arguments, and the replicate."""
+class CallId(NamedTuple):
+    """Identifies one call, so that a process can say in which call it crashed."""
+
+    call: int
+    """A hash of the function and the arguments that its replicates share."""
+    replicate: int
 
 
 class Task(NamedTuple):
@@ -139,19 +153,22 @@ def results_in(works: Iterable[Work]) -> int:
 
 def remainder(works: Iterable[Work], pieces: Iterable[Piece]) -> list[Work]:
     """Return the parts of a task's works that its pieces do not cover."""
-    following = {(piece.tag, piece.series, piece.start): piece.stop for piece in pieces}
+    stop_of_piece = {(piece.tag, piece.series, piece.start): piece.stop for piece in pieces}
+
+    def first_missing(work: Work, series: Series) -> int:
+        replicate = work.start
+        while replicate < work.stop and (work.tag, series.number, replicate) in stop_of_piece:
+            replicate = stop_of_piece[work.tag, series.number, replicate]
+        return replicate
+
     left = []
     for work in works:
         by_start: dict[int, list[Series]] = {}
         for series in work.series:
-            reached = work.start
-            while reached < work.stop and (work.tag, series.number, reached) in following:
-                reached = following[work.tag, series.number, reached]
-            by_start.setdefault(reached, []).append(series)
+            by_start.setdefault(first_missing(work, series), []).append(series)
         # Series that are behind catch up first, so that from there on all share their data again.
-        starts = sorted(by_start.keys() | {work.stop})
         behind: tuple[Series, ...] = ()
-        for start, stop in itertools.pairwise(starts):
+        for start, stop in itertools.pairwise(sorted(by_start.keys() | {work.stop})):
             behind += tuple(by_start[start])
             left.append(work._replace(series=behind, start=start, stop=stop))
     return left

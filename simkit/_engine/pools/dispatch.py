@@ -8,7 +8,8 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
-from simkit._engine.plan.plan import Plan, restricted
+from simkit._engine.plan.cells import restricted
+from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import (
     AGAIN,
     CallId,
@@ -62,7 +63,9 @@ class Dispatcher:
         return sum(self._cost(work) * (work.stop - work.start) for work in works)
 
     def _needs_blocks(self, work: Work, series: Series) -> bool:
-        return self._program.needs_blocks(work.cell.dgp, series.estimator, series.known)
+        return (
+            self._program.stages[work.cell.dgp].stored(series.estimator, series.known).needs_blocks
+        )
 
     def _separated(self, works: Iterable[Work]) -> Iterator[Work]:
         """Part batched series from plain ones, which may be too slow to wait for a whole block."""
@@ -77,7 +80,7 @@ class Dispatcher:
         groups: dict[object, list[Work]] = {}
         group: list[Work] = []
         for number, work in enumerate(works):
-            setup, (dgp, levels) = self._program.sources[work.cell.dgp].setup, work.cell
+            setup, (dgp, levels) = self._program.stages[work.cell.dgp].setup, work.cell
             if not (work.follows and groups):
                 key = (dgp, restricted(levels, setup.factors)) if setup else number
                 group = groups.setdefault(key, [])
@@ -120,7 +123,7 @@ class Dispatcher:
             counts[piece.series] += len(piece.status)
         for piece in pieces:
             if piece.setup_seconds > SLOW_SETUP:
-                self.slow_setups.add(self._plan.component(piece.series)[0])
+                self.slow_setups.add(self._plan.producer(piece.series).dgp)
         self._costs |= {series: max(seconds[series] / n, 1e-9) for series, n in counts.items()}
         self._recent = max(sum(seconds.values()) / sum(counts.values()), 1e-9)
 

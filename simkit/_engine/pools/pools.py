@@ -90,11 +90,13 @@ class InProcessPool:
         self._guard = Supervisor(os.environ | {"PYTHONHASHSEED": "random"})
         self._closing.callback(self._guard.close)
         if leave_traces:
-            versions.clear_caches()
+            versions.state.clear_caches()
             tracker = self._executor.tracker
-            self._closing.callback(lambda: versions.remember_running(tracker.titles_that_keep()))
+            self._closing.callback(
+                lambda: versions.state.remember_running(tracker.titles_that_keep())
+            )
         else:
-            self._closing.enter_context(versions.without_a_trace())
+            self._closing.enter_context(versions.state.without_a_trace())
 
     def slots(self) -> int:
         return 1

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from simkit._engine.plan.work import CallId, Incident
 from simkit._engine.pools import lifeline
 from simkit._engine.pools.supervisor import CALLS, IDENTITY, PAUSED, REPLICATE, shared_words
-from simkit._engine.replicate.calls import KnownToCrashError
+from simkit._engine.replicate.incidents import KnownToCrashError
 from simkit._engine.shipping.loading import Runner
 from simkit._spec.errors import RunError, StudyError, user_traceback
 
@@ -31,7 +31,7 @@ class _Trail:
             digest = hashlib.sha256(repr(identity).encode()).digest()
             self._identity, self._number = identity, int.from_bytes(digest[:7]) + 1
         if (self._number, replicate) in self.known_to_crash:
-            raise KnownToCrashError(self.known_to_crash[self._number, replicate])
+            raise KnownToCrashError(self.known_to_crash[CallId(self._number, replicate)])
         words = self._words
         words[CALLS] += 1
         words[IDENTITY], words[REPLICATE] = self._number, replicate

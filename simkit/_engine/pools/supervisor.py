@@ -37,7 +37,7 @@ def shared_words(path: str) -> memoryview:
 
 
 def _call_id_in(words: list[int]) -> CallId | None:
-    return (words[IDENTITY], words[REPLICATE]) if words[IDENTITY] else None
+    return CallId(words[IDENTITY], words[REPLICATE]) if words[IDENTITY] else None
 
 
 def _memory_of(child: subprocess.Popen[bytes]) -> int:

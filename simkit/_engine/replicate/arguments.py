@@ -1,136 +1,111 @@
-"""One data cell: its setup, its exact values, and the arguments of the calls made in it."""
+"""Gives a stage the arguments that all its replicates share: levels, the setup and fixed values."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._engine.isolation.copying import copy, is_container
 from simkit._engine.isolation.streams import globals_restored, seed_globals, stream_key
-from simkit._engine.plan.program import Component, Levels, Program
+from simkit._engine.plan.cells import Levels, restricted
+from simkit._engine.plan.program import Program
+from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.work import DataCell
-from simkit._engine.replicate.calls import Call
+from simkit._engine.replicate.calls import Call, Caller
 from simkit._engine.replicate.setups import Setup, Setups
-from simkit._engine.replicate.tracking import Tracker
-from simkit._spec.decorators import BLOCK, level_array
+from simkit._engine.replicate.sweeps import Sweep
+from simkit._spec import roles
+from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError, user_traceback
 from simkit._spec.whole_floats import explain_whole_floats
 
 
-class FixedValues:
-    """Makes the setups of scenes, and their other values that are the same on every replicate."""
+class Coordinates(NamedTuple):
+    """Where in a study a stage is computed. `levels` may hold more than the stage depends on."""
 
-    def __init__(
-        self, program: Program, tracker: Tracker, rng: np.random.Generator | None = None
-    ) -> None:
-        self.program, self.rng, self.setups = program, rng, Setups(tracker)
-        self._tracker = tracker
+    dgp: str
+    levels: Levels
+    estimator: str = ""
+
+
+class Binder:
+    """Computes the fixed stages of a program, and turns its other stages into calls."""
+
+    def __init__(self, program: Program, caller: Caller) -> None:
+        self.program = program
+        self.caller = caller
+        self.setups = Setups(caller.tracker)
 
     def setup(self, cell: DataCell) -> Setup:
-        """Return the cell's setup, whose value is None if it has none."""
-        setup = self.program.sources[cell.dgp].setup
-        if setup is None:
+        """Return a data cell's setup, whose value is None if its dgp has none."""
+        stage = self.program.stages[cell.dgp].setup
+        if stage is None:
             return Setup(None, set(), 0.0)
-        levels = tuple(level for level in cell.levels if level[0] in setup.factors)
-        return self.setups.get(
-            (cell.dgp, levels),
-            lambda: self.call_once(setup, "setup", levels, self.level_values(setup, levels)),
-            # One that sets a module's variable must be the latest to have run when it is used.
-            keep=not self._tracker.can_pass_on(setup.title),
-        )
+        at = Coordinates(cell.dgp, restricted(cell.levels, stage.factors))
+        # A setup that sets a module's variable has to be the latest one run whenever it is used.
+        can_be_kept = not self.caller.tracker.can_pass_on(stage.title)
+        return self.setups.get(at, lambda: self._call_once(stage, at), keep=can_be_kept)
 
-    def level_values(self, component: Component, levels: Levels) -> dict[str, Any]:
-        """Return the levels that a component names."""
-        factors = self.program.factors
-        return {name: factors[name].values[c] for name, c in levels if name in component.factors}
+    def fixed(self, stage: Stage, at: Coordinates) -> Any:
+        """Return the value of a stage that does not depend on the data."""
+        if stage.component is None:
+            return stage.constant
+        if stage.role == roles.SETUP:
+            return self.setup(DataCell(at.dgp, at.levels)).value
+        return self._call_once(stage, at)
 
-    def call_once(
-        self, component: Component, name: str, levels: Levels, arguments: dict[str, Any]
-    ) -> Any:
-        """Call a function that is no part of any one replicate, so that its failure is fatal."""
-        key = stream_key(self.program.seed, name, self.program.keys(levels))
+    def call(self, stage: Stage, at: Coordinates, sweep: Sweep | None = None) -> Call:
+        """Return the call that computes a stage on each replicate."""
+        assert stage.component is not None
+        draw = self.program.stages[at.dgp].draw
+        if "setup" in stage.component.required and "setup" not in stage.inputs:
+            raise StudyError(f"{stage.title} needs 'setup', but {draw.title} has none.")
+        available = {"rng": self.caller.streams.rng} | ({"size": BLOCK} if stage.batched else {})
+        arguments = self._shared_arguments(stage, at) | stage.role.supply(stage.names, available)
+        levels: dict[str, object] = dict(restricted(at.levels, stage.factors))
+        if sweep is not None:
+            arguments |= sweep.arguments
+            levels |= sweep.codes
+        # Only the data's levels are in the key, so that every k or B sees the same stream.
+        data_keys = self.program.keys(restricted(at.levels, draw.factors))
+        key = stream_key(self.program.seed, at.dgp, data_keys, stage.role.name, stage.name)
+        identity = at.dgp, stage.role.name, stage.name, stage.label_seen(at.estimator), levels
+        return Call(stage.component, stage.role, arguments, key, identity)
+
+    def _shared_arguments(self, stage: Stage, at: Coordinates) -> dict[str, Any]:
+        """Return the levels, labels and fixed inputs that a stage names."""
+        arguments = self.program.values(restricted(at.levels, stage.names))
+        for name, earlier in stage.inputs.items():
+            if not earlier.per_replicate:
+                value = self.fixed(earlier, at)
+                if name in stage.names:
+                    arguments[name] = value
+        labels = roles.label_arguments(at.dgp, at.estimator)
+        return arguments | stage.role.supply(stage.names, labels)
+
+    def _call_once(self, stage: Stage, at: Coordinates) -> Any:
+        """Call a fixed stage. It is part of no one replicate, so its failure ends the run."""
+        assert stage.component is not None
+        levels = restricted(at.levels, stage.factors)
+        key = stream_key(self.program.seed, stage.name, self.program.keys(levels))
         arguments = {
-            n: copy(v) if n == "setup" or is_container(v) else v for n, v in arguments.items()
+            name: copy(value) if name == "setup" or is_container(value) else value
+            for name, value in self._shared_arguments(stage, at).items()
         }
-        if "rng" in component.names:
+        # An exact value cannot require one, but its optional rng must not be left unseeded.
+        if "rng" in stage.names:
             arguments["rng"] = np.random.Generator(np.random.SFC64(np.random.SeedSequence(key)))
         with globals_restored():
             seed_globals(np.array(key, dtype=np.uint64).tobytes())
-            self._tracker.begin(component.title)
+            self.caller.tracker.begin(stage.title)
             try:
-                return component.function(**arguments)
+                return stage.component.function(**arguments)
             except (Exception, SystemExit) as error:
-                at = "".join(f", {n}={key!r}" for n, key in self.program.keys(levels).items())
-                explanation = explain_whole_floats(error, self.level_values(component, levels))
-                details = f"{user_traceback(error)}\n{explanation}".rstrip()
+                named_levels = self.program.values(restricted(levels, stage.names))
+                details = f"{user_traceback(error)}\n{explain_whole_floats(error, named_levels)}"
                 raise StudyError(
-                    f"{component.title} raised{at.replace(',', ' at', 1)}:\n{details}"
+                    f"{stage.title} raised{self.program.at(levels)}:\n{details.rstrip()}"
                 ) from error
             finally:
-                self._tracker.end()
-
-
-class CellArguments:
-    """Supplies arguments by name within one data cell."""
-
-    def __init__(self, fixed_values: FixedValues, cell: DataCell) -> None:
-        self._fixed_values, self.program, self.cell = fixed_values, fixed_values.program, cell
-        self.source = self.program.sources[cell.dgp]
-
-    @functools.cached_property
-    def setup(self) -> Any:
-        return self._fixed_values.setup(self.cell).value
-
-    def arguments(self, component: Component, levels: Levels, estimator: str) -> dict[str, Any]:
-        """Return what a component names, apart from what varies by replicate."""
-        arguments = self._fixed_values.level_values(component, levels)
-        if "setup" in component.names and self.source.setup:
-            arguments["setup"] = self.setup
-        if component is self.source.draw or component is self.program.estimators.get(estimator):
-            offered: dict[str, Any] = {"rng": self._fixed_values.rng}
-            if component is self.source.draw and component.batched:
-                offered["size"] = BLOCK
-        else:
-            offered = {"dgp": self.cell.dgp or None, "estimator": estimator or None}
-        return arguments | {name: offered[name] for name in component.names if name in offered}
-
-    def fixed(self, name: str, levels: Levels, estimator: str) -> Any:
-        """Return an exact value that does not depend on the data."""
-        value = self.source.exact[name]
-        if not isinstance(value, Component):
-            return value
-        own = tuple(level for level in levels if level[0] in self.source.names_for(name))
-        return self._fixed_values.call_once(value, name, own, self.arguments(value, own, estimator))
-
-    def call(
-        self,
-        component: Component,
-        stream: tuple[str, str],
-        levels: Levels,
-        estimator: str = "",
-        swept: Mapping[str, Sequence[int]] | None = None,
-    ) -> Call:
-        """Bind a component. `stream` is its role and name; `swept` has the codes to sweep."""
-        program, cell = self.program, self.cell
-        arguments = self.arguments(component, levels, estimator)
-        if "setup" in component.required and "setup" not in arguments:
-            raise StudyError(
-                f"{component.title} needs 'setup', but {self.source.draw.title} has none."
-            )
-        for name, codes in (swept or {}).items():
-            arguments[name] = level_array([program.factors[name].values[code] for code in codes])
-        arguments |= {name: level_array([level]) for name, level in component.lone_levels.items()}
-        # No level of the component's own factors is in the key: every k or B sees the same stream.
-        key = stream_key(program.seed, cell.dgp, program.keys(cell.levels), *stream)
-        prefix = "" if stream[0] == "estimator" else f"in {component.title}: "
-        return Call(
-            component,
-            arguments,
-            key,
-            (cell, stream, levels, estimator, swept),
-            prefix,
-            stream[0] == "dgp",
-        )
+                self.caller.tracker.end()

@@ -1,9 +1,13 @@
-"""Calls a component on each replicate: on its own stream, with failures and warnings noted."""
+"""Calls a component on each replicate, so that no call can affect another.
+
+Full protection would cost more than a small replicate does. So a component starts without it, and
+three cheap checks show whether it needs any. When one does, the component is given that precaution
+from then on, and the chunk is computed again.
+"""
 
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,20 +18,19 @@ import numpy as np
 from simkit._engine.isolation.copying import SCALARS, copy, is_container, is_immutable, lend
 from simkit._engine.isolation.global_state import GlobalState
 from simkit._engine.isolation.streams import Key, Streams
-from simkit._engine.plan.program import Component
+from simkit._engine.plan.components import Component
 from simkit._engine.plan.work import Incident
-from simkit._engine.replicate.columns import StageValues, check_block
-from simkit._engine.replicate.outputs import Incidents
-from simkit._engine.replicate.tracking import Tracker
+from simkit._engine.replicate.incidents import Incidents, IncidentWriter
+from simkit._engine.replicate.values import StageValues, block_of, check_block
+from simkit._engine.tracking.tracker import Tracker
 from simkit._spec.context import in_a_study
-from simkit._spec.decorators import BLOCK
-from simkit._spec.errors import StudyError, describe, printable, user_traceback
-from simkit._spec.record import Status
-from simkit._spec.whole_floats import explain_whole_floats
+from simkit._spec.errors import StudyError, describe
+from simkit._spec.roles import Role
 
-_READ_ONLY_HINTS = ("read-only", "readonly", "writeable", "writable")
+# numpy, numba and Cython have no exception of their own for a write to a read-only array, so only
+# these words tell it from other errors. A false match costs no more than some copying.
+_READ_ONLY_WORDS = ("read-only", "readonly", "writeable", "writable")
 _FLOAT = np.dtype(np.float64)
-_LONGEST_MESSAGE = 1000
 
 
 class Watch(Protocol):
@@ -37,12 +40,8 @@ class Watch(Protocol):
     def leave(self) -> None: ...
 
 
-class KnownToCrashError(Exception):
-    """Raised by a watch in place of a call that is known to hang or crash. It holds the Note."""
-
-
 class RedoError(Exception):
-    """A component turned out to need more care, so the chunk in hand must be computed again."""
+    """A component turned out to need a precaution, so the chunk must be computed again."""
 
 
 @dataclass
@@ -50,33 +49,42 @@ class Call:
     """A component with the arguments that all replicates share."""
 
     component: Component
+    role: Role
     arguments: dict[str, Any]
     key: Key
+    """Of its random streams."""
     identity: object
     """Plain values that tell this call from every other in the study."""
-    prefix: str = ""
-    """Starts the messages of a component that is not the estimator."""
-    is_dgp: bool = False
+
+
+@dataclass
+class _Learned:
+    """What the calls so far have shown about one component."""
+
+    incidents: IncidentWriter
+    uses_global_state: bool = False
+    """It draws from a global generator or changes a setting, so each call gets those afresh."""
+    writes_to_arguments: bool = False
+    """It gets copies, and not read-only views."""
+    returns_flat_dicts: bool = False
+    """Its dicts hold only numbers and strings, so a shallow copy of each is enough."""
 
 
 class Caller:
-    """Makes calls in the cheapest way that keeps replicates independent of each other.
+    """Makes calls, and remembers which precautions each component needs.
 
-    It starts by assuming that a component leaves its surroundings alone and writes to nothing that
-    it is lent. When either proves false it remembers, and has the chunk done again.
+    With `raising`, as for a replay, it takes every precaution at once and lets errors through.
     """
 
-    def __init__(self, tracker: Tracker, *, raising: bool = False) -> None:
-        self.streams, self.tracker = Streams(), tracker
+    def __init__(self, tracker: Tracker | None = None, *, raising: bool = False) -> None:
+        self.streams = Streams()
+        self.tracker = tracker or Tracker()
         self.watch: Watch | None = None
-        self.copies = raising
-        """Whether to lend nothing. A component that hides its own errors would never object."""
+        self.always_copies = raising
+        """Pass copies, not read-only views: a function that catches the write error hides it."""
         self._raising = raising
         self._global_state = GlobalState()
-        self._reseeded: set[str] = set()
-        self._writers: set[str] = set()
-        self._flat: set[str] = set()
-        self._tracebacks: dict[object, str] = {}
+        self._learned: dict[str, _Learned] = {}
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -88,87 +96,102 @@ class Caller:
         finally:
             in_a_study.reset(token)
 
-    def lender(self, component: Component) -> Callable[[Any], Any]:
-        """Return how to protect a value that a component shares with others."""
-        return copy if self.copies or component.title in self._writers else lend
+    def protector(self, call: Call) -> Callable[[Any], Any]:
+        """Return the function that protects a value which a call shares with others."""
+        if self.always_copies or self._learned_of(call).writes_to_arguments:
+            return copy
+        return lend
 
     def run(
         self,
         call: Call,
         replicates: Sequence[int],
-        data: Iterable[Any] | None = None,
-        named: Iterable[dict[str, Any]] | None = None,
+        first: Iterable[Any] | None = None,
+        keywords: Iterable[dict[str, Any]] | None = None,
     ) -> tuple[StageValues, Incidents]:
-        """Return the results of the calls that completed, and notes on every replicate.
+        """Return the results of the calls that completed, and what happened on any replicate.
 
-        `data` (passed first) and `named` have an item for each call: one for each replicate,
-        or a single one if the component is batched.
+        `first`, the positional argument, and `keywords` have an item for each call: one for each
+        replicate, or a single one if the component is batched.
         """
         if not replicates:
             return StageValues([], []), []
         if not call.component.batched:
-            return self._each(call, replicates, data, named)
-        results, incidents = self._each(call, [replicates[0] - replicates[0] % BLOCK], data, named)
-        incidents = [(replicate, incident) for _, incident in incidents for replicate in replicates]
+            return self._call_each(call, replicates, first, keywords)
+        # A block is one call, on the stream of its first replicate.
+        block_start = block_of(replicates[0]).start
+        results, of_the_block = self._call_each(call, [block_start], first, keywords)
+        incidents = [(r, incident) for _, incident in of_the_block for r in replicates]
         if not results.replicates:
             return results, incidents
-        check_block(results.rows()[0], len(replicates), call.component.title)
-        return StageValues(replicates, stacked=results.rows()[0]), incidents
+        [stacked] = results.rows()
+        check_block(stacked, len(replicates), call.component.title)
+        return StageValues(replicates, stacked=stacked), incidents
 
-    def _keywords(
-        self, call: Call, named: Iterable[dict[str, Any]] | None
+    def _learned_of(self, call: Call) -> _Learned:
+        title = call.component.title
+        if title not in self._learned:
+            incidents = IncidentWriter(call.component, call.role)
+            self._learned[title] = _Learned(incidents, uses_global_state=self._raising)
+        return self._learned[title]
+
+    def _all_keywords(
+        self, call: Call, varying: Iterable[dict[str, Any]] | None
     ) -> Iterable[dict[str, Any]]:
-        protect = self.lender(call.component)
-        shared: dict[str, Any] = {}
-        private: dict[str, Any] = {}
+        """Return each call's keywords: the shared ones, protected, and those that vary."""
+        protect = self.protector(call)
+        same_for_all: dict[str, Any] = {}
+        protected_each_time: dict[str, Any] = {}
         for name, value in call.arguments.items():
             # A level that is an object of its own kind keeps its identity, for `is` and `==`.
-            level = name in call.component.factors and not is_container(value)
-            if name == "rng" or level or is_immutable(value):
-                shared[name] = value
-            elif is_immutable(lent := protect(value)):
-                shared[name] = lent
+            is_object_level = name in call.component.factors and not is_container(value)
+            if name == "rng" or is_object_level or is_immutable(value):
+                same_for_all[name] = value
+            elif is_immutable(protected := protect(value)):
+                same_for_all[name] = protected
             else:
-                private[name] = value
-        if named is None:
-            if not private:
-                return itertools.repeat(shared)
-            named = itertools.repeat({})
-        if not private:
-            return (shared | own for own in named) if shared else named
-        return (
-            shared | own | {name: protect(value) for name, value in private.items()}
-            for own in named
-        )
+                protected_each_time[name] = value
+        if protected_each_time:
+            return (
+                same_for_all | own | {name: protect(v) for name, v in protected_each_time.items()}
+                for own in (itertools.repeat({}) if varying is None else varying)
+            )
+        if varying is None:
+            return itertools.repeat(same_for_all)
+        if not same_for_all:
+            return varying
+        return (same_for_all | own for own in varying)
 
-    def _each(
+    def _call_each(
         self,
         call: Call,
         replicates: Sequence[int],
-        data: Iterable[Any] | None,
-        named: Iterable[dict[str, Any]] | None,
+        first: Iterable[Any] | None,
+        varying: Iterable[dict[str, Any]] | None,
     ) -> tuple[StageValues, Incidents]:
-        title, function = call.component.title, call.component.function
-        reseed = self._raising or title in self._reseeded
-        flat = title in self._flat
-        memory, seed, watch = self.streams.memory, self.streams.seed, self.watch
-        global_state, caught = self._global_state, self._global_state.caught
-        rows: list[Any] = []
+        learned = self._learned_of(call)
+        # This loop is all that simkit adds to a replicate, so what it uses is looked up once.
+        function = call.component.function
+        reseeds, flat = learned.uses_global_state, learned.returns_flat_dicts
+        generator_memory, seed = self.streams.memory, self.streams.seed
+        watch, caught_warnings = self.watch, self._global_state.caught
+        results: list[Any] = []
         incidents: Incidents = []
         failed = set()
-        caught.clear()
-        self.tracker.begin(title, call)
-        for replicate, state, positional, keywords in zip(
+        caught_warnings.clear()
+        self.tracker.begin(call.component.title, call)
+        for replicate, stream_start, positional, keywords in zip(
             replicates,
             self.streams.states(call.key, replicates),
-            itertools.repeat(()) if data is None else zip(data),
-            self._keywords(call, named),
+            itertools.repeat(()) if first is None else zip(first),
+            self._all_keywords(call, varying),
             strict=False,
         ):
-            memory[:] = seed.state = state
+            generator_memory[:] = stream_start
+            seed.state = stream_start
             try:
-                if reseed:
-                    global_state.prepare(state)
+                if reseeds:
+                    self._global_state.prepare(stream_start)
                 if watch:
                     watch.enter(call.identity, replicate)
                 result = function(*positional, **keywords)
@@ -178,69 +201,52 @@ class Caller:
                 incidents.append((replicate, self._failure(call, error)))
                 failed.add(replicate)
             else:
-                # A copy, since the function may fill the same array or dict on its next call.
+                # The result is copied, since the function may fill the same array or dict again.
                 # The usual cases are spelt out: a call of `copy` is a tenth of a small replicate.
                 kind = type(result)
                 if kind in SCALARS:
-                    rows.append(result)
+                    results.append(result)
                 elif kind is np.ndarray and result.dtype is _FLOAT:
-                    rows.append(result.__copy__())
+                    results.append(result.__copy__())
                 elif flat and kind is dict:
-                    rows.append(result.copy())
+                    results.append(result.copy())
                 else:
-                    rows.append(copy(result))
-            if caught:
-                incidents += [(replicate, self._warning(call, warning)) for warning in caught]
-                caught.clear()
+                    results.append(copy(result))
+            if caught_warnings:
+                incidents += [(replicate, learned.incidents.of_warning(w)) for w in caught_warnings]
+                caught_warnings.clear()
         self.tracker.end()
         if watch:
             watch.leave()
-        if reseed or global_state.disturbed():
-            global_state.arm()
-            if not reseed:
-                self._reseeded.add(title)
-                raise RedoError
-        if rows and type(rows[-1]) is dict:
-            if SCALARS.issuperset(map(type, rows[-1].values())):
-                self._flat.add(title)
-            elif flat:
-                self._flat.discard(title)
-                raise RedoError
-        return StageValues(
-            [r for r in replicates if r not in failed] if failed else replicates, rows
-        ), incidents
+        self._check_global_state(learned)
+        if results and type(results[-1]) is dict:
+            _check_flatness(learned, results[-1])
+        if failed:
+            replicates = [replicate for replicate in replicates if replicate not in failed]
+        return StageValues(replicates, results), incidents
+
+    def _check_global_state(self, learned: _Learned) -> None:
+        """Watch the global state anew if calls used it, and redo them if that was not expected."""
+        if learned.uses_global_state:
+            self._global_state.arm()
+        elif self._global_state.disturbed():
+            self._global_state.arm()
+            learned.uses_global_state = True
+            raise RedoError
 
     def _failure(self, call: Call, error: BaseException) -> Incident:
-        if isinstance(error, KnownToCrashError):
-            incident: Incident = error.args[0]
-            return incident._replace(message=call.prefix + incident.message, in_dgp=call.is_dgp)
-        message, title = describe(error), call.component.title
-        if title not in self._writers and any(hint in message for hint in _READ_ONLY_HINTS):
-            self._writers.add(title)
+        """Describe an error, unless it may have come from simkit's own read-only views."""
+        learned, text = self._learned_of(call), describe(error)
+        if not learned.writes_to_arguments and any(word in text for word in _READ_ONLY_WORDS):
+            learned.writes_to_arguments = True
             self._global_state.arm()
             raise RedoError
-        message = call.prefix + message[:_LONGEST_MESSAGE]
-        levels = {n: v for n, v in call.arguments.items() if n in call.component.factors}
-        if explanation := explain_whole_floats(error, levels):
-            message = f"{message.rstrip('.')}. {explanation}"
-        if (title, message) not in self._tracebacks:
-            if len(self._tracebacks) > 1000:
-                self._tracebacks.clear()
-            self._tracebacks[title, message] = user_traceback(error)
-        # Running out of memory depends on the machine, so like a crash it is worth a retry.
-        status = Status.CRASH if isinstance(error, MemoryError) else Status.ERROR
-        return Incident(
-            status,
-            message,
-            self._tracebacks[title, message],
-            call.is_dgp,
-            isinstance(error, OSError),
-        )
+        return learned.incidents.of_error(error, call.arguments)
 
-    @staticmethod
-    def _warning(call: Call, warning: warnings.WarningMessage) -> Incident:
-        message = f"{call.prefix}{warning.category.__name__}: {warning.message}"
-        place = f"{warning.filename}:{warning.lineno}"
-        return Incident(
-            Status.WARNED, printable(message[:_LONGEST_MESSAGE]), printable(place), call.is_dgp
-        )
+
+def _check_flatness(learned: _Learned, result: dict[str, Any]) -> None:
+    """Learn whether a component's dicts are flat, and redo calls that wrongly took them to be."""
+    was_flat = learned.returns_flat_dicts
+    learned.returns_flat_dicts = SCALARS.issuperset(map(type, result.values()))
+    if was_flat and not learned.returns_flat_dicts:
+        raise RedoError

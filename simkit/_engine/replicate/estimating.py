@@ -2,243 +2,182 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from simkit._engine.isolation.copying import copy, is_immutable, weight
 from simkit._engine.plan.work import Series
-from simkit._engine.replicate.arguments import CellArguments
-from simkit._engine.replicate.calls import Caller
-from simkit._engine.replicate.columns import StageValues
-from simkit._engine.replicate.known import KnownGroup
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.bound_stage import BoundStage
+from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.outputs import (
-    Incidents,
-    Measured,
+    Computed,
     as_outputs,
-    needs_rows,
-    tabulate,
+    holds_labelled_values,
+    to_numbers,
     with_names_read,
 )
-from simkit._engine.replicate.scoring import Scorer
-from simkit._spec.errors import StudyError
-from simkit._spec.reading.returns import at_levels, spread
+from simkit._engine.replicate.scoring import Pick, Scorer
+from simkit._engine.replicate.sweeps import Position, Sweep
+from simkit._engine.replicate.values import StageValues
 
 
 class EstimatorGroup:
     """The series that one call of an estimator serves: each swept level, and each score of it."""
 
-    def __init__(
-        self, cell_arguments: CellArguments, caller: Caller, series: Sequence[Series]
-    ) -> None:
-        self._cell_arguments, self._caller, self.series, self.weight = (
-            cell_arguments,
-            caller,
-            tuple(series),
-            0,
-        )
-        program, label = cell_arguments.program, series[0].estimator
-        self._estimator = estimator = program.estimators[label]
-        codes = [dict(one.levels) for one in series]
-        # Sorted by key, so that the order of declaration cannot reach the function.
-        swept = {
-            name: sorted(
-                {own[name] for own in codes},
-                key=lambda code, keys=program.factors[name].keys: _order(keys[code]),  # type: ignore[misc]
-            )
-            for name in estimator.axes
-            if name in estimator.factors
-        }
-        self._counts = [len(swept.get(name, [0])) for name in estimator.axes]
-        self._positions = [
-            tuple(swept[name].index(own[name]) if name in swept else 0 for name in estimator.axes)
-            for own in codes
-        ]
-        levels = tuple(
-            level for level in series[0].levels if level[0] in estimator.factors - swept.keys()
-        )
-        self._call = cell_arguments.call(estimator, ("estimator", label), levels, label, swept)
-        self._scorers = (
-            [Scorer(cell_arguments, caller, one) for one in series] if program.score else []
-        )
-        self._alone: dict[tuple[int, ...], EstimatorGroup] = {}
-        followers = [call for scorer in self._scorers[:1] for call in scorer.calls]
-        self.batched = any(call.component.batched for call in (self._call, *followers))
-        self.title = f"the score of {estimator.title}" if program.score else estimator.title
+    def __init__(self, binder: Binder, dgp: str, series: Sequence[Series]) -> None:
+        program, label = binder.program, series[0].estimator
+        stored = program.stages[dgp].outputs[label]
+        estimator = stored.scored or stored
+        self.series = tuple(series)
+        self.title = f"the score of {estimator.title}" if stored.scored else estimator.title
+        self.needs_blocks = stored.needs_blocks
+        self.bytes_per_replicate = 0
+        """The size of the estimator's latest result."""
+        self._binder = binder
+        self._dgp = dgp
+        self._estimator_title = estimator.title
+        self._has_estimator = bool(label)
+        self._sweep = Sweep(program.estimators[label], program.factors, series)
+        places = [Coordinates(dgp, one.levels, label) for one in series]
+        self._estimator = BoundStage(binder, estimator, places[0], self._sweep)
+        self._scorers = [Scorer(binder, stored, at) for at in places] if stored.scored else []
+        self._single_levels: list[EstimatorGroup] = []
 
-    def estimate(
-        self, data: StageValues, *, owns_data: bool = False
-    ) -> tuple[StageValues, Incidents]:
-        """Return the estimator's own results."""
-        if not self.series[0].estimator:  # No estimators: the data are the outputs.
-            return data, []
-        items = data.inputs(batched=self._call.component.batched)
-        results, incidents = self._caller.run(
-            self._call, data.replicates, items if owns_data else map(copy, items)
-        )
-        return with_names_read(results, self._estimator.title, len(self._counts)), incidents
+    def compute(self, data: StageValues, wanted: range, *, owns_data: bool) -> Iterator[Computed]:
+        """Yield each series' results on the `wanted` replicates, of which `data` may hold more.
 
-    def measure(self, data: StageValues, span: range, *, owns_data: bool) -> Iterator[Measured]:
-        """Yield each series' completed replicates within `span`, with its notes."""
-        several = max(self._counts, default=1) > 1
-        needed_later = several or bool(self._scorers)
-        results, incidents = self.estimate(data, owns_data=owns_data and not needed_later)
+        If it `owns_data`, no other group will use them, so the estimator may not need a copy.
+        """
+        may_need_data_again = self._sweep.has_several_levels or bool(self._scorers)
+        results, incidents = self._estimate(data, owns_data=owns_data and not may_need_data_again)
         if results.replicates and not results.is_stacked:
-            self.weight = weight(results.rows()[0])
-        if several and incidents:
-            # An error or warning may be one level's, and must not mark the others.
-            troubled = {replicate for replicate, _ in incidents}
-            if self.batched:
-                troubled = set(data.replicates)
-            for group in self._groups_alone():
-                yield from group.measure(data.only(troubled), span, owns_data=False)
+            self.bytes_per_replicate = weight(results.rows()[0])
+        if incidents and self._sweep.has_several_levels:
+            # An error or warning may come from one level, and must not mark the others. So those
+            # replicates are computed again, one level at a time.
+            troubled = set(data.replicates) if self.needs_blocks else {r for r, _ in incidents}
+            for group in self._groups_of_one_level():
+                yield from group.compute(data.only(troubled), wanted, owns_data=False)
             results, incidents = results.only(set(results.replicates) - troubled), []
-        if not results.replicates:
-            yield from ((series, None, incidents) for series in self.series)
-        elif self._scorers:
-            yield from self._scored(results, data, span, incidents)
+        if results.replicates and self._scorers:
+            yield from self._scored(results, data, wanted, incidents)
         else:
-            yield from self._unscored(results.between(span.start, span.stop), incidents)
+            yield from self._unscored(results.within(wanted), incidents)
 
-    def explain(
+    def replay(
         self, data: StageValues, replicate: int
     ) -> tuple[dict[str, Any], dict[str, Any] | None]:
         """Return one replicate of a lone series as it came: its outputs, and its score if any."""
-        results, _ = self.estimate(data)
-        result = results.between(replicate, replicate + 1).rows()[0]
-        if not self.series[0].estimator and self._scorers and not isinstance(result, Mapping):
-            result = {}
+        [position] = self._sweep.positions
+        results, _ = self._estimate(data, owns_data=False)
+        result = results.row(replicate)
+        if self._scorers and not self._has_estimator and not isinstance(result, Mapping):
+            result = {}  # These data are for the score alone, and need not be numbers.
         outputs = {
-            name: self._at_level(name, value, self._positions[0])
-            for name, value in as_outputs(result, self._estimator.title).items()
+            name: self._sweep.at(position, name, value)
+            for name, value in as_outputs(result, self._estimator_title).items()
         }
         if not self._scorers:
             return outputs, None
-        results, pick = self._for_score(results, self._positions[0], copied=True)
-        scores, _ = self._scorers[0].score(results, data, None, pick)
-        return outputs, dict(
-            as_outputs(scores.between(replicate, replicate + 1).rows()[0], self.title)
-        )
+        results, pick = self._for_the_score(results, position, copied=True)
+        scores, _ = self._scorers[0].score(results, pick, data, None)
+        return outputs, dict(as_outputs(scores.row(replicate), self.title))
 
-    def _groups_alone(self) -> list[EstimatorGroup]:
-        if not self._alone:
-            members: dict[tuple[int, ...], list[Series]] = {}
-            for series, position in zip(self.series, self._positions, strict=True):
-                members.setdefault(position, []).append(series)
-            self._alone = {
-                p: EstimatorGroup(self._cell_arguments, self._caller, s) for p, s in members.items()
-            }
-        return list(self._alone.values())
+    def _estimate(self, data: StageValues, *, owns_data: bool) -> tuple[StageValues, Incidents]:
+        if not self._has_estimator:
+            return data, []
+        results, incidents = self._estimator.run(data, safe_data=data if owns_data else None)
+        return with_names_read(results, self._estimator_title, len(self._sweep.shape)), incidents
 
-    def _spread(self, name: str, value: Any, skip: int) -> Any:
-        try:
-            return spread(value, skip, self._counts, name)
-        except StudyError as error:
-            raise StudyError(f"in {self._estimator.title}, {error}") from None
+    def _groups_of_one_level(self) -> list[EstimatorGroup]:
+        if not self._single_levels:
+            by_position: dict[Position, list[Series]] = {}
+            for series, position in zip(self.series, self._sweep.positions, strict=True):
+                by_position.setdefault(position, []).append(series)
+            self._single_levels = [
+                EstimatorGroup(self._binder, self._dgp, series) for series in by_position.values()
+            ]
+        return self._single_levels
 
-    def _at_level(self, name: str, value: Any, position: tuple[int, ...]) -> Any:
-        """Return one level of one replicate's output, with the labels that it has there."""
-        swept = {factor: self._call.arguments[factor] for factor in self._estimator.axes}
-        try:
-            return at_levels(value, swept, position, name)
-        except StudyError as error:
-            raise StudyError(f"in {self._estimator.title}, {error}") from None
+    def _sweeps_labelled_values(self, results: StageValues) -> bool:
+        """Whether the levels have to be taken out replicate by replicate, to keep labels."""
+        return bool(self._sweep.shape) and holds_labelled_values(results, self._estimator_title)
 
-    def _sweeps_labels(self, results: StageValues) -> bool:
-        return bool(self._counts) and needs_rows(results, self._estimator.title)
-
-    def _one_level(self, results: StageValues, position: tuple[int, ...]) -> StageValues:
+    def _one_level(self, results: StageValues, position: Position) -> StageValues:
         """Return the results that the estimator would give at one level if it did not sweep."""
-        score = self._cell_arguments.program.score
-        rows = [
-            {
-                # What the score does not take is not stored, so it may have any shape.
-                name: None
-                if score and name not in score.names
-                else self._at_level(name, value, position)
-                for name, value in as_outputs(row, self._estimator.title).items()
-            }
-            for row in results.rows()
-        ]
+        score = self._binder.program.score
+
+        def at_level(name: str, value: Any) -> Any:
+            if score is not None and name not in score.names:
+                return None  # It is not stored, so it may have any shape.
+            return self._sweep.at(position, name, value)
+
+        outputs = [as_outputs(result, self._estimator_title) for result in results.rows()]
+        rows = [{name: at_level(name, value) for name, value in row.items()} for row in outputs]
         return StageValues(results.replicates, rows)
 
-    def _unscored(self, results: StageValues, incidents: Incidents) -> Iterator[Measured]:
+    def _unscored(self, results: StageValues, incidents: Incidents) -> Iterator[Computed]:
+        located = zip(self.series, self._sweep.positions, strict=True)
         if not results.replicates:
-            yield from ((series, None, incidents) for series in self.series)
-            return
-        if self._sweeps_labels(results):
-            for series, position in zip(self.series, self._positions, strict=True):
-                yield series, tabulate(self._one_level(results, position), self.title), incidents
-            return
-        table = tabulate(results, self.title, len(self._counts))
-        arrays = {name: self._spread(name, array, 1) for name, array in table.arrays.items()}
-        for series, position in zip(self.series, self._positions, strict=True):
-            own = {name: array[:, *position] for name, array in arrays.items()}
-            yield series, table._replace(arrays=own), incidents
-
-    def _for_score(
-        self, results: StageValues, position: tuple[int, ...], *, copied: bool
-    ) -> tuple[StageValues, Callable[[str, Any], Any]]:
-        """Return the results to score, and the function that takes one level out of an output."""
-        if self._sweeps_labels(results):
-            return self._one_level(results, position), lambda name, value: copy(value)
-        skip, counts = int(self._scorers[0].call.component.batched), tuple(self._counts)
-        index, axes = (slice(None),) * skip + position, slice(skip, skip + len(counts))
-
-        def pick(name: str, value: Any) -> Any:
-            if counts:
-                if type(value) is not np.ndarray or value.shape[axes] != counts:
-                    if skip:
-                        return copy(self._spread(name, value, skip)[index])
-                    return copy(self._at_level(name, value, position))
-                value = value[index]
-            return copy(value) if copied else value
-
-        return results, pick
+            for series in self.series:
+                yield Computed(series, None, incidents)
+        elif self._sweeps_labelled_values(results):
+            for series, position in located:
+                numbers = to_numbers(self._one_level(results, position), self.title)
+                yield Computed(series, numbers, incidents)
+        else:
+            numbers = to_numbers(results, self.title, len(self._sweep.shape))
+            swept = {name: self._sweep.spread(name, a) for name, a in numbers.arrays.items()}
+            for series, position in located:
+                arrays = {name: array[:, *position] for name, array in swept.items()}
+                yield Computed(series, numbers._replace(arrays=arrays), incidents)
 
     def _scored(
-        self, results: StageValues, data: StageValues, span: range, incidents: Incidents
-    ) -> Iterator[Measured]:
-        score = self._scorers[0].call.component
-        shared = None
-        if "data" in score.names and len(self.series) > 1 and not score.batched:
-            protect = self._caller.lender(score)
-            if is_immutable(protect(data.rows()[0])):
-                shared = StageValues(data.replicates, [protect(row) for row in data.rows()])
-        reused = len(set(self._positions)) < len(self.series) or not self.series[0].estimator
-        for series, position, scorer in zip(
-            self.series, self._positions, self._scorers, strict=True
-        ):
-            own, pick = self._for_score(results, position, copied=reused)
-            scores, noted = scorer.score(own, data, shared, pick)
-            scores = scores.between(span.start, span.stop)
-            yield (
-                series,
-                tabulate(scores, self.title) if scores.replicates else None,
-                incidents + noted,
-            )
+        self, results: StageValues, data: StageValues, wanted: range, incidents: Incidents
+    ) -> Iterator[Computed]:
+        positions = self._sweep.positions
+        safe_data = self._data_for_every_score(data)
+        # A score may write to its arguments, so it gets copies of any that are used again.
+        used_again = len(set(positions)) < len(positions) or not self._has_estimator
+        for series, position, scorer in zip(self.series, positions, self._scorers, strict=True):
+            to_score, pick = self._for_the_score(results, position, copied=used_again)
+            scores, in_the_score = scorer.score(to_score, pick, data, safe_data)
+            scores = scores.within(wanted)
+            numbers = to_numbers(scores, self.title) if scores.replicates else None
+            yield Computed(series, numbers, incidents + in_the_score)
 
+    def _data_for_every_score(self, data: StageValues) -> StageValues | None:
+        """Return the data protected once for all the series' scores, if they can share that."""
+        call = self._scorers[0].call
+        if len(self.series) == 1 or call.component.batched or "data" not in call.component.names:
+            return None
+        protect = self._binder.caller.protector(call)
+        if not is_immutable(protect(data.rows()[0])):
+            return None
+        return StageValues(data.replicates, [protect(row) for row in data.rows()])
 
-def _order(key: Any) -> tuple[bool, Any]:
-    return (False, key) if isinstance(key, int | float) else (True, str(key))
+    def _for_the_score(
+        self, results: StageValues, position: Position, *, copied: bool
+    ) -> tuple[StageValues, Pick]:
+        """Return the results to score, and the function that takes one level out of an output."""
+        sweep = self._sweep
+        if self._sweeps_labelled_values(results):
+            return self._one_level(results, position), lambda name, value: copy(value)
+        if not sweep.shape:
+            return results, lambda name, value: copy(value) if copied else value
+        is_batched = self._scorers[0].call.component.batched
+        index: tuple[Any, ...] = (slice(None), *position) if is_batched else position
+        swept_axes = slice(len(index) - len(position), len(index))
 
+        def pick(name: str, value: Any) -> Any:
+            if type(value) is np.ndarray and value.shape[swept_axes] == sweep.shape:
+                return copy(value[index]) if copied else value[index]
+            # The output ignores an axis, so its levels share their values.
+            if is_batched:
+                return copy(sweep.spread(name, value)[index])
+            return copy(sweep.at(position, name, value))
 
-def groups_of(
-    cell_arguments: CellArguments, caller: Caller, wanted: Sequence[Series]
-) -> list[KnownGroup | EstimatorGroup]:
-    """Sort the series of one data cell by the call that serves them."""
-    groups: list[KnownGroup | EstimatorGroup] = []
-    members: dict[object, list[Series]] = {}
-    for series in wanted:
-        if series.known is not None:
-            groups.append(KnownGroup(cell_arguments, caller, series, series.known))
-            continue
-        estimator = cell_arguments.program.estimators[series.estimator]
-        own = tuple(
-            (name, code)
-            for name, code in series.levels
-            if name in estimator.factors and name not in estimator.axes
-        )
-        members.setdefault((series.estimator, own), []).append(series)
-    return groups + [EstimatorGroup(cell_arguments, caller, series) for series in members.values()]
+        return results, pick

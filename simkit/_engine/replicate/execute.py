@@ -3,69 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from time import perf_counter
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from simkit._engine.isolation.copying import weight
 from simkit._engine.plan.program import Program
-from simkit._engine.plan.work import AGAIN, DataCell, Piece, Series, Task, Work
-from simkit._engine.replicate.arguments import CellArguments, FixedValues
+from simkit._engine.plan.work import AGAIN, Piece, Task, Work
+from simkit._engine.replicate.arguments import Binder
 from simkit._engine.replicate.calls import Caller, RedoError, Watch
-from simkit._engine.replicate.columns import StageValues
-from simkit._engine.replicate.estimating import EstimatorGroup, groups_of
-from simkit._engine.replicate.known import KnownGroup
-from simkit._engine.replicate.outputs import Incidents, Measured, Table, gather
-from simkit._engine.replicate.seeding import SeedingCheck, self_seeding
-from simkit._engine.replicate.tracking import Read, Tracker, TrackingHints
-from simkit._spec.decorators import BLOCK
+from simkit._engine.replicate.drawing import DataSource
+from simkit._engine.replicate.groups import groups_of
+from simkit._engine.replicate.outputs import Computed
+from simkit._engine.replicate.pieces import PendingChunks
+from simkit._engine.replicate.seeding import SeedingCheck
+from simkit._engine.replicate.values import block_of
+from simkit._engine.tracking.reads import Read, TrackingHints
+from simkit._engine.tracking.tracker import Tracker
 
-_CHUNK_SECONDS = 0.05
-_CHUNK_BYTES = 2**21  # Data and results stay in the cache between stages.
-_CHUNK_REPLICATES = 1024
+# A chunk is small enough that its data and results stay in the processor's cache between stages.
+_CHUNK_SECONDS, _CHUNK_BYTES, _CHUNK_REPLICATES = 0.05, 2**21, 1024
 _PIECE_BYTES = 2**25
-_PATIENCE = 2.0  # Seconds past a task's time, after which it returns even within a replicate.
-
-
-class DataStage:
-    """Draws the data of one cell."""
-
-    def __init__(self, cell_arguments: CellArguments, caller: Caller) -> None:
-        self._caller = caller
-        self.call = cell_arguments.call(
-            cell_arguments.source.draw, ("dgp", ""), cell_arguments.cell.levels
-        )
-        self._block: tuple[range, StageValues, Incidents] | None = None
-        self.used_stream = False
-        """Whether the latest call drew from its stream."""
-
-    def _run(self, span: range) -> tuple[StageValues, Incidents]:
-        drawn = self._caller.run(self.call, span)
-        self.used_stream = not self._caller.streams.untouched
-        return drawn
-
-    def draw(self, span: range) -> tuple[StageValues, Incidents]:
-        """Return the data of a span, which for a batched dgp lies within one block."""
-        if not self.call.component.batched:
-            return self._run(span)
-        block = block_of(span.start)
-        if self._block is None or self._block[0] != block:
-            self._block = block, *self._run(block)
-        _, data, incidents = self._block
-        return data.between(span.start, span.stop), [
-            incident for incident in incidents if incident[0] in span
-        ]
-
-    def forget(self) -> None:
-        """Drop the block in hand, which an estimator may have altered."""
-        self._block = None
-
-
-def block_of(replicate: int) -> range:
-    """Return the block of a batched component that holds a replicate."""
-    start = replicate - replicate % BLOCK
-    return range(start, start + BLOCK)
+# A watched process may be killed at any moment, so it hands over its results this often.
+_WATCHED_INTERVAL = 0.1
+# So many seconds past its time, a task stops between two estimators of one replicate.
+_PATIENCE = 2.0
+# The data then have to be drawn again, so it does that only if they are this much quicker.
+_ESTIMATORS_TO_DRAW = 4
 
 
 class Executor:
@@ -74,168 +40,141 @@ class Executor:
     def __init__(self, program: Program, hints: TrackingHints) -> None:
         self.tracker = Tracker(hints)
         self._caller = Caller(self.tracker)
-        self._fixed_values = FixedValues(program, self.tracker, self._caller.streams.rng)
+        self._binder = Binder(program, self._caller)
         self._seeding = SeedingCheck()
 
     def run(self, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished. Stop early, after some progress, if time is up."""
         deadline = perf_counter() + task.seconds
-        self._caller.watch, self._fixed_values.setups.memory_limit = watch, task.memory_limit
-        # A watched process may be killed at any moment, so it hands over its results more often.
-        interval = 0.1 if watch else task.seconds
+        interval = _WATCHED_INTERVAL if watch else task.seconds
+        self._caller.watch = watch
+        self._binder.setups.memory_limit = task.memory_limit
         with threadpool_limits(1), self._caller.active():
-            for number, work in enumerate(task.works):
-                if number and not work.follows and perf_counter() > deadline:
+            for index, work in enumerate(task.works):
+                if index > 0 and not work.follows and perf_counter() > deadline:
                     return
-                self._caller.copies = work.tag == AGAIN
-                yield from self._work(work, math.inf if work.tag else deadline, interval)
+                self._caller.always_copies = work.tag == AGAIN
+                own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
+                in_progress = _WorkInProgress(work, self._binder, self._seeding, own_deadline)
+                yield from in_progress.run(interval)
 
-    def _work(self, work: Work, deadline: float, interval: float) -> Iterator[list[Piece]]:
-        self.tracker.take()
+
+class _Chunk(NamedTuple):
+    """How one chunk went."""
+
+    groups_done: int
+    """Fewer than all if time ran out."""
+    bytes_per_replicate: int
+    """Of the data and the largest result, or 0 if some series has no result."""
+
+
+class _WorkInProgress:
+    """Takes one work through the stages."""
+
+    def __init__(self, work: Work, binder: Binder, seeding: SeedingCheck, deadline: float) -> None:
+        self._work = work
+        self._program = binder.program
+        self._seeding = seeding
+        self._tracker = binder.caller.tracker
+        self._tracker.take()  # Whatever was read before belongs to an earlier work.
         began = perf_counter()
-        setup_seconds = self._fixed_values.setup(work.cell).seconds
-        deadline += perf_counter() - began  # Or a slow setup would leave time for one replicate.
-        cell_arguments = CellArguments(self._fixed_values, work.cell)
-        drawer, groups = (
-            DataStage(cell_arguments, self._caller),
-            groups_of(cell_arguments, self._caller, work.series),
-        )
-        whole_blocks = any(group.batched for group in groups)
-        start, size = work.start, 1
-        batch = _Batch(work, start)
-        reads = _Reads(self.tracker, self._fixed_values.program, work)
-        while start < work.stop:
-            stop = min(work.stop, start + (BLOCK if whole_blocks else size))
-            if whole_blocks or cell_arguments.source.draw.batched:
-                stop = min(stop, block_of(start).stop)
+        self._setup_seconds = binder.setup(work.cell).seconds
+        # The setup is off the clock, or a slow one would leave time for a single replicate.
+        self._deadline = deadline + (perf_counter() - began)
+        self._source = DataSource(binder, work.cell)
+        self._groups = groups_of(binder, work.cell.dgp, work.series)
+        self._needs_blocks = any(group.needs_blocks for group in self._groups)
+        self._pending = PendingChunks(work, work.start)
+        self._read_for_all: set[Read] = set()
+        self._read_for_series: dict[int, set[Read]] = {}
+
+    def run(self, interval: float) -> Iterator[list[Piece]]:
+        """Yield pieces at least every `interval` seconds, until the work is done or time is up."""
+        start, size = self._work.start, 1
+        while start < self._work.stop:
+            span = self._span(start, size)
             began = perf_counter()
             try:
-                done, heft = self._chunk(batch, reads, drawer, groups, range(start, stop), deadline)
+                chunk = self._compute(span)
             except RedoError:
-                drawer.forget()
+                self._source.forget()
                 continue
             now = perf_counter()
-            last = done < len(groups) or stop == work.stop or now > deadline
-            if last or now > batch.began + interval or batch.bytes > _PIECE_BYTES:
-                reached = [(g, stop if i < done else start) for i, g in enumerate(groups)]
-                yield [reads.noted_on(piece, setup_seconds) for piece in batch.pieces(reached)]
-                if last:
-                    return
-                batch = _Batch(work, stop)
-            # Failures are often quick, and say little about how long a success takes.
-            growth = 16 if heft else 2
-            by_time = _CHUNK_SECONDS * (stop - start) / max(now - began, 1e-9)
-            by_weight = _CHUNK_BYTES / max(heft, 1)
-            size = max(1, int(min(growth * size, by_time, by_weight, _CHUNK_REPLICATES)))
-            start = stop
+            was_cut_short = chunk.groups_done < len(self._groups)
+            if was_cut_short or span.stop == self._work.stop or now > self._deadline:
+                yield self._hand_over(span, chunk.groups_done)
+                return
+            if now > self._pending.began + interval or self._pending.bytes > _PIECE_BYTES:
+                yield self._hand_over(span, chunk.groups_done)
+                self._pending = PendingChunks(self._work, span.stop)
+            size = _next_size(size, (now - began) / len(span), chunk.bytes_per_replicate)
+            start = span.stop
 
-    def _chunk(
-        self,
-        batch: _Batch,
-        reads: _Reads,
-        drawer: DataStage,
-        groups: Sequence[KnownGroup | EstimatorGroup],
-        span: range,
-        deadline: float,
-    ) -> tuple[int, int]:
-        """Return how many groups were done, and a replicate's bytes (0 if any failed)."""
-        began = perf_counter()
-        block = block_of(span.start) if any(group.batched for group in groups) else span
-        data, drawn_notes = drawer.draw(block)
-        drawn = perf_counter()
-        reads.take_for_all()
-        if batch.work.cell not in self._seeding.cleared and data.replicates:
-            self._refuse_self_seeding(batch.work.cell, drawer, data)
-        heft = weight(data.between(0, data.replicates[0] + 1).rows()[0]) if data.replicates else 0
-        measured: list[Measured] = []
-        done = 0
-        for done, group in enumerate(groups, start=1):
-            given = data if group.batched else data.between(span.start, span.stop)
-            # A row of a block is never handed over: its layout in memory is not a copy's.
-            owns_data = done == len(groups) and data.is_stacked == group.batched
-            measured += group.measure(given, span, owns_data=owns_data)
-            reads.take_for(group.series)
-            now = perf_counter()
-            if now > deadline + _PATIENCE and now - drawn > 4 * (drawn - began):
-                break
-        for series, table, incidents in measured:
-            batch.add(series.number, table, drawn_notes + incidents)
-        failed = any(table is None for _, table, _ in measured)
-        return done, 0 if failed else heft + max(group.weight for group in groups)
-
-    def _refuse_self_seeding(self, cell: DataCell, drawer: DataStage, data: StageValues) -> None:
-        if drawer.used_stream:
-            self._seeding.clear(cell)
-            return
-        component, first = drawer.call.component, data.replicates[0]
-        if component.batched:
-            span = block_of(first)
-            draws = {span.start: drawer.draw(span)[0].stacked()}
+    def _span(self, start: int, size: int) -> range:
+        """Return the next chunk, which lies within one block if any stage is batched."""
+        if self._needs_blocks:
+            stop = block_of(start).stop
+        elif self._source.stage.batched:
+            stop = min(start + size, block_of(start).stop)
         else:
-            span = range(first, first + 1)
-            draws = dict(zip(data.replicates, data.rows(), strict=True))
+            stop = start + size
+        return range(start, min(stop, self._work.stop))
 
-        def again() -> object:
-            return self._caller.run(drawer.call, span)
+    def _compute(self, span: range) -> _Chunk:
+        began = perf_counter()
+        data, in_the_draw = self._source.draw(block_of(span.start) if self._needs_blocks else span)
+        drawn = perf_counter()
+        self._read_for_all |= self._tracker.take()
+        self._seeding.examine(self._source, data)
+        data_bytes = weight(data.row(data.replicates[0])) if data.replicates else 0
+        # Nothing is kept until the chunk is through, since any group may ask for it to be redone.
+        computed: list[Computed] = []
+        groups_done = 0
+        for group in self._groups:
+            # The last group may alter the data. But a row of a block lies in memory otherwise than
+            # its copy does, which could change the last digits, so it is always copied.
+            owns_data = group is self._groups[-1] and data.is_stacked == group.needs_blocks
+            given = data if group.needs_blocks else data.within(span)
+            computed += group.compute(given, span, owns_data=owns_data)
+            groups_done += 1
+            if reads := self._tracker.take():
+                for series in group.series:
+                    self._read_for_series.setdefault(series.number, set()).update(reads)
+            now = perf_counter()
+            is_cheap_to_resume = now - drawn > _ESTIMATORS_TO_DRAW * (drawn - began)
+            if now > self._deadline + _PATIENCE and is_cheap_to_resume:
+                break
+        for of_one_series in computed:
+            self._pending.add(of_one_series, in_the_draw)
+        if any(of_one_series.numbers is None for of_one_series in computed):
+            return _Chunk(groups_done, 0)
+        return _Chunk(groups_done, data_bytes + max(g.bytes_per_replicate for g in self._groups))
 
-        if self._seeding.look(cell, draws, again, batched=component.batched):
-            levels = self._fixed_values.program.keys(cell.levels)
-            at = ", ".join(f"{name}={key!r}" for name, key in levels.items())
-            raise self_seeding(f"{component.title} at {at}" if at else component.title)
-
-
-class _Reads:
-    """What the calls of one work have read, by the series that depend on it."""
-
-    def __init__(self, tracker: Tracker, program: Program, work: Work) -> None:
-        self._tracker, self._program, self._dgp = tracker, program, work.cell.dgp
-        self._series = {series.number: series for series in work.series}
-        self._shared: set[Read] = set()
-        self._own: dict[int, set[Read]] = {}
-
-    def take_for_all(self) -> None:
-        self._shared |= self._tracker.take()
-
-    def take_for(self, some: Sequence[Series]) -> None:
-        if reads := self._tracker.take():
-            for series in some:
-                self._own.setdefault(series.number, set()).update(reads)
-
-    def noted_on(self, piece: Piece, setup_seconds: float) -> Piece:
+    def _hand_over(self, last_span: range, groups_done: int) -> list[Piece]:
+        """Return the pending chunks as pieces, each with the inputs that it depends on."""
+        stops = dict.fromkeys(self._groups[:groups_done], last_span.stop)
+        stops |= dict.fromkeys(self._groups[groups_done:], last_span.start)
+        pieces = self._pending.pieces(stops)
+        if self._setup_seconds:
+            pieces = [piece._replace(setup_seconds=self._setup_seconds) for piece in pieces]
         if not self._tracker.has_seen_any:
-            return piece._replace(setup_seconds=setup_seconds) if setup_seconds else piece
-        _, estimator, levels, known = self._series[piece.series]
-        titles = self._program.titles(self._dgp, estimator, known, levels)
-        scratch, products = self._tracker.own_files()
-        return piece._replace(
-            reads=self._tracker.states(self._shared | self._own.get(piece.series, set()), titles),
-            scratch=scratch,
-            products=products,
-            setup_seconds=setup_seconds,
-        )
+            return pieces
+        stages = self._program.stages[self._work.cell.dgp]
+        by_number = {series.number: series for series in self._work.series}
+        for index, piece in enumerate(pieces):
+            series = by_number[piece.series]
+            stage = stages.stored(series.estimator, series.known)
+            reads = self._read_for_all | self._read_for_series.get(series.number, set())
+            scratch, products = self._tracker.own_files()
+            states = self._tracker.states(reads, [each.title for each in stage.lineage])
+            pieces[index] = piece._replace(reads=states, scratch=scratch, products=products)
+        return pieces
 
 
-class _Batch:
-    """The chunks of one work that have not been handed over yet."""
-
-    def __init__(self, work: Work, start: int) -> None:
-        self.work, self._start, self.began, self.bytes = work, start, perf_counter(), 0
-        self._tables: dict[int, list[Table]] = {series.number: [] for series in work.series}
-        self._notes: dict[int, Incidents] = {series.number: [] for series in work.series}
-
-    def add(self, series: int, table: Table | None, incidents: Incidents) -> None:
-        self._notes[series] += incidents
-        if table is not None:
-            self._tables[series].append(table)
-            self.bytes += sum(array.nbytes for array in table.arrays.values())
-
-    def pieces(self, reached: list[tuple[KnownGroup | EstimatorGroup, int]]) -> list[Piece]:
-        spans = [(g, range(self._start, stop)) for g, stop in reached if stop > self._start]
-        each = (perf_counter() - self.began) / sum(len(g.series) * len(span) for g, span in spans)
-        return [
-            gather(
-                n, g.title, span, self._tables[n], self._notes[n], each * len(span), self.work.tag
-            )
-            for g, span in spans
-            for n in (series.number for series in g.series)
-        ]
+def _next_size(size: int, seconds_per_replicate: float, bytes_per_replicate: int) -> int:
+    """Return how many replicates the next chunk may have."""
+    # Failures are often quick, and say little about how long a success takes.
+    growth = 16 if bytes_per_replicate else 2
+    by_time = _CHUNK_SECONDS / max(seconds_per_replicate, 1e-9)
+    by_memory = _CHUNK_BYTES / max(bytes_per_replicate, 1)
+    return max(1, int(min(growth * size, by_time, by_memory, _CHUNK_REPLICATES)))

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from simkit._engine.replicate.tracking import Read, Tracker
+from simkit._engine.tracking.reads import Read
+from simkit._engine.tracking.tracker import Tracker
 
 SLOW_SETUP = 0.02
 """The seconds above which a setup is worth keeping."""
+_SHARE_OF_MEMORY = 0.25  # Setups are dropped once a process uses this much of what it may.
 
 
 class Setup(NamedTuple):
@@ -39,18 +41,26 @@ class Setups:
             self._held.pop(self._latest, None)
         if key not in self._held:
             self._make_room()
-            earlier, began = self._tracker.take(), perf_counter()
-            self._held[key] = Setup(make(), self._tracker.take(), perf_counter() - began)
-            self._tracker.read_again(earlier)
+            self._held[key] = self._made(make)
         setup = self._held[key]
-        self._latest, self._keep_latest = key, keep and setup.seconds > SLOW_SETUP
+        self._latest = key
+        self._keep_latest = keep and setup.seconds > SLOW_SETUP
+        # Whatever uses a setup depends on the files that it was made from, however long ago.
         self._tracker.read_again(setup.reads)
+        return setup
+
+    def _made(self, make: Callable[[], Any]) -> Setup:
+        read_before = self._tracker.take()
+        began = perf_counter()
+        value = make()
+        setup = Setup(value, self._tracker.take(), perf_counter() - began)
+        self._tracker.read_again(read_before)
         return setup
 
     def _make_room(self) -> None:
         if not self._held:
             return
-        share = self.memory_limit or psutil.virtual_memory().total / (os.cpu_count() or 1)
-        # The newest goes first: a run comes back to its setups in the same order as before.
-        while self._held and psutil.Process().memory_info().rss > share / 4:
+        allowed = self.memory_limit or psutil.virtual_memory().total / (os.cpu_count() or 1)
+        # The newest goes first, because a run comes back to its setups in the same order as before.
+        while self._held and psutil.Process().memory_info().rss > _SHARE_OF_MEMORY * allowed:
             self._held.popitem()

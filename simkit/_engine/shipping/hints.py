@@ -9,9 +9,10 @@ from pathlib import Path
 
 from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.fingerprints.inputs import Input, Kind
+from simkit._engine.plan.fingerprinted import Fingerprinted
 from simkit._engine.plan.program import Program
-from simkit._engine.plan.versions import Fingerprinted, Versions
-from simkit._engine.replicate.tracking import TrackingHints
+from simkit._engine.plan.versions import Versions
+from simkit._engine.tracking.reads import TrackingHints
 
 _BINARY_FORMATS = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".sqlite", ".db")
 # What these open, in compiled code or in other processes, may be a file of any kind.
@@ -79,7 +80,7 @@ def _can_pass(keeping: list[Fingerprinted], finding: list[Fingerprinted]) -> boo
 
 def keepers_of(program: Program, versions: Versions) -> dict[str, frozenset[str]]:
     """Return, for each component, those that can keep something where it will find it."""
-    parts = {component.title: versions.parts_of(component) for component in program.components}
+    parts = {component.title: versions.within(component) for component in program.components}
     return {
         title: frozenset(keeper for keeper, theirs in parts.items() if _can_pass(theirs, own))
         for title, own in parts.items()
@@ -90,7 +91,7 @@ def hints_of(program: Program, versions: Versions) -> TrackingHints:
     """Return which components can pass things to which, and which files each one names."""
     named = {}
     for component in program.components:
-        reached = [each for subject in versions.parts_of(component) for each in subject.reached]
+        reached = [each for subject in versions.within(component) for each in subject.reached]
         keys = (key for name in component.factors for key in program.factors[name].keys)
         named[component.title] = _named_inputs(reached, {k for k in keys if isinstance(k, str)})
     return TrackingHints(keepers_of(program, versions), named)

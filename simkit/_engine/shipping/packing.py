@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 from simkit._engine.fingerprints.libraries import library_version
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.versions import Versions
-from simkit._engine.replicate.tracking import TrackingHints
 from simkit._engine.shipping.hints import hints_of
 from simkit._engine.shipping.pickling import Pickler, bound
 from simkit._engine.shipping.settings import current_settings
+from simkit._engine.tracking.reads import TrackingHints
 from simkit._engine.usercode.modules import user_folders
 from simkit._spec.errors import RunError, StudyError, describe
 
@@ -51,7 +51,7 @@ class PickledProgram(NamedTuple):
 
 def _dump(value: object, versions: Versions, *, tolerant: bool) -> tuple[bytes, bool]:
     """Pickle a value after all that the program may look up by name. Say if nothing is missing."""
-    subjects = versions.subjects.values()
+    subjects = versions.fingerprinted.values()
     formula_names = frozenset().union(*(f.formula_names for s in subjects for f in s.reached))
     stream = io.BytesIO()
     imports = any(each.lookups.imports for each in subjects)
@@ -75,7 +75,7 @@ def pack(
     program: Program, versions: Versions, *, with_surroundings: bool = False
 ) -> PickledProgram:
     """Pickle a program as it was declared."""
-    subjects = versions.subjects.values()
+    subjects = versions.fingerprinted.values()
     reached = {name for each in subjects for found in each.reachable for name in found.libraries}
     contents = Contents(
         program,
@@ -84,7 +84,7 @@ def pack(
         {path: source for each in subjects for path, source in each.lookups.sources.items()},
         [cls for each in subjects for cls in each.lookups.classes],
     )
-    with versions.as_declared():
+    with versions.state.as_declared():
         try:
             payload, is_whole = _dump(contents, versions, tolerant=False)
         except Exception:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.isolation.copying import is_pandas
-from simkit._engine.plan.plan import Plan, restricted
-from simkit._engine.plan.program import Component
+from simkit._engine.plan.cells import restricted
+from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Output
-from simkit._engine.replicate.arguments import CellArguments, FixedValues
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.outputs import as_numbers, is_numeric, term_labels
-from simkit._engine.replicate.tracking import Tracker, TrackingHints
 from simkit._engine.shipping.loading import Modules
 from simkit._spec.about import About, new_about
 from simkit._spec.grid import Plain
@@ -34,14 +34,16 @@ def slots_of(coords: Mapping[str, Sized], dims: list[str]) -> NDArray[np.int64]:
 
 def _exact_dims(plan: Plan, name: str) -> list[str]:
     """Return the cell dimensions along which an exact value can differ."""
-    sources = plan.program.sources.values()
-    named = {n for source in sources if name in source.exact for n in source.names_for(name)}
-    if named - {"estimator"}:
+    stages = [graph.exact[name] for graph in plan.program.stages.values() if name in graph.exact]
+    named = {factor for stage in stages for factor in stage.factors}
+    if named:
         named.add("scenario")
+    if any("estimator" in stage.names for stage in stages):
+        named.add("estimator")
     return [dim for dim in plan.study.cell_coords if dim in named or dim == "dgp"]
 
 
-def _exact(plan: Plan, name: str, ids: list[int], fixed_values: FixedValues) -> dict[str, Any]:
+def _exact(plan: Plan, name: str, ids: list[int], binder: Binder) -> dict[str, Any]:
     """Tabulate an exact value: each entry indexes `values`, or is a series in `series`."""
     coords, dims = plan.study.cell_coords, _exact_dims(plan, name)
     slots = slots_of(coords, dims)
@@ -52,18 +54,15 @@ def _exact(plan: Plan, name: str, ids: list[int], fixed_values: FixedValues) -> 
     scored = plan.program.score is not None and name in plan.program.score.names
     varying = plan.known_series.get(name, {})
     for cell in {slots[cell.position]: cell for cell in plan.cells}.values():
-        source, slot = plan.program.sources[cell.dgp], slots[cell.position]
+        stages, slot = plan.program.stages[cell.dgp], slots[cell.position]
         if cell.position in varying:
             series[slot] = ids[varying[cell.position]]
-        elif name in source.exact:
-            names = source.names_for(name)
-            key = cell.dgp, restricted(cell.levels, names), "estimator" in names and cell.estimator
+        elif name in stages.exact:
+            stage = stages.exact[name]
+            levels = restricted(cell.levels, stage.factors)
+            key = Coordinates(cell.dgp, levels, stage.label_seen(cell.estimator))
             if key not in computed:
-                cell_arguments = CellArguments(
-                    fixed_values, plan.data_cells[plan.data_cell_of_cell[cell.position]]
-                )
-                value = cell_arguments.fixed(name, cell.levels, cell.estimator)
-                what = source.title_of(name)
+                value, what = binder.fixed(stage, key), stage.title
                 computed[key] = -1
                 if not scored or is_numeric(value):
                     labels = term_labels(value.index, what) if is_pandas(value, "Series") else None
@@ -78,20 +77,18 @@ def _about(plan: Plan, file: str | None) -> About:
     rule = study.replicates
     uses = {
         dgp: {
-            estimator: [f for f in program.factors if f in program.measured_by(dgp, estimator)]
+            estimator: [
+                f for f in program.factors if f in program.stages[dgp].outputs[estimator].factors
+            ]
             for estimator in program.estimators
         }
-        for dgp in program.sources
+        for dgp in program.stages
     }
     batched = {
-        dgp: [
-            each
-            for each in (s.draw, *s.exact.values(), *program.estimators.values(), program.score)
-            if isinstance(each, Component) and each.batched
-        ]
-        for dgp, s in program.sources.items()
+        dgp: [stage for stage in stages.every() if stage.batched]
+        for dgp, stages in program.stages.items()
     }
-    random_setups = [d for d, s in program.sources.items() if s.setup and "rng" in s.setup.names]
+    random_setups = [d for d, s in program.stages.items() if s.setup and "rng" in s.setup.names]
     replicates = dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule)
     return new_about(study.name, list(program.factors), uses, replicates) | {
         "description": study.description,
@@ -127,10 +124,10 @@ def describe_run(plan: Plan, ids: list[int], file: str | None) -> Manifest:
             grid.factors.items(), zip(*grid.table, strict=True), strict=True
         ):
             columns[name] = [factor.labels[code] for code in codes]
-    names = dict.fromkeys(name for source in plan.program.sources.values() for name in source.exact)
-    fixed_values = FixedValues(plan.program, Tracker(TrackingHints({}, {})))
-    with plan.versions.without_a_trace(), Modules().installed():
-        exact = {name: _exact(plan, name, ids, fixed_values) for name in names}
+    names = dict.fromkeys(name for stages in plan.program.stages.values() for name in stages.exact)
+    binder = Binder(plan.program, Caller())
+    with plan.versions.state.without_a_trace(), Modules().installed():
+        exact = {name: _exact(plan, name, ids, binder) for name in names}
     return {
         "about": _about(plan, file),
         "cell_coords": {dim: list(labels) for dim, labels in study.cell_coords.items()},

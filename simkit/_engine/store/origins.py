@@ -24,8 +24,8 @@ from simkit._engine.fingerprints.libraries import (
     with_dependencies,
 )
 from simkit._engine.fingerprints.lookups import file_label
+from simkit._engine.plan.fingerprinted import Fingerprinted
 from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.versions import Fingerprinted
 from simkit._engine.plan.work import Piece
 
 Survey = Callable[[list[Input]], dict[Input, str]]
@@ -73,7 +73,8 @@ class Origins:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._project = plan, plan.versions.project
         self._of_subject = {
-            title: _states_known_here(subject) for title, subject in plan.versions.subjects.items()
+            title: _states_known_here(subject)
+            for title, subject in plan.versions.fingerprinted.items()
         }
         self._today = {k: v for states in self._of_subject.values() for k, v in states.items()}
         self._complete: dict[tuple[tuple[str, ...], States], States] = {}
@@ -167,7 +168,7 @@ class Origins:
         series, data, *_, titles = plan.wanted[number]
         texts: set[object] = {plan.data_cells[data].dgp, series.estimator}
         texts.update(plan.program.keys(series.levels).values())
-        subjects = [plan.versions.subjects[title] for title in titles]
+        subjects = [plan.versions.fingerprinted[title] for title in titles]
         # A level that is an object, such as a dict of options, may hold the name.
         texts.update(*(subject.fingerprint.texts for subject in subjects))
         return set().union(*(subject.lookups.likely(texts) for subject in subjects))

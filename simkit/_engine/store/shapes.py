@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from simkit._engine.plan.work import Output
-from simkit._engine.replicate.outputs import check_alike
+from simkit._engine.replicate.pieces import check_alike
 from simkit._engine.store.manifest import Manifest, fixed_values
 from simkit._spec.errors import StudyError
 from simkit._spec.grid import Label, labels_of

@@ -12,13 +12,23 @@ from typing import Any
 import numpy as np
 
 from simkit._engine.isolation.copying import is_pandas
+from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import column_names, is_frame, match_columns, take_rows
 from simkit._spec.train_test import TrainTest
 
 
+def block_of(replicate: int) -> range:
+    """Return the block of a batched component that holds a replicate."""
+    start = replicate - replicate % BLOCK
+    return range(start, start + BLOCK)
+
+
 def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
-    """Apply a function to the matching arrays within tuples, dicts and dataclasses."""
+    """Apply a function to the matching leaves of some values that have the same structure.
+
+    The leaves are whatever tuples, dicts and dataclasses hold, which is usually arrays.
+    """
     first = values[0]
     if first is None:
         return None
@@ -29,7 +39,8 @@ def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
         return getattr(type(first), "_make", tuple)(parts)
     if dataclasses.is_dataclass(first) and not isinstance(first, type):
         fields = [{f.name: getattr(v, f.name) for f in dataclasses.fields(first)} for v in values]
-        twin = copy.copy(first)  # Not the constructor, whose __post_init__ has run already.
+        # The constructor would run __post_init__ on values that it has already processed.
+        twin = copy.copy(first)
         for name, value in _leafwise(function, *fields).items():
             object.__setattr__(twin, name, value)
         return twin
@@ -43,7 +54,9 @@ def leaves_of(value: Any) -> list[Any]:
     return leaves
 
 
-def _take(stacked: Any, index: Any) -> Any:
+def _take(stacked: Any, index: int | slice | list[int]) -> Any:
+    """Return one row of a block, or a smaller block."""
+
     def rows_of(leaf: Any) -> Any:
         if isinstance(leaf, list):  # Its items may differ in length.
             return [leaf[row] for row in index] if isinstance(index, list) else leaf[index]
@@ -57,31 +70,35 @@ def _take(stacked: Any, index: Any) -> Any:
 
 
 def _stack(*leaves: Any) -> Any:
+    """Return the matching leaves of several replicates as one, with a row for each."""
     if is_pandas(leaves[0], "Series"):
         return as_frame(list(leaves))
-    if (names := column_names(leaves[0])) is not None:
-        # Matching them within a block would not do: the next block could start with another order.
+    names = column_names(leaves[0])
+    if names is not None:
+        # An array has no column names. Putting a block's columns in one order would not do, since
+        # the next block could start with another.
         for other in map(column_names, leaves):
             if other != names:
                 raise ValueError(
                     f"a block has no names, and the columns are {names}, then {other}."
                 )
-    return (np.ma if isinstance(leaves[0], np.ma.MaskedArray) else np).stack(leaves)
+    if isinstance(leaves[0], np.ma.MaskedArray):
+        return np.ma.stack(leaves)  # type: ignore[no-untyped-call,unused-ignore]
+    return np.stack(leaves)
 
 
 def _ready_to_stack(row: Any) -> Any:
     """Match the test columns with the training columns while both still have their names."""
     if not isinstance(row, TrainTest) or (names := column_names(row.X)) is None:
         return row
-    if len(column_names(row.X_test) or ()) != len(names):  # Position cannot confuse these.
-        return row
+    if len(column_names(row.X_test) or ()) != len(names):
+        return row  # They have no names, or the learner will refuse their number.
     return row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
 
 
 def as_frame(value: Any) -> Any:
     """Return a list of Series as a DataFrame's rows, aligned by label; anything else as it is."""
-    first = value[0] if type(value) in (list, tuple) and value else None
-    if is_pandas(first, "Series"):
+    if type(value) in (list, tuple) and value and is_pandas(value[0], "Series"):
         return sys.modules["pandas"].DataFrame(list(value)).reset_index(drop=True)
     return value
 
@@ -101,25 +118,35 @@ def check_block(stacked: Any, size: int, title: str) -> None:
 
 
 class StageValues:
-    """Values for ascending replicates. Plain components read `rows`, batched ones `stacked`."""
+    """Values for ascending replicates. Plain components read `rows`, and batched ones `stacked`.
+
+    It is made in one of those forms, and makes the other when that is first asked for.
+    """
 
     def __init__(
         self, replicates: Sequence[int], rows: list[Any] | None = None, stacked: Any = None
     ) -> None:
         self.replicates = replicates
         self.is_stacked = rows is None
-        self._rows, self._stacked = rows, stacked
+        """Whether it was made from a block."""
+        self._rows = rows
+        self._stacked = stacked
 
     def rows(self) -> list[Any]:
+        """Return the value of each replicate."""
         if self._rows is None:
-            stacked = self._stacked
-            if isinstance(stacked, np.ndarray):
-                self._rows = list(stacked)
+            if isinstance(self._stacked, np.ndarray):
+                self._rows = list(self._stacked)
             else:
-                self._rows = [_take(stacked, row) for row in range(len(self.replicates))]
+                self._rows = [_take(self._stacked, row) for row in range(len(self.replicates))]
         return self._rows
 
+    def row(self, replicate: int) -> Any:
+        """Return the value of one replicate."""
+        return self.within(range(replicate, replicate + 1)).rows()[0]
+
     def stacked(self) -> Any:
+        """Return one value whose arrays have a leading axis of replicates."""
         if self._stacked is None and self._rows:
             try:
                 rows = list(map(_ready_to_stack, self._rows))
@@ -134,24 +161,11 @@ class StageValues:
                 ) from None
         return self._stacked
 
-    def inputs(self, *, batched: bool) -> list[Any]:
-        """Return the argument of each call that a component makes on this column."""
-        return [self.stacked()] if batched else self.rows()
-
-    def _subset(self, replicates: Sequence[int], index: slice | list[int]) -> StageValues:
-        if len(replicates) == len(self.replicates):
-            return self
-        if self.is_stacked:
-            return StageValues(replicates, stacked=_take(self._stacked, index))
-        rows = self.rows()
-        return StageValues(
-            replicates, rows[index] if isinstance(index, slice) else [rows[i] for i in index]
-        )
-
-    def between(self, start: int, stop: int) -> StageValues:
-        """Return the replicates in a range."""
-        index = slice(bisect_left(self.replicates, start), bisect_left(self.replicates, stop))
-        return self._subset(self.replicates[index], index)
+    def within(self, span: range) -> StageValues:
+        """Return those of the replicates that lie in a range."""
+        start = bisect_left(self.replicates, span.start)
+        stop = bisect_left(self.replicates, span.stop)
+        return self._subset(self.replicates[start:stop], slice(start, stop))
 
     def only(self, wanted: Collection[int]) -> StageValues:
         """Return some of the replicates, all of which must be here."""
@@ -159,3 +173,13 @@ class StageValues:
             return self
         replicates = sorted(wanted)
         return self._subset(replicates, [bisect_left(self.replicates, r) for r in replicates])
+
+    def _subset(self, replicates: Sequence[int], index: slice | list[int]) -> StageValues:
+        if len(replicates) == len(self.replicates):
+            return self
+        if self.is_stacked:
+            return StageValues(replicates, stacked=_take(self._stacked, index))
+        rows = self.rows()
+        if isinstance(index, slice):
+            return StageValues(replicates, rows[index])
+        return StageValues(replicates, [rows[row] for row in index])

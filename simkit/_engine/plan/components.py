@@ -1,0 +1,58 @@
+"""One of the user's functions, with its signature and marks read."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from simkit._spec.marks import beneath_sweeps, marks_of
+from simkit._spec.roles import Role
+
+
+@dataclass(frozen=True)
+class Component:
+    """A function, and what it takes to call it."""
+
+    title: str
+    """Names it in messages, such as "estimator 'mean'". No two components share a title."""
+    function: Callable[..., Any]
+    names: tuple[str, ...] = ()
+    """The parameters that can be given by name."""
+    required: tuple[str, ...] = ()
+    factors: frozenset[str] = frozenset()
+    """Those of `names` that are factors of the study."""
+    batched: bool = False
+    swept: tuple[str, ...] = ()
+    """The parameters that get an array of levels. Each gives the outputs a leading axis."""
+    swept_defaults: dict[str, Any] = field(default_factory=dict)
+    """The one value of each swept parameter that is not a factor."""
+
+
+def read_component(
+    title: str, function: Callable[..., Any], role: Role, study_factors: Collection[str]
+) -> Component:
+    """Read the signature and the marks of a function."""
+    names, required, _ = role.parameters(function)
+    factors = frozenset(names).intersection(study_factors)
+    marks = marks_of(function)
+    # The wrapper that sk.sweeps adds only shapes arguments and outputs. The engine does that once
+    # for many replicates, so it calls the function beneath where it can reach it.
+    inner = _without_sweeps(function)
+    if inner is None:
+        swept = tuple(name for name in marks.sweeps if name in factors)
+        return Component(title, function, names, required, factors, marks.batched, swept)
+    parameters = inspect.signature(function).parameters
+    defaults = {name: parameters[name].default for name in marks.sweeps if name not in factors}
+    return Component(title, inner, names, required, factors, marks.batched, marks.sweeps, defaults)
+
+
+def _without_sweeps(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    if type(function) is not functools.partial:
+        return beneath_sweeps(function)
+    inner = _without_sweeps(function.func)
+    if inner is None:
+        return None
+    return functools.partial(inner, *function.args, **function.keywords)

@@ -1,0 +1,104 @@
+"""Computes a stage on a chunk of data, after the stages that it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from simkit._engine.isolation.copying import copy
+from simkit._engine.plan.stages import Stage
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.incidents import Incidents
+from simkit._engine.replicate.sweeps import Sweep
+from simkit._engine.replicate.values import StageValues
+
+Keywords = dict[str, Any]
+
+
+class ToScore(NamedTuple):
+    """An estimator's results, and the function that turns one of them into a score's arguments."""
+
+    results: StageValues
+    as_arguments: Callable[[Any], Keywords]
+
+
+class BoundStage:
+    """A stage that follows the draw, at one place in the study.
+
+    Estimators, scores and the exact values that depend on the data all run through this.
+    """
+
+    def __init__(
+        self, binder: Binder, stage: Stage, at: Coordinates, sweep: Sweep | None = None
+    ) -> None:
+        self.stage = stage
+        self.call = binder.call(stage, at, sweep)
+        self._caller = binder.caller
+        self.inputs = {
+            name: BoundStage(binder, earlier, at)
+            for name, earlier in stage.inputs.items()
+            if earlier.per_replicate and name != "data"
+        }
+
+    def run(
+        self,
+        data: StageValues,
+        *,
+        safe_data: StageValues | None = None,
+        to_score: ToScore | None = None,
+    ) -> tuple[StageValues, Incidents]:
+        """Return the values of the replicates that completed, and what happened on any.
+
+        `safe_data` is the same data in a form that needs no protection from this stage, because it
+        cannot be written to or because nothing will use it afterwards.
+        """
+        replicates = data.replicates if to_score is None else to_score.results.replicates
+        incidents: Incidents = []
+        inputs = {}
+        for name, earlier in self.inputs.items():
+            inputs[name], met = earlier.run(data)
+            if met:
+                incidents += met
+                replicates = sorted(set(replicates).intersection(inputs[name].replicates))
+        if not replicates:
+            return StageValues([], []), incidents
+
+        by_name: dict[str, Iterable[Any]] = {
+            name: self._per_call(values, replicates) for name, values in inputs.items()
+        }
+        first = None
+        if self.stage.role.data_first:
+            first = self._data_per_call(data, safe_data, replicates)
+        elif "data" in self.stage.inputs:
+            by_name["data"] = self._data_per_call(data, safe_data, replicates)
+        keywords: Iterable[Keywords] | None = None
+        if to_score is not None:
+            results = self._per_call(to_score.results, replicates)
+            keywords = [to_score.as_arguments(result) for result in results]
+        for name, values in by_name.items():
+            keywords = _with_argument(keywords, name, values)
+        computed, met = self._caller.run(self.call, replicates, first, keywords)
+        return computed, incidents + met
+
+    def _per_call(self, values: StageValues, replicates: Sequence[int]) -> list[Any]:
+        """Return an argument for each call: one a replicate, or just one if they are batched."""
+        values = values.only(replicates)
+        return [values.stacked()] if self.stage.batched else values.rows()
+
+    def _data_per_call(
+        self, data: StageValues, safe_data: StageValues | None, replicates: Sequence[int]
+    ) -> Iterable[Any]:
+        if safe_data is not None:
+            return self._per_call(safe_data, replicates)
+        # Estimators often sort or centre their data in place, so they get copies from the start.
+        protect = copy if self.stage.role.data_first else self._caller.protector(self.call)
+        return map(protect, self._per_call(data, replicates))
+
+
+def _with_argument(
+    keywords: Iterable[Keywords] | None, name: str, values: Iterable[Any]
+) -> Iterable[Keywords]:
+    """Add an argument to each call's keywords, lazily, so that one copy exists at a time."""
+    if keywords is None:
+        return ({name: value} for value in values)
+    return (others | {name: value} for others, value in zip(keywords, values, strict=True))

@@ -1,0 +1,50 @@
+"""Draws the data of one data cell."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from simkit._engine.plan.work import DataCell
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.incidents import Incidents
+from simkit._engine.replicate.values import StageValues, block_of
+
+
+class _DrawnBlock(NamedTuple):
+    replicates: range
+    data: StageValues
+    incidents: Incidents
+
+
+class DataSource:
+    """Calls a dgp. A batched one draws whole blocks, and the latest is kept for its other rows."""
+
+    def __init__(self, binder: Binder, cell: DataCell) -> None:
+        self.cell = cell
+        self.stage = binder.program.stages[cell.dgp].draw
+        self.title = self.stage.title + binder.program.at(cell.levels)
+        self.used_stream = False
+        """Whether the latest call drew from its ``rng``."""
+        self._caller = binder.caller
+        self._call = binder.call(self.stage, Coordinates(cell.dgp, cell.levels))
+        self._block: _DrawnBlock | None = None
+
+    def call(self, replicates: range) -> tuple[StageValues, Incidents]:
+        """Call the dgp, whatever is kept. For a batched one, the replicates are a whole block."""
+        drawn = self._caller.run(self._call, replicates)
+        self.used_stream = not self._caller.streams.untouched
+        return drawn
+
+    def draw(self, replicates: range) -> tuple[StageValues, Incidents]:
+        """Return the data of some replicates, which for a batched dgp lie within one block."""
+        if not self.stage.batched:
+            return self.call(replicates)
+        block = block_of(replicates.start)
+        if self._block is None or self._block.replicates != block:
+            self._block = _DrawnBlock(block, *self.call(block))
+        incidents = [(r, incident) for r, incident in self._block.incidents if r in replicates]
+        return self._block.data.within(replicates), incidents
+
+    def forget(self) -> None:
+        """Drop the block that is kept, since an estimator may have altered it."""
+        self._block = None

@@ -1,0 +1,63 @@
+"""Sorts the series of a data cell into groups, each of which one call serves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from simkit._engine.plan.cells import Levels, restricted
+from simkit._engine.plan.work import Series
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.bound_stage import BoundStage
+from simkit._engine.replicate.estimating import EstimatorGroup
+from simkit._engine.replicate.outputs import Computed, Numbers, is_numeric, to_numbers
+from simkit._engine.replicate.values import StageValues
+
+
+class KnownGroup:
+    """The one series of an exact value that depends on the data. It acts as an `EstimatorGroup`."""
+
+    def __init__(self, binder: Binder, dgp: str, series: Series, name: str) -> None:
+        stages = binder.program.stages[dgp]
+        stage = stages.exact[name]
+        self.series = (series,)
+        self.title = stage.title
+        self.needs_blocks = stage.needs_blocks
+        self.bytes_per_replicate = 0
+        self._name = name
+        self._is_scored = stages.is_scored(name)
+        self._stage = BoundStage(binder, stage, Coordinates(dgp, series.levels, series.estimator))
+
+    def compute(self, data: StageValues, wanted: range, *, owns_data: bool) -> Iterator[Computed]:
+        """Yield the series' values on the `wanted` replicates."""
+        values, incidents = self._stage.run(data)
+        yield Computed(self.series[0], self._to_store(values.within(wanted)), incidents)
+
+    def _to_store(self, values: StageValues) -> Numbers | None:
+        if not values.replicates:
+            return None
+        if self._is_scored and not is_numeric(values.rows()[0]):
+            # An object that only the score uses. The series records that it could be computed.
+            return Numbers(values.replicates, {}, {})
+        if values.is_stacked:
+            named = StageValues(values.replicates, stacked={self._name: values.stacked()})
+        else:
+            named = StageValues(values.replicates, [{self._name: row} for row in values.rows()])
+        return to_numbers(named, self.title)
+
+
+Group = KnownGroup | EstimatorGroup
+
+
+def groups_of(binder: Binder, dgp: str, wanted: Sequence[Series]) -> list[Group]:
+    """Return the groups of some series of one data cell, with the exact values first."""
+    groups: list[Group] = []
+    by_call: dict[tuple[str, Levels], list[Series]] = {}
+    for series in wanted:
+        if series.known is not None:
+            groups.append(KnownGroup(binder, dgp, series, series.known))
+        else:
+            estimator = binder.program.estimators[series.estimator]
+            unswept = restricted(series.levels, estimator.factors.difference(estimator.swept))
+            by_call.setdefault((series.estimator, unswept), []).append(series)
+    groups += [EstimatorGroup(binder, dgp, series) for series in by_call.values()]
+    return groups

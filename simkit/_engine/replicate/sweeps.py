@@ -1,0 +1,74 @@
+"""The levels that one call of an estimator sweeps, and how to take one of them from its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from simkit._engine.plan.components import Component
+from simkit._engine.plan.work import Series
+from simkit._spec.decorators import level_array
+from simkit._spec.errors import StudyError
+from simkit._spec.grid import Factor
+from simkit._spec.reading.returns import at_levels, spread
+
+Position = tuple[int, ...]
+"""An index on each swept axis. It is empty for an estimator that sweeps nothing."""
+
+
+class Sweep:
+    """The swept levels of some series that one call serves."""
+
+    def __init__(
+        self, estimator: Component, factors: dict[str, Factor], series: Sequence[Series]
+    ) -> None:
+        self._title = estimator.title
+        self.codes: dict[str, list[int]] = {}
+        """For each swept factor, the codes of its levels in this call."""
+        self.arguments: dict[str, Any] = {}
+        """The array that each swept parameter gets."""
+        levels = [dict(one.levels) for one in series]
+        for name in estimator.swept:
+            if name in estimator.factors:
+                self.codes[name] = _sorted_codes(factors[name], {own[name] for own in levels})
+                values = [factors[name].values[code] for code in self.codes[name]]
+            else:
+                values = [estimator.swept_defaults[name]]
+            self.arguments[name] = level_array(values)
+        self.shape = tuple(len(array) for array in self.arguments.values())
+        self.positions = [self._position_of(own) for own in levels]
+        """Where each series lies."""
+
+    def _position_of(self, levels: dict[str, int]) -> Position:
+        return tuple(
+            self.codes[name].index(levels[name]) if name in self.codes else 0
+            for name in self.arguments
+        )
+
+    @property
+    def has_several_levels(self) -> bool:
+        return any(length > 1 for length in self.shape)
+
+    def spread(self, name: str, stacked: Any) -> Any:
+        """Return an output of many replicates as an array with a full axis for each swept name."""
+        try:
+            return spread(stacked, 1, self.shape, name)
+        except StudyError as error:
+            raise StudyError(f"in {self._title}, {error}") from None
+
+    def at(self, position: Position, name: str, value: Any) -> Any:
+        """Return one level of one replicate's output, with the labels that it has there."""
+        try:
+            return at_levels(value, self.arguments, position, name)
+        except StudyError as error:
+            raise StudyError(f"in {self._title}, {error}") from None
+
+
+def _sorted_codes(factor: Factor, codes: set[int]) -> list[int]:
+    """Sort levels by value, numbers first, so that the order of the grid cannot change results."""
+
+    def rank(code: int) -> tuple[int, Any]:
+        key = factor.keys[code]
+        return (0, key) if isinstance(key, int | float) else (1, str(key))
+
+    return sorted(codes, key=rank)
