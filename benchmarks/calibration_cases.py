@@ -164,6 +164,17 @@ def quantile(name, draw, level, truth):
     return Case("measure", name, estimates(draw), claims, metrics=metrics, thinning=5)
 
 
+def standardised_moment(name, draw, order, truth):
+    def moment(estimate):
+        deviations = estimate - estimate.mean()
+        squares = deviations * deviations
+        powers = squares * (deviations if order == 3 else squares)
+        return powers.sum() / squares.sum() ** (order / 2) * len(estimate) ** (order / 2 - 1)
+
+    claims, metrics = {name: (metric("m"), truth)}, {"m": moment}
+    return Case("custom metric", name, estimates(draw), claims, metrics=metrics, thinning=5)
+
+
 def over_cells():
     def draw(rng, shape):
         error = normal(rng, shape)
@@ -229,6 +240,10 @@ CASES = [
     quantile("median of a count", lambda rng, shape: 1.0 * rng.poisson(3.65, shape), 0.5, 3),
     quantile("median of an exponential", exponential, 0.5, np.log(2) - 1),
     quantile("0.999 quantile of an exponential", exponential, 0.999, np.log(1000) - 1),
+    standardised_moment("skewness of normal estimates", normal, 3, 0),
+    standardised_moment("kurtosis of normal estimates", normal, 4, 3),
+    standardised_moment("skewness of exponential estimates", exponential, 3, 2),
+    standardised_moment("kurtosis of exponential estimates", exponential, 4, 9),
     mean_of("normal", normal),
     mean_of("exponential", exponential),
     mean_of("squared normal", lambda rng, shape: normal(rng, shape) ** 2 - 1),

@@ -86,7 +86,8 @@ class Results:
         xarray.Dataset
             ``value``, ``mcse``, ``lower`` and ``upper``. A linear function of one metric keeps
             that metric's MCSE. Any other is the root mean square deviation of `expr` over balanced
-            half-samples of the replicates. A limit is infinite where a heavy tail points.
+            half-samples of the replicates. A limit is infinite where a heavy tail points. If any
+            value rests on a metric with such a tail, a fifth variable ``heavy_tail`` says which.
 
         Examples
         --------

@@ -7,6 +7,7 @@ import numpy as np
 
 from simkit._analysis.expressions.intervals import Intervals
 from simkit._analysis.expressions.reading import Reading
+from simkit._analysis.expressions.variants import Unproven
 from simkit._analysis.uncertainty.halves import Array
 from simkit._spec.decorators import BLOCK
 
@@ -75,9 +76,15 @@ def _for_few_parts(intervals: Intervals, outcomes: Outcomes) -> Withheld:
 
 
 def _for_few_blocks(reading: Reading, outcomes: Outcomes) -> Withheld:
-    """A refutation has to survive the error from whole blocks, in case they are dependent."""
-    factor = max(1.0, reading.variants.summary.by_cell("safety").max())
-    where = reading.depends_on("safety") & outcomes(1.0)[0] & ~outcomes(factor)[0]
+    """A decision has to survive a wider interval, in case the blocks are dependent."""
+    to_refute, to_hold = np.ones((2, reading.value.size))
+    for probe in reading.variants.probes:
+        if isinstance(probe, Unproven):
+            uses = reading.depends_on(probe)
+            to_refute = np.maximum(to_refute, np.where(uses, probe.to_refute, 1))
+            to_hold = np.maximum(to_hold, np.where(uses, probe.to_hold, 1))
+    refuted, holds = outcomes(1.0)
+    where = np.where(refuted, ~outcomes(to_refute)[0], holds & ~outcomes(to_hold)[1])
     reason = (
         f"a batched function made too few blocks of {BLOCK} to show that the replicates within "
         "them are independent"

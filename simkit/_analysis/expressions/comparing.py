@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from simkit._analysis.expressions.evaluating import evaluate
+from simkit._analysis.expressions.evaluating import evaluate_marked, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.foreign import record_of
 from simkit._analysis.summary.cells import Cells
@@ -24,11 +24,11 @@ def compare(
     def contrast(s: xr.Dataset) -> xr.DataArray:
         return xr.DataArray(combine(s[metric], s[metric].sel({along: reference}, drop=True)))
 
-    found, cells = evaluate(contrast, variants, level), variants.cells
+    found, cells = evaluate_marked(contrast, variants, level), variants.cells
     over = variants.over(metric)
     counts = cells.variable(cells.count(over))
     if along not in cells.dims:
-        return found.assign_coords(completed=counts)
+        return without_idle_mark(found).assign_coords(completed=counts)
     base = cells.series[along].values.tolist().index(reference)
     counts = counts.copy(data=np.minimum(counts.values, counts[{along: [base]}].values))
     # A failure rate is about the failures themselves, and an exact metric uses no replicates.
@@ -37,11 +37,11 @@ def compare(
             pair = [index, base]
             if (dropped := _unmatched(variants, along, pair)).any():
                 matched = _without(variants, metric, {along: pair}, dropped)
-                again = evaluate(contrast, matched, level)
+                again = evaluate_marked(contrast, matched, level)
                 for name, variable in found.data_vars.variables.items():
                     variable[{along: index}] = again.variables[name][{along: 0}]
                 counts[{along: index}] = matched.summary.values.variables["completed"][{along: 0}]
-    return found.assign_coords(completed=counts)
+    return without_idle_mark(found).assign_coords(completed=counts)
 
 
 def _at(cells: Cells, values: Array, place: dict[str, list[int]]) -> Array:

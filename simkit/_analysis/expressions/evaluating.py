@@ -100,12 +100,24 @@ def _all_at_once(first: xr.DataArray, expression: Expression, stack: xr.Dataset)
 
 
 def evaluate(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
-    """Return an expression's value, MCSE and interval."""
-    return evaluate_with_tails(expression, variants, level).drop_vars("fragile")
+    """Return an expression's value, MCSE and interval, and ``heavy_tail`` if any has one."""
+    return without_idle_mark(evaluate_marked(expression, variants, level))
+
+
+def without_idle_mark(evaluated: xr.Dataset) -> xr.Dataset:
+    """Drop ``heavy_tail`` if it marks nothing, as `Results.to_dataframe` does."""
+    return evaluated if evaluated["heavy_tail"].any() else evaluated.drop_vars("heavy_tail")
 
 
 def evaluate_with_tails(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
-    """Like `evaluate`, with ``fragile``: whether a heavy tail sets either limit."""
+    """Like `evaluate`, for figures: the mark is ``fragile``, and intervals are not cut short."""
+    return evaluate_marked(expression, variants, level, cut=False).rename(heavy_tail="fragile")
+
+
+def evaluate_marked(
+    expression: Expression, variants: Variants, level: float, *, cut: bool = True
+) -> xr.Dataset:
+    """Like `evaluate`, but always with ``heavy_tail``."""
     if not 0 < level < 1:
         raise StudyError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
     variants = variants_for(variants, expression)
@@ -113,12 +125,17 @@ def evaluate_with_tails(expression: Expression, variants: Variants, level: float
     flat = rows.values.reshape(variants.size, -1)
     found = Intervals(Reading(flat, variants), 1 - level)
     value = flat[0]
+    below, above = found.below, found.above
+    if cut:
+        below, above = np.where(
+            found.share_reach < [below, above], found.share_reach, [below, above]
+        )
     columns = {
         "value": value,
         "mcse": found.mcse,
-        "lower": value - found.below,
-        "upper": value + found.above,
-        "fragile": found.heavy.any(axis=0),
+        "lower": value - below,
+        "upper": value + above,
+        "heavy_tail": found.heavy_tail,
     }
     dims = [str(dim).replace(UNNAMED, "dim_") for dim in rows.dims[1:]]
     shaped = {name: (dims, each.reshape(rows.shape[1:]).copy()) for name, each in columns.items()}

@@ -64,8 +64,17 @@ class Intervals:
 
         reach = np.maximum(reach, reading.extent(variants.limit_rows))
         tail = reading.extent(variants.tail_rows)
-        heavy = (tail > reach) & (linear | (spread.concentration > _CONCENTRATED))
+        felt = linear | (spread.concentration > _CONCENTRATED)
+        if variants.with_limits:
+            rows = variants.tail_rows
+            together = reading.extent(slice(rows.start, rows.stop, (rows.stop - rows.start) // 2))
+            nudge = reading.tail_nudge()
+            diluted = (nudge > 0) & (nudge < 0.25 * self.mcse)
+            felt = felt | np.where(together >= tail, ~diluted, spread.roughness > 0.1)
+        heavy = (tail > reach) & felt
+        self.share_reach = own.share_reach
         reach = np.where(heavy, np.where(reading.depends_on("endless"), np.inf, tail), reach)
         self.ordered = ~np.isnan(own.reach[0])
         self.below, self.above = reach = np.where(self.ordered, own.reach, reach)
         self.heavy = heavy | np.isinf(reach)
+        self.heavy_tail = (self.heavy | (felt & (tail > 0))).any(axis=0)

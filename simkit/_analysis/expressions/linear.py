@@ -13,6 +13,7 @@ from simkit._analysis.expressions.variants import HALF_ROWS
 from simkit._analysis.uncertainty.halves import Array, slopes_between
 from simkit._analysis.uncertainty.order import rung
 from simkit._analysis.uncertainty.traits import Trait, has
+from simkit.metrics import RECIPES
 
 
 class Inherited(NamedTuple):
@@ -25,6 +26,8 @@ class Inherited(NamedTuple):
     """The count behind a standard measure."""
     reach: Array
     """How far a quantile's interval extends below and above it."""
+    share_reach: Array
+    """How far below and above it lie the values that go with a proportion of 0 and of 1."""
 
 
 def inherited(reading: Reading, alpha: float) -> Inherited:
@@ -32,7 +35,7 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
     variants, size = reading.variants, reading.value.size
     summary, signature = variants.summary, variants.probe_rows("signature")
     mcse, skew, skew_error, count = np.full((4, size), np.nan)
-    reach = np.full((2, size), np.nan)
+    reach, share_reach = np.full((2, 2, size), np.nan)
     moves = reading.rows[signature] - reading.value
     for name, rows in variants.built().items():
         own_moves = rows[signature] - rows[0]
@@ -55,11 +58,14 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
         cell = element // (rows.shape[1] // variants.cells.size)
         replicates = variants.counts(variants.over(name))[0][cell]
         count[which] = np.where(np.isnan(skew[which]), np.nan, replicates)
+        if name in summary.standard and RECIPES[summary.standard[name].measure].error == "binomial":
+            ends = slope * (np.array([[0], [1]]) - rows[0, element])
+            share_reach[:, which] = np.abs(np.sort(ends, axis=0))
         if (limits := summary.limits(name, (-1,))) is not None:
             ends = np.sort(slope * (limits[:, rung(alpha), element] - rows[0, element]), axis=0)
             exact = has(summary.traits(name).flat[element], Trait.QUANTILE)
             reach[:, which] = np.where(exact, np.abs(ends), np.nan)
-    return Inherited(mcse, skew, skew_error, count, reach)
+    return Inherited(mcse, skew, skew_error, count, reach, share_reach)
 
 
 def _nearest(keys: Array, wanted: Array) -> Array:

@@ -1,5 +1,6 @@
 """Expressions of the replicates themselves, such as how often one estimator beats another."""
 
+import math
 import zlib
 
 import numpy as np
@@ -18,26 +19,21 @@ from simkit._analysis.expressions.variants import (
     Variants,
     largest_finite,
     nudged,
+    nudged_to_tails,
     wild_values,
 )
+from simkit._analysis.uncertainty.examining import Findings, Symptoms, examine
 from simkit._analysis.uncertainty.halves import (
     HALVES,
     Array,
     Spread,
-    group_influences,
     half_samples,
     half_sums,
     resolution,
     size_factor,
 )
-from simkit._analysis.uncertainty.order import (
-    SCORES,
-    jump_limits,
-    jumps,
-    quantile_level,
-    quantile_limits,
-)
-from simkit._analysis.uncertainty.tails import heavy_tails
+from simkit._analysis.uncertainty.order import SCORES
+from simkit._analysis.uncertainty.statistic import Statistic
 from simkit._analysis.uncertainty.traits import Trait, has
 from simkit._spec.errors import StudyError
 from simkit._spec.record import Status
@@ -72,9 +68,9 @@ def rows_on_replicates(
         whole, halves = trial.sampled(kept, blocks)
         counts = half_sums(kept, blocks).reshape(HALVES, *[1] * value.ndim)
         moves, binary = resolution(whole, halves, kept.sum(), counts)
-        if not blocks:
-            found, ends = trial.examined(kept, whole, halves, binary)
-            traits, limits = np.where(elements, found, traits), np.where(elements, ends, limits)
+        found, ends, outlier = trial.examined(kept, whole, halves, binary, dependent=blocks > 0)
+        traits, limits = np.where(elements, found, traits), np.where(elements, ends, limits)
+        moves = np.where(np.abs(outlier) > np.abs(moves), outlier, moves)
         rows[0], rows[HALF_ROWS] = (
             np.where(elements, whole, rows[0]),
             np.where(elements, halves, rows[HALF_ROWS]),
@@ -100,6 +96,8 @@ def rows_on_replicates(
     rows[variants.probe_rows("nudge")] = nudged(
         rows[0], rows[HALF_ROWS], np.asarray(variants.most_replicates), wild
     )
+    mcse = Spread.of(rows[0], rows[HALF_ROWS]).mcse
+    rows[variants.probe_rows("tail_nudge")] = nudged_to_tails(rows[0], mcse, traits)
     if not cells.wanted.all():
         left_out = ~random & trial.moved_by(~cells.wanted)
         rows = np.where(left_out, np.nan, rows)
@@ -203,33 +201,45 @@ class _Trial:
         return whole, halves * size_factor(whole, self.among(np.tile(positions, 2)))
 
     def examined(
-        self, kept: Array, whole: Array, halves: Array, proportion: Array
-    ) -> tuple[Array, Array]:
-        """Return the traits and limits of the expression on the `kept` replicates."""
+        self, kept: Array, whole: Array, halves: Array, proportion: Array, *, dependent: bool
+    ) -> Findings:
+        """Return what is unusual about the expression on the `kept` replicates."""
         positions = np.flatnonzero(kept)
-        count, terms = len(positions), self._terms(positions)
-        limits = np.full((2, len(SCORES), *whole.shape), np.nan)
+        if not len(positions):
+            return Findings.none(whole.shape)
+        if dependent:
+            _, halves = self.sampled(kept, 0)
+        return examine(
+            self._statistic(positions, whole),
+            Symptoms.of(whole, halves),
+            events=proportion,
+            is_total=size_factor(whole, self.among(np.tile(positions, 2))) != 1,
+            dependent=dependent,
+        )
 
-        def on(some: Array) -> Array:
-            return self.among(positions[some])
+    def _statistic(self, positions: Array, value: Array) -> Statistic:
+        data = self.data.isel(replicate=positions)
+        variables, inputs = {}, {}
+        for name, variable in data.data_vars.variables.items():
+            if name != "status" and "replicate" in variable.dims:
+                cell_dims = [dim for dim in self.cells.dims if dim in variable.dims]
+                ordered = variables[str(name)] = variable.transpose("replicate", *cell_dims, ...)
+                cell_count = math.prod(variable.sizes[dim] for dim in cell_dims)
+                inputs[str(name)] = ordered.values.reshape(len(positions), cell_count, -1)
 
-        if count < 4:
-            return np.zeros(whole.shape, np.uint8), limits
-        level = None if terms is None else quantile_level(on, count, np.arange(count), terms)
-        if terms is not None and level is not None:
-            limits, traits = quantile_limits(terms, level, whole)
-            return traits, limits
-        traits = heavy_tails(group_influences(whole, halves))
-        if terms is not None:
-            seen = ~np.isnan(terms)
-            is_mean = np.isclose(np.nanmean(terms, axis=0), whole, rtol=1e-9, atol=0)
-            traits = np.where(is_mean, heavy_tails(np.where(seen, terms - whole, 0), seen), traits)
-        traits = np.where(proportion | ~(Spread.of(whole, halves).mcse > 0), 0, traits)
-        jumpy = jumps(halves) & ~proportion
-        if jumpy.any() and size_factor(whole, self.among(np.tile(positions, 2))) == 1:
-            limits, coarse = jump_limits(on, count, whole, jumpy)
-            traits = np.where(coarse > 0, coarse, traits)
-        return traits, limits
+        def on_inputs(altered: dict[str, Array]) -> Array:
+            replaced = {
+                name: variable.copy(data=altered[name].reshape(variable.shape)).transpose(
+                    *data[name].dims
+                )
+                for name, variable in variables.items()
+            }
+            return self.on(data.assign(replaced))
+
+        def on(chosen: Array) -> Array:
+            return self.among(positions[chosen])
+
+        return Statistic(value, len(positions), inputs, on, on_inputs, self._terms(positions))
 
     def _terms(self, positions: Array) -> Array | None:
         """Return the expression on each replicate alone, if one call can give them all."""

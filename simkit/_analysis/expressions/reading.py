@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simkit._analysis.expressions.variants import HALF_ROWS, STEP_EVENTS, UNBOUNDED, Variants
+from simkit._analysis.expressions.variants import (
+    HALF_ROWS,
+    STEP_EVENTS,
+    UNBOUNDED,
+    Unproven,
+    Variants,
+)
 from simkit._analysis.uncertainty.halves import Array, Spread
 
 
@@ -60,6 +66,10 @@ class Reading:
         """Return about how far one ordinary replicate in each metric could move them."""
         return self._largest_move(self.variants.probe_rows("nudge"))
 
+    def tail_nudge(self) -> Array:
+        """Return how far they move when each element with a heavy tail moves by its MCSE."""
+        return self._largest_move(self.variants.probe_rows("tail_nudge"))
+
     def extent(self, rows: slice) -> Array:
         """Return how far below and above their value they go in the limit or tail rows."""
         with np.errstate(invalid="ignore"):
@@ -70,7 +80,7 @@ class Reading:
         moved = (extent > self.rounding) & np.isfinite(self.value)
         return np.where(moved, np.where(extent > np.sqrt(UNBOUNDED), np.inf, extent), 0)
 
-    def depends_on(self, probe: str | int) -> Array:
+    def depends_on(self, probe: str | int | Unproven) -> Array:
         """Return whether they use the cells of a probe."""
         if probe not in self.variants.probes:
             return np.zeros(self.value.shape, bool)

@@ -40,6 +40,7 @@ METRIC_PROBES = (
     "squares",
     "units",
     "endless",
+    "tail_nudge",
 )
 """The probes that choose or move elements by what their metric is, and not only by their cell."""
 
@@ -80,6 +81,20 @@ def nudged(value: Array, halves: Array, count: Array, wild: Array) -> Array:
             np.sqrt(((halves[:32] - value) ** 2).mean(axis=0) / count), posinf=0
         )
     return np.asarray(value + 2 * typical * np.sin(1e3 * np.log(np.abs(wild)) + np.sign(wild)))
+
+
+def nudged_to_tails(value: Array, mcse: Array, traits: Array) -> Array:
+    """Return three rows: with upper tails one MCSE up, with lower ones one down, and with both."""
+    up = np.where(has(traits, Trait.UPPER_TAIL), np.nan_to_num(mcse), 0)
+    down = np.where(has(traits, Trait.LOWER_TAIL), np.nan_to_num(mcse), 0)
+    return np.stack([value + up, value - down, value + up - down])
+
+
+class Unproven(NamedTuple):
+    """The probe of cells whose blocks are too few to show independence, and equally so."""
+
+    to_refute: float
+    to_hold: float
 
 
 def largest_finite(values: Array) -> float:
@@ -131,18 +146,23 @@ class Variants:
         return self._counts[name]
 
     @cached_property
-    def probes(self) -> dict[str | int, Array]:
+    def probes(self) -> dict[str | int | Unproven, Array]:
         """The cells of each probe. A number stands for cells with at least that many replicates."""
         cells = self.cells
         always = ("any", "proportion", "unbounded", "squares", "nudge", "signature", "uncorrected")
-        probes: dict[str | int, Array] = dict.fromkeys(always, cells.wanted)
-        for fact in ("dependent", "safety", "conditional"):
+        probes: dict[str | int | Unproven, Array] = dict.fromkeys(always, cells.wanted)
+        for fact in ("dependent", "conditional"):
             if (marked := cells.wanted & (self.summary.by_cell(fact) > 0)).any():
                 probes[fact] = marked
+        safety = np.where(cells.wanted, self.summary.by_cell("safety"), 0)
+        few = cells.count("attempted") <= 2 * BLOCK
+        to_hold = np.where(few, np.minimum(safety, 3), 1)
+        for pair in sorted({*zip(safety[safety > 0], to_hold[safety > 0], strict=True)}):
+            probes[Unproven(*pair)] = (safety == pair[0]) & (to_hold == pair[1])
         if any(has(self.summary.traits(name), Trait.UNITS).any() for name in self.summary.defined):
             probes["units"] = cells.wanted
         if self.with_limits:
-            probes["endless"] = cells.wanted
+            probes["endless"] = probes["tail_nudge"] = cells.wanted
         for trouble in ("failed", "pending"):
             if (troubled := cells.count(trouble) > 0).any():
                 probes[trouble] = troubled
@@ -184,7 +204,7 @@ class Variants:
         """As many as the limit rows."""
         return slice(self.limit_rows.stop, 2 * self.limit_rows.stop - self.limit_rows.start)
 
-    def probe_rows(self, probe: str | int) -> slice:
+    def probe_rows(self, probe: str | int | Unproven) -> slice:
         """Return the rows of a probe."""
         start = self.tail_rows.stop + 3 * list(self.probes).index(probe)
         return slice(start, start + 3)
@@ -254,6 +274,8 @@ class Variants:
         proportion &= (value == 0) | ~has(traits, Trait.UNITS | Trait.QUANTILE)
         step = np.where(event > 0, np.copysign(event, step), step)
         step = np.where(has(traits, Trait.QUANTILE), 0, step)
+        outlier = summary.outlier_step(name).reshape(value.shape)
+        step = np.where(np.abs(outlier) > np.abs(step), outlier, step)
         # A standard measure shows by its terms whether it is made of events.
         bounded = event > 0 if name in summary.standard else proportion
         constant = ~(halves != value).any(axis=0)
@@ -315,7 +337,7 @@ class Variants:
             defined = self.cells.wanted & (name != "completed")
         else:
             defined = self.flat(self.summary.defined[name])
-        narrowed: dict[str | int, Array | bool] = {
+        narrowed: dict[str | int | Unproven, Array | bool] = {
             "proportion": proportion,
             "unbounded": ~bounded,
             "squares": standard is None or standard.measure not in _PLAIN_MEANS,
@@ -330,6 +352,10 @@ class Variants:
         count = self.counts(self.over(name))[0].reshape(by_cell)
         rows[self.probe_rows("nudge")] = nudged(value, halves, count, wild)
         rows[self.probe_rows("uncorrected")] = uncorrected
+        if self.with_limits:
+            mcse = self.summary.values.variables.get(f"{name}_mcse")
+            errors = np.zeros(value.shape) if mcse is None else self.flat(mcse)
+            rows[self.probe_rows("tail_nudge")] = nudged_to_tails(value, errors, traits)
         amounts = 1 + np.random.default_rng(zlib.crc32(name.encode())).random((3, *value.shape))
         amounts[2] *= -1
         rows[self.probe_rows("signature")] = value + 100 * (largest or 1) * amounts

@@ -1,17 +1,18 @@
 """Users' metrics: plain functions, called on each cell and on each of its half-samples."""
 
+import contextlib
 import itertools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._analysis.summary.cells import Cells, describe
-from simkit._analysis.uncertainty.custom_traits import Arguments, examine
+from simkit._analysis.summary.metric_call import MetricCall
+from simkit._analysis.uncertainty.examining import Findings, Symptoms
 from simkit._analysis.uncertainty.halves import HALVES, Array, half_samples, size_factor
-from simkit._analysis.uncertainty.order import SCORES
 from simkit._spec.errors import StudyError
 from simkit._spec.whole_floats import explain_whole_floats
 
@@ -22,9 +23,18 @@ class Computed(NamedTuple):
     own: tuple[str, ...]
     value: Array
     halves: Array
-    traits: Array
-    limits: Array | None
-    """As in `order`, if any element has them."""
+    findings: Findings
+
+
+class _Resampled(NamedTuple):
+    """A metric in one cell."""
+
+    value: Array
+    doubled: Array
+    """With every replicate repeated, which shows whether it is a total."""
+    halves: Array
+    replicate_halves: Array
+    """On half-samples of single replicates. These are `halves` unless blocks are dependent."""
 
 
 @dataclass(frozen=True)
@@ -44,43 +54,55 @@ class Custom:
             return self._compute(cells, where)
 
     def _compute(self, cells: Cells, where: Array) -> Computed:
-        random = any(map(cells.varies, self.inputs))
-        chosen = np.flatnonzero(where & (cells.completed_count > 0) if random else where)
-        distinct, inverse = cells.distinct(chosen, [*self.inputs, *self.factors])
-        each = [self._in_cell(cells, cell) for cell in distinct]
-        shapes = {rows.shape[1:] for rows in each}
+        is_random = any(map(cells.varies, self.inputs))
+        if is_random:
+            where = where & (cells.completed_count > 0)
+        chosen = np.flatnonzero(where)
+        distinct, copy_of = cells.distinct(chosen, [*self.inputs, *self.factors])
+        by_cell = [self._resample(cells, cell) for cell in distinct]
+        shape = self._common_shape(by_cell)
+        value = np.full((cells.size, *shape), np.nan)
+        halves = np.full((HALVES, *value.shape), np.nan)
+        computed = Computed(self._dims_of(cells, shape), value, halves, Findings.none(value.shape))
+        if not by_cell:
+            return computed
+
+        values = np.stack([cell.value for cell in by_cell])
+        factor = size_factor(values, np.stack([cell.doubled for cell in by_cell]))
+        value[chosen] = values[copy_of]
+        halves[:, chosen] = np.stack([cell.halves for cell in by_cell], axis=1)[:, copy_of] * factor
+        if is_random:
+            replicate_halves = np.stack([cell.replicate_halves for cell in by_cell], axis=1)
+            symptoms = Symptoms.of(values, replicate_halves * factor)
+            examined = [
+                self._call_in(cells, cell).examine(
+                    values[index, ...],
+                    symptoms.at(index),
+                    is_total=factor != 1,
+                    dependent=bool(cells.dependent[cell]),
+                )
+                for index, cell in enumerate(distinct)
+            ]
+            for cell, index in zip(chosen, copy_of, strict=True):
+                computed.findings.traits[cell] = examined[index].traits
+                computed.findings.limits[:, :, cell] = examined[index].limits
+                computed.findings.step[cell] = examined[index].step
+        return computed
+
+    def _common_shape(self, by_cell: list[_Resampled]) -> tuple[int, ...]:
+        shapes = {cell.value.shape for cell in by_cell}
         if len(shapes) > 1:
             raise StudyError(
                 f"Metric {self.name!r} must return one shape in every cell, but returned "
                 f"{' and '.join(map(str, sorted(shapes)[:2]))}. It should reduce over replicates."
             )
-        shape = shapes.pop() if shapes else ()
-        own = self._dims_of(cells, shape)
-        rows = np.full((HALVES + 2, cells.size, *shape), np.nan)
-        if each:
-            rows[:, chosen] = np.stack(each, axis=1)[:, inverse]
-        factor = size_factor(rows[0], rows[1])
-        value, halves = rows[0], rows[2:] * factor
-        traits, limits = np.zeros(value.shape, np.uint8), None
-        if random and each:
-            found, ends = examine(
-                value[distinct],
-                halves[:, distinct],
-                lambda index: self._arguments(cells, distinct[index]),
-                counts=cells.completed_count[distinct],
-                regular=(cells.blocks[distinct] == 0) & (factor == 1),
-            )
-            traits[chosen] = found[inverse]
-            if ends is not None:
-                limits = np.full((2, len(SCORES), *value.shape), np.nan)
-                limits[:, :, chosen] = ends[:, :, inverse]
-        return Computed(own, value, halves, traits, limits)
+        return shapes.pop() if shapes else ()
 
     def _levels_in(self, cells: Cells, cell: int) -> dict[str, Any]:
         labels = cells.labels(cell)
         return {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
 
-    def _arguments(self, cells: Cells, cell: int) -> Arguments:
+    def _call_in(self, cells: Cells, cell: int) -> MetricCall:
         levels = self._levels_in(cells, cell)
         varying, fixed = {}, {}
         for name, available in self.inputs.items():
@@ -90,18 +112,32 @@ class Custom:
                     varying[name] = values[cells.completed[cell]]
                 else:
                     fixed[name] = values
-        return Arguments(
-            lambda **arrays: self._as_numbers(self.function(**arrays, **levels)), varying, fixed
-        )
 
-    def _in_cell(self, cells: Cells, cell: int) -> Array:
-        """Return the metric on all the replicates, on all of them twice, and on each half."""
-        arguments = self._arguments(cells, cell)
-        on, varying = arguments.on, arguments.varying
-        completed = np.flatnonzero(cells.completed[cell])
-        everything = np.arange(len(completed))
+        def function(**arrays: Array) -> Array:
+            return self._as_numbers(self.function(**arrays, **levels))
+
+        return MetricCall(function, varying, fixed, int(cells.completed_count[cell]))
+
+    def _resample(self, cells: Cells, cell: int) -> _Resampled:
+        call = self._call_in(cells, cell)
+        value = self._value_or_explain(call, cells, cell)
+        self._dims_of(cells, value.shape)  # A wrong shape is refused before 128 more calls.
+        if not call.varying or call.count < 2:
+            stand_in = np.full(value.shape, np.nan) if call.varying else value
+            halves = np.broadcast_to(stand_in, (HALVES, *value.shape))
+            return _Resampled(value, stand_in, halves, halves)
+
+        completed, blocks = np.flatnonzero(cells.completed[cell]), int(cells.blocks[cell])
+        (doubled,) = _on_each(call, [np.tile(np.arange(call.count), 2)], value.shape)
+        halves = _on_each(call, half_samples(completed, blocks), value.shape)
+        if not blocks:
+            return _Resampled(value, doubled, halves, halves)
+        replicate_halves = _on_each(call, half_samples(completed), value.shape)
+        return _Resampled(value, doubled, halves, replicate_halves)
+
+    def _value_or_explain(self, call: MetricCall, cells: Cells, cell: int) -> Array:
         try:
-            value = on(everything)
+            return call.on(np.arange(call.count))
         except StudyError:
             raise
         except Exception as error:
@@ -110,17 +146,6 @@ class Custom:
             message = f"Metric {self.name!r} raised {type(error).__name__}{place}: {error}"
             explanation = explain_whole_floats(error, self._levels_in(cells, cell))
             raise StudyError(f"{message}\n{explanation}".rstrip()) from error
-        self._dims_of(cells, value.shape)
-        rows = np.full((HALVES + 2, *value.shape), np.nan if varying else value)
-        rows[0] = value
-        if varying and len(completed) > 1:
-            halves = half_samples(completed, int(cells.blocks[cell]))
-            for row, positions in enumerate(itertools.chain([np.tile(everything, 2)], halves), 1):
-                try:
-                    rows[row] = on(positions) if len(positions) else np.nan
-                except Exception:  # Too few replicates for it, say. The error allows for gaps.
-                    continue
-        return rows
 
     def _as_numbers(self, result: object) -> Array:
         array = np.asarray(result)
@@ -147,3 +172,16 @@ class Custom:
             f"Metric {self.name!r} must return {expected}, but returned shape {shape}. "
             "It should reduce over the replicates, which are the first axis."
         )
+
+
+def _on_each(call: MetricCall, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
+    """Return a metric on each of some samples of the replicates, and NaN where it fails."""
+    results = []
+    for positions in samples:
+        result = np.full(shape, np.nan)
+        if len(positions):
+            # A sample may be too small for the metric. The MCSE allows for such gaps.
+            with contextlib.suppress(Exception):
+                result[...] = call.on(positions)
+        results.append(result)
+    return np.stack(results)

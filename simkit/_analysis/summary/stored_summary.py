@@ -92,6 +92,12 @@ class Summary:
         unvaried &= ~has(self.traits(name), Trait.UNITS | Trait.QUANTILE)
         return np.where(unvaried, UNSEEN_ERROR / np.maximum(count, 1), 0)
 
+    def outlier_step(self, name: str) -> Array:
+        """Return how far one unseen outlier would move each element of a steep metric, else 0."""
+        if (found := self.facts.get(f"{_FACT}step_{name}")) is None:
+            return np.zeros(self.values.variables[name].shape)
+        return np.asarray(found.values)
+
     def limits(self, name: str, shape: tuple[int, ...]) -> Array | None:
         """Return a metric's limits, as in `order`, with its elements in some shape."""
         found = self.facts.get(f"{_FACT}limits_{name}")

@@ -18,6 +18,7 @@ from simkit._analysis.summary.standard import Standard
 from simkit._analysis.summary.stored_summary import COUNTS, HALF, Summary
 from simkit._analysis.uncertainty.halves import Array, Spread, slopes_between
 from simkit._analysis.uncertainty.order import SCORES, rung
+from simkit._analysis.uncertainty.traits import Trait, has
 from simkit._spec.binding import fixed_arguments, parameters_of
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.names import name_mistake
@@ -237,7 +238,7 @@ class _Builder:
             else:
                 needs = [n for n in parameters_of(metric.function).required if n in metric.inputs]
                 computed = metric.compute(cells, self._defined(needs, ()))
-                own, value, halves, traits, limits = computed
+                own, value, halves, (traits, limits, step) = computed
                 for each in metric.inputs.keys() & self.spoiled.keys():
                     value = np.where(self._reduced(self.spoiled[each], own), np.nan, value)
                 with np.errstate(invalid="ignore"):
@@ -246,7 +247,8 @@ class _Builder:
                 if any(map(cells.varies, metric.inputs)):
                     summary.halves[name] = cells.variable(halves, own, (HALF,))
                     summary.custom[name] = metric
-                if limits is not None:
+                summary.keep(f"step_{name}", cells.variable(step, own))
+                if has(traits, Trait.QUANTILE | Trait.COARSE).any():
                     summary.keep(f"limits_{name}", cells.variable(limits, own, ("_end", "_score")))
             defined = self._defined(needs, own)
             summary.defined[name] = cells.variable(defined, own)
@@ -277,8 +279,7 @@ class _Builder:
                 halves = standard.details(cells, self._defined(inputs, ())).halves
                 slope = slopes_between(found.halves - found.value, halves - value)
                 mcse = np.where(np.isnan(slope), mcse, np.abs(slope) * error)
-        if found.limits is not None:  # A jump may lie just beyond every half-sample.
-            lower, upper = found.limits[:, rung(0.05)]
-            hidden = (mcse == 0) & np.isfinite(upper - lower)
-            mcse = np.where(hidden, (upper - lower) / (2 * SCORES[rung(0.05)]), mcse)
-        return mcse
+        # A jump may lie just beyond every half-sample.
+        lower, upper = found.findings.limits[:, rung(0.05)]
+        hidden = (mcse == 0) & np.isfinite(upper - lower)
+        return np.where(hidden, (upper - lower) / (2 * SCORES[rung(0.05)]), mcse)

@@ -139,6 +139,10 @@ def _curvature(even: Array, odd: Array) -> Array:
     covariance = ((even - shift) * squares).mean(axis=0)
     follows = covariance**2 > 0.8 * even.var(axis=0) * squares.var(axis=0)
     fitted = covariance / squares.var(axis=0) * squares.mean(axis=0)
+    # A few blocks may give odd parts that all have one size, but for rounding. Nothing can be
+    # fitted to those, and no true quadratic term is much larger than the even parts themselves.
+    follows &= squares.std(axis=0) > 1e-6 * squares.mean(axis=0)
+    follows &= np.abs(fitted) <= 2 * np.abs(even).max(axis=0)
     # At zero there is no odd part to follow. The even part is then chi-squared, with a mean below
     # its standard deviation, which that of an absolute value or a maximum is not.
     at_zero = (even.var(axis=0) > squares.mean(axis=0)) & (np.abs(shift) < 1.1 * even.std(axis=0))

@@ -35,6 +35,18 @@ class Level(NamedTuple):
     most: float
 
 
+class Limited(NamedTuple):
+    """The limits of a statistic, and the traits that say what kind they are."""
+
+    limits: Array
+    traits: Array
+
+
+def no_limits(shape: tuple[int, ...]) -> Array:
+    """Return the limits of a statistic that has none."""
+    return np.full((2, len(SCORES), *shape), np.nan)
+
+
 def rung(alpha: float) -> int:
     """Return the position in `SCORES` of limits whose level is at least ``1 - alpha``."""
     return min(int(np.searchsorted(SCORES, -special.ndtri(alpha / 2))), len(SCORES) - 1)
@@ -86,7 +98,7 @@ def _ranks(count: int, level: Level) -> Array:
     return np.stack([lower, count + 1 - from_top])
 
 
-def quantile_limits(terms: Array, level: Level, value: Array) -> tuple[Array, Array]:
+def quantile_limits(terms: Array, level: Level, value: Array) -> Limited:
     """Return the limits and traits of a quantile of `terms`, in which NaN stands for a gap.
 
     Elements whose `value` is not that quantile have no traits, and NaN for limits.
@@ -114,10 +126,10 @@ def quantile_limits(terms: Array, level: Level, value: Array) -> tuple[Array, Ar
         each |= marked(np.isinf(upper[rung(0.05)]), Trait.UPPER_TAIL)
         limits[..., chosen] = np.where(fits, [lower, upper], np.nan)
         traits[chosen] = np.where(fits, each, 0)
-    return limits.reshape(2, len(SCORES), *value.shape), traits.reshape(value.shape)
+    return Limited(limits.reshape(2, len(SCORES), *value.shape), traits.reshape(value.shape))
 
 
-def jump_limits(on: Statistic, count: int, value: Array, where: Array) -> tuple[Array, Array]:
+def jump_limits(on: Statistic, count: int, value: Array, where: Array) -> Limited:
     """Return limits and traits, in some elements, for a statistic that jumps but is no quantile.
 
     Half-samples reach about 2.5 standard errors, and a jump may lie just beyond that. A tenth of
@@ -131,4 +143,4 @@ def jump_limits(on: Statistic, count: int, value: Array, where: Array) -> tuple[
     ends = np.stack([found.min(axis=0), found.max(axis=0)])
     where = where & ~np.isclose(ends[0], ends[1], rtol=1e-11, atol=0, equal_nan=True)
     limits = np.repeat(np.where(where, ends, np.nan)[:, None], len(SCORES), axis=1)
-    return limits, marked(where, Trait.COARSE)
+    return Limited(limits, marked(where, Trait.COARSE))

@@ -65,3 +65,17 @@ def test_levels_are_matched_only_if_they_share_their_data(tmp_path):
     )
     mse = results.summary.mse
     np.testing.assert_allclose(results.compare("mse", along="n", reference=4).value, mse - mse[0])
+
+
+@pytest.mark.parametrize("with_failures", [False, True])
+@pytest.mark.parametrize("reference", ["cauchy", "normal"])
+def test_a_heavy_tail_on_either_side_of_a_ratio_is_marked(reference, with_failures):
+    names = ["cauchy", "normal"]
+    x = np.stack([np.random.default_rng(0).standard_cauchy(500), normal(500)])
+    status = np.zeros(x.shape)
+    status[1, 0] = sk.Status.ERROR if with_failures else sk.Status.OK
+    results = make_results({"estimate": x}, {"estimator": names}, status=status, truth=0.0)
+    ratios = results.compare("mse", reference=reference, ratio=True)
+    assert ratios.heavy_tail.values.tolist() == [name != reference for name in names]
+    light = results.evaluate(lambda s: s.mse.sel(estimator="normal"))
+    assert list(light) == ["value", "mcse", "lower", "upper"]

@@ -104,3 +104,11 @@ def test_large_variables_get_their_errors_only_when_used():
 def test_a_wrong_expression_is_explained(results, expression, message):
     with pytest.raises(sk.StudyError, match=message):
         results.evaluate(expression)
+
+
+def test_the_interval_of_a_scaled_proportion_stays_within_its_range():
+    results = make_results({"lower": -np.ones(100), "upper": np.ones(100)}, truth=0.0)
+    covered = results.evaluate(lambda s: 100 * s.coverage)
+    assert (covered.lower, covered.upper) == pytest.approx((100 - np.log(40), 100))
+    missed = results.evaluate(lambda s: 1 - s.coverage)
+    assert (missed.lower, missed.upper) == pytest.approx((0, np.log(40) / 100))

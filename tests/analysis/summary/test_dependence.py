@@ -61,6 +61,66 @@ def test_one_block_cannot_refute_what_a_shared_draw_would_explain():
     assert batched(2 + normal(1024), claims=claims).verdicts.verdict.iloc[0] == "refuted"
 
 
+@pytest.mark.parametrize("replicates", [200, 500])
+def test_with_one_or_two_blocks_only_a_clear_claim_holds(replicates):
+    x = normal(replicates)
+    error = stats.sem(x)
+    claims = [c.less_than(str(gap), lambda s: s.x, x.mean() + gap * error) for gap in (4, 12)]
+    verdicts = batched(x, claims=claims).verdicts
+    assert verdicts.verdict.tolist() == ["inconclusive", "holds"]
+    assert "too few blocks" in verdicts.reason["4"]
+
+
+def test_the_few_blocks_of_one_dgp_do_not_widen_the_claims_about_another():
+    status = np.zeros((2, 1024))
+    status[0, 200:] = sk.Status.ABSENT
+    record = make_record({"x": 1 + normal(2, 1024)}, {"dgp": ["short", "long"]}, status=status)
+    about = record.about | {"batched": ["short", "long"], "drawn_in_blocks": ["short", "long"]}
+    claims = [c.equal("c", lambda s: s.x, 0, margin=0.1)]
+    results = analyse(dataclasses.replace(record, about=about), claims=claims)
+    assert results.contrasts.verdict.tolist() == ["inconclusive", "refuted"]
+
+
+def antithetic(count, seed):
+    uniform = np.random.default_rng(seed).random(count // 2)
+    return np.stack([uniform, 1 - uniform], axis=1).ravel()
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        lambda s: s.x,
+        lambda s: s.own,
+        lambda s: s.total / 2560,
+        lambda replicates: replicates.x.mean("replicate"),
+        lambda replicates: 1 / (1 / replicates.x.mean("replicate")) + replicates.x.std("replicate"),
+    ],
+)
+def test_dependent_blocks_do_not_hide_an_infinite_mean(side):
+    metrics = {"own": lambda x: x.mean(), "total": lambda x: x.sum()}
+    for seed in range(3):
+        claims = [c.less_than("c", side, 1e6)]
+        results = batched(1 / antithetic(2560, seed), metrics=metrics, claims=claims)
+        assert "whole blocks" in results.notes[0]
+        assert "heavy tail" in results.verdicts.reason["c"]
+
+
+def test_a_quantile_of_dependent_replicates_has_an_open_end_but_no_exact_interval():
+    metrics = {"middle": lambda x: np.median(x), "top": lambda x: np.quantile(x, 0.9999)}
+    results = batched((normal(BLOCKS, 256) + SHARED).ravel(), metrics=metrics)
+    middle = results.evaluate(lambda s: s.middle)
+    assert middle.upper - middle.lower > 4 * stats.sem(SHARED.ravel()) * 0.75
+    assert results.evaluate(lambda s: s.top).upper == np.inf
+
+
+def test_blocks_that_cancel_exactly_but_for_the_last_give_a_modest_interval():
+    for seed in range(5):
+        draws = normal(4, 128, seed=seed)
+        results = batched(np.hstack([draws, -draws]).ravel()[:1000])
+        found = results.evaluate(lambda s: s.x)
+        assert found.upper - found.lower < 100 * found.mcse
+
+
 @sk.batched
 def forgetful(rng, size):
     return {"x": rng.normal() + rng.normal(size=size)}

@@ -76,7 +76,7 @@ def test_broadcast_copies_are_computed_once_unless_the_metric_tells_them_apart()
     summary = make_results(
         {"estimate": x}, {"k": [1, 2, 3]}, series=[0] * 3, metrics=metrics
     ).summary
-    assert lengths.count(200) == 1
+    assert lengths.count(100) == 128  # One set of half-samples.
     np.testing.assert_allclose(summary.scaled, summary.counted * summary.k)
 
 

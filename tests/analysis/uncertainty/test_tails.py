@@ -80,3 +80,31 @@ def test_the_mark_is_in_the_notes_and_tables_and_survives_the_exports(tmp_path):
         assert each.to_dataframe().query("heavy_tail").p.tolist() == [39]
         assert np.isinf(each.evaluate(lambda s: s.risk).upper).values.tolist() == [False, True]
         assert repr(each).count("?") == 1
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        lambda s: s.x.min("cell"),
+        lambda s: s.x.median("cell"),
+        lambda s: np.log(s.x.min("cell")) / 10,
+        lambda s: s.x.min("cell") - s.other.mean("cell"),
+        lambda replicates: replicates.x.mean("replicate").min("cell"),
+    ],
+)
+def test_picking_among_cells_that_all_lack_a_mean_does_not_hide_the_tail(side):
+    for seed in range(4):
+        x = 1 / np.random.default_rng(seed).random((20, 2000))
+        outputs, claims = {"x": x, "other": normal(20, 2000)}, [c.less_than("c", side, 1000)]
+        results = make_results(outputs, {"cell": range(20)}, claims=claims)
+        assert results.to_dataframe().query("metric == 'x'").heavy_tail.all()
+        assert "heavy tail" in results.verdicts.reason["c"]
+
+
+def test_a_mark_on_one_of_many_points_is_lost_in_their_mean():
+    x = normal(512, 400)
+    x[:, 0] = NO_MEAN / NO_MEAN.std()
+    claims = [c.less_than("c", lambda s: s.x.mean("point"), 1)]
+    results = make_results({"x": x}, own={"x": ["point"]}, claims=claims)
+    assert results.to_dataframe().heavy_tail.sum() == 1
+    assert results.verdicts.verdict["c"] == "holds"
