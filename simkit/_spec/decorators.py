@@ -69,19 +69,17 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
             all_levels: dict[str, NDArray[Any]] = {}
             index: list[int | slice] = []
             for factor in factors:
-                position = positions.get(factor, len(arguments))
-                if position >= len(arguments) and factor not in named:
-                    raise TypeError(f"{name_of(function)}() needs the argument {factor!r}.")
-                given = arguments[position] if position < len(arguments) else named[factor]
-                many = isinstance(given, list | tuple | range) or np.ndim(given) > 0
-                levels = level_array(given if many else [given])
-                if position < len(arguments):
-                    arguments[position] = levels
+                # Each swept argument, by position or by name, is replaced by an array of levels.
+                if factor in positions and positions[factor] < len(arguments):
+                    given = arguments[positions[factor]]
+                    arguments[positions[factor]] = all_levels[factor] = _as_levels(given)
                     named.pop(factor, None)
+                elif factor in named:
+                    given = named[factor]
+                    named[factor] = all_levels[factor] = _as_levels(given)
                 else:
-                    named[factor] = levels
-                all_levels[factor] = levels
-                index.append(slice(None) if many else 0)
+                    raise TypeError(f"{name_of(function)}() needs the argument {factor!r}.")
+                index.append(slice(None) if _is_several(given) else 0)
             result = named_outputs(function(*arguments, **named), skip + len(factors))
             if isinstance(result, Mapping):
                 return {
@@ -98,17 +96,30 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return decorate
 
 
+def _is_several(given: Any) -> bool:
+    if isinstance(given, int | float | str):  # The usual scalars, for which np.ndim is slow.
+        return False
+    return isinstance(given, list | tuple | range) or np.ndim(given) > 0
+
+
+def _as_levels(given: Any) -> NDArray[Any]:
+    return level_array(given if _is_several(given) else [given])
+
+
 def _as_asked(
     value: Any, skip: int, levels: dict[str, NDArray[Any]], index: list[int | slice], name: str
 ) -> Any:
-    """Return a swept output without the axes of the factors that the caller gave as scalars."""
+    """Return a swept output without the axes of the factors that the caller gave as scalars.
+
+    `skip` axes of replicates come before the swept ones, and `index` has an entry for those.
+    """
     if holds_labels(value):
         if not skip:
             return at_levels(value, levels, index, name)
         if isinstance(value, list):
             return [at_levels(replicate, levels, index, name) for replicate in value]
-    counts = list(map(len, levels.values()))
-    return spread(value, skip, counts, name)[(*[slice(None)] * skip, *index)]
+    full = spread(value, skip, list(map(len, levels.values())), name)
+    return full[:, *index] if skip else full[*index,]
 
 
 def batched(function: Function) -> Function:

@@ -58,15 +58,19 @@ def name_mistake(name: object, role: str) -> str | None:
     """Say why `name` cannot name a factor, output, metric or the like; None if it can."""
     if not isinstance(name, str) or not name.isidentifier() or name.startswith("_"):
         return f"the {role} name {name!r} must be a Python identifier that starts with a letter."
+    suggestion = _SUGGESTIONS.get(name, f"{name}_value")
     if name.endswith("_mcse"):
-        reason, other = "the form that Monte Carlo errors take", name.removesuffix("_mcse") + "_se"
+        reason = "the form that Monte Carlo errors take"
+        suggestion = name.removesuffix("_mcse") + "_se"
+    elif keyword.iskeyword(name):
+        reason = "a Python keyword"
+    elif role == "factor" and name in _RESERVED_FOR_FACTORS:
+        reason = _RESERVED_FOR_FACTORS[name]
+    elif name in _RESERVED:
+        reason = _RESERVED[name]
     else:
-        taken = _RESERVED | _RESERVED_FOR_FACTORS if role == "factor" else _RESERVED
-        reason = "a Python keyword" if keyword.iskeyword(name) else taken.get(name, "")
-        other = _SUGGESTIONS.get(name, f"{name}_value")
-    if reason:
-        return f"the {role} name {name!r} is reserved: it is {reason}. Try {other!r}."
-    return None
+        return None
+    return f"the {role} name {name!r} is reserved: it is {reason}. Try {suggestion!r}."
 
 
 def file_name(text: str) -> str:

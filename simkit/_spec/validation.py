@@ -25,7 +25,7 @@ def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-def _replicates(study: Declaration) -> Iterator[str]:
+def _mistakes_in_replicates(study: Declaration) -> Iterator[str]:
     rule = study.replicates
     if not isinstance(rule, Until):
         if not _is_whole(rule, 1):
@@ -48,8 +48,9 @@ def _replicates(study: Declaration) -> Iterator[str]:
         yield "sk.until(decided=True) needs claims to decide."
 
 
-def _output_dimensions(study: Declaration) -> Iterator[str]:
-    dims, coords = ({} if given is None else given for given in (study.dims, study.coords))
+def _mistakes_in_dimensions(study: Declaration) -> Iterator[str]:
+    dims = {} if study.dims is None else study.dims
+    coords = {} if study.coords is None else study.coords
     if not isinstance(dims, Mapping) or not isinstance(coords, Mapping):
         yield 'dims and coords must be dicts, as in dims={"estimate": ["x"]}, coords={"x": [0, 1]}.'
         return
@@ -72,7 +73,7 @@ def _output_dimensions(study: Declaration) -> Iterator[str]:
 
 def check_options(study: Declaration) -> list[str]:
     """Return the mistakes in everything but the grid and the functions."""
-    mistakes = [*_replicates(study), *_output_dimensions(study)]
+    mistakes = [*_mistakes_in_replicates(study), *_mistakes_in_dimensions(study)]
     if not isinstance(study.name, str) or not study.name.strip():
         mistakes.append("the name must be a non-empty string.")
     elif len(file_name(study.name).encode()) > _LONGEST_FILE_NAME:
@@ -91,12 +92,12 @@ def check_options(study: Declaration) -> list[str]:
     return mistakes
 
 
-def _callable(function: Any, what: str) -> Iterator[str]:
+def _unless_callable(function: Any, what: str) -> Iterator[str]:
     if not callable(function):
         yield f"{what} must be a function, not {type(function).__name__}."
 
 
-def _labels(given: Mapping[Any, Any], role: str) -> Iterator[str]:
+def _mistakes_in_labels(given: Mapping[Any, Any], role: str) -> Iterator[str]:
     if not given:
         yield f"the dict of {role}s is empty."
     for label in given:
@@ -104,14 +105,14 @@ def _labels(given: Mapping[Any, Any], role: str) -> Iterator[str]:
             yield f"the {role} label {label!r} must be a non-empty string."
 
 
-def _dgps(study: Declaration) -> Iterator[str]:
+def _mistakes_in_dgps(study: Declaration) -> Iterator[str]:
     if isinstance(study.dgp, Mapping):
-        yield from _labels(study.dgp, "dgp")
+        yield from _mistakes_in_labels(study.dgp, "dgp")
     for label, dgp in study.dgps.items():
         title = f"dgp {label!r}" if label else "the dgp"
-        yield from _callable(dgp.draw, title)
+        yield from _unless_callable(dgp.draw, title)
         if dgp.setup is not None:
-            yield from _callable(dgp.setup, f"the setup of {title}")
+            yield from _unless_callable(dgp.setup, f"the setup of {title}")
         if not isinstance(dgp.known, Mapping | None):
             yield f"known, in {title}, must be a dict of name to value."
             continue
@@ -124,7 +125,7 @@ def _dgps(study: Declaration) -> Iterator[str]:
                 yield f"the known value {name!r} has the name of a metric. Rename it."
 
 
-def _metrics(study: Declaration) -> Iterator[str]:
+def _mistakes_in_metrics(study: Declaration) -> Iterator[str]:
     if not isinstance(study.metrics, Mapping | None):
         yield 'metrics must be a dict of name to function, as in {"spread": spread}.'
         return
@@ -133,21 +134,21 @@ def _metrics(study: Declaration) -> Iterator[str]:
             yield mistake
         elif name in study.design.factors:
             yield f"the metric {name!r} has the name of a factor. Rename it."
-        yield from _callable(metric, f"metric {name!r}")
+        yield from _unless_callable(metric, f"metric {name!r}")
 
 
 def check_functions(study: Declaration) -> list[str]:
     """Return the mistakes that make a function unusable, whatever its parameters."""
-    mistakes = [*_dgps(study), *_metrics(study)]
+    mistakes = [*_mistakes_in_dgps(study), *_mistakes_in_metrics(study)]
     if isinstance(study.estimators, Mapping):
-        mistakes += _labels(study.estimators, "estimator")
+        mistakes += _mistakes_in_labels(study.estimators, "estimator")
         for label, estimator in study.estimators.items():
-            mistakes += _callable(estimator, f"estimator {label!r}")
+            mistakes += _unless_callable(estimator, f"estimator {label!r}")
     elif study.estimators is not None:
         mistakes.append('estimators must be a dict of label to function, as in {"mean": np.mean}.')
     for name in ("score", "where"):
         if getattr(study, name) is not None:
-            mistakes += _callable(getattr(study, name), name)
+            mistakes += _unless_callable(getattr(study, name), name)
     if not isinstance(study.figures, tuple) or not all(map(callable, study.figures)):
         mistakes.append("figures must be a list of functions.")
     else:

@@ -16,6 +16,7 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.S | re.M))
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "page.py").write_text(code_of(page))

@@ -1,4 +1,5 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 DECLARE = """
@@ -17,6 +18,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.processes
 def test_a_notebook_in_a_real_kernel(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
     NotebookClient(notebook, timeout=180, resources={"metadata": {"path": tmp_path}}).execute()

@@ -9,6 +9,7 @@ import simkit as sk
 FILES = sorted(Path(__file__).parents[2].glob("studies/*.py"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_no_verdict_is_wrong_and_every_figure_draws(file, simkit, tmp_path):
     done = simkit("run", file, "--replicates", 200, "--workers", 0)

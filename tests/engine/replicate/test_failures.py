@@ -15,6 +15,7 @@ from toys import run
 import simkit as sk
 
 Status = sk.Status
+TIMEOUT = 1  # The calls that must meet it take microseconds, and those that must not never end.
 
 
 def fragile(x):
@@ -55,9 +56,17 @@ def test_errors_and_warnings_mark_one_estimator_on_one_replicate(tmp_path):
 
 def test_a_failure_of_the_dgp_or_its_truth_marks_every_estimator(tmp_path):
     def draw(rng, n):
-        return np.full(n, x) if (x := rng.normal()) < 1 else sys.exit("no data")
+        x = rng.normal()
+        if x >= 1:
+            sys.exit("no data")
+        return np.full(n, x)
 
-    dgp = sk.DGP(draw, truth=lambda data: 1 // int(data[0] > -1))
+    def truth(data):
+        if data[0] <= -1:
+            raise ValueError("no truth")
+        return 1
+
+    dgp = sk.DGP(draw, truth=truth)
     results = run(toys.study(dgp=dgp, estimators={"first": first, "mean": toys.mean}), tmp_path)
     assert (status(results, "first") == status(results, "mean")).all()
     assert (abs(firsts(results)) < 1).sum() == (status(results, "first") == Status.OK).sum() < 40
@@ -68,7 +77,12 @@ def test_a_failure_of_the_dgp_or_its_truth_marks_every_estimator(tmp_path):
 
 
 def test_a_batched_failure_marks_its_block(tmp_path):
-    block = sk.batched(lambda x: x[:, 0] / float(1 // int(x[0, 0] < 0)))
+    @sk.batched
+    def block(x):
+        if x[0, 0] >= 0:
+            raise ValueError("the block starts with a positive value")
+        return x[:, 0]
+
     results = run(
         toys.study(estimators={"block": block, "first": first}, replicates=1500), tmp_path
     )
@@ -84,6 +98,7 @@ def test_an_estimator_that_never_succeeds_stops_early_with_its_traceback(tmp_pat
     assert "x.maen()" in capsys.readouterr().err
 
 
+@pytest.mark.processes
 def test_a_timeout_stops_c_code_and_a_retry_runs_only_those(tmp_path):
     flag = toys.write(tmp_path / "hang", "")
 
@@ -94,11 +109,11 @@ def test_a_timeout_stops_c_code_and_a_retry_runs_only_those(tmp_path):
         return x[0] + 0 * k
 
     grid, estimators = {"n": [3], "k": [1, 2]}, {"hangs": hangs, "first": first}
-    study = toys.study(grid=grid, estimators=estimators, timeout=0.3, replicates=12)
+    study = toys.study(grid=grid, estimators=estimators, timeout=TIMEOUT, replicates=12)
     results = run(study, tmp_path)
     expected = (firsts(results) > 1) & (results.replicates.k == 2)
     assert expected.any()
-    assert (status(results, "hangs") == expected * Status.TIMEOUT).all()
+    assert (status(results, "hangs") == np.where(expected, Status.TIMEOUT, Status.OK)).all()
     flag.unlink()
     assert run(study, tmp_path).summary.failed.sum() == expected.sum()
     retried = run(study, tmp_path, retry=True)
@@ -106,22 +121,29 @@ def test_a_timeout_stops_c_code_and_a_retry_runs_only_those(tmp_path):
     assert retried.failures.empty
 
 
+@pytest.mark.processes
 def test_imports_and_compilation_are_not_timed(tmp_path, monkeypatch):
     import numba
+
+    # As an installed library, so that fingerprinting does not import it beforehand.
+    source = f"import time\ntime.sleep({1.5 * TIMEOUT})\nVALUE = 1.5"
+    library = toys.write(tmp_path / "site-packages/slow_to_import.py", source)
+    monkeypatch.syspath_prepend(library.parent)
 
     @numba.njit
     def compiled(x):
         return np.sort(x)[0]
 
     def imports(x):
-        import scipy.stats
+        import slow_to_import
 
-        return scipy.stats.sem(x)
+        return slow_to_import.VALUE
 
-    study = toys.study(estimators={"compiled": compiled, "imports": imports}, timeout=0.4)
+    study = toys.study(estimators={"compiled": compiled, "imports": imports}, timeout=TIMEOUT)
     assert run(study, tmp_path).failures.empty
 
 
+@pytest.mark.processes
 def test_a_crash_is_traced_to_its_replicate_and_a_stray_kill_blames_nothing(tmp_path):
     def crashes(x):
         return ctypes.string_at(0) if x[0] > 1.5 else x[0]
@@ -142,6 +164,7 @@ def test_a_crash_is_traced_to_its_replicate_and_a_stray_kill_blames_nothing(tmp_
     assert results.failures.message.tolist() == ["the process crashed (SIGSEGV)"]
 
 
+@pytest.mark.processes
 def test_a_traceback_from_a_worker_shows_the_users_line(tmp_path):
     results = run(toys.study(estimators={"fragile": fragile}, timeout=60), tmp_path)
     assert 'raise ValueError("too big")' in "".join(results.failures.traceback)
@@ -153,13 +176,14 @@ def test_a_setup_that_raises_stops_the_run_at_the_users_line(tmp_path):
         run(toys.study(dgp=dgp, estimators=None), tmp_path)
 
 
+@pytest.mark.processes
 def test_a_timeout_stops_the_processes_that_a_call_started(tmp_path):
     def forks(x):
         if child := os.fork():
             (tmp_path / "child").write_text(str(child))
         time.sleep(600)
 
-    study = toys.study(grid={"n": [3]}, estimators={"e": forks}, timeout=0.3, replicates=1)
+    study = toys.study(grid={"n": [3]}, estimators={"e": forks}, timeout=TIMEOUT, replicates=1)
     assert run(study, tmp_path).summary.failed == 1
     child = int((tmp_path / "child").read_text())
     toys.wait_until(lambda: toys.all_gone(p for p in psutil.process_iter() if p.pid == child), 30)
@@ -193,6 +217,7 @@ def test_an_interrupt_that_a_component_swallows_stops_the_run_and_is_not_stored(
     assert (run(study, tmp_path).summary.estimate == 1.5).all()
 
 
+@pytest.mark.slow
 def test_a_slow_estimator_beside_a_batched_one_is_saved_as_it_goes(tmp_path):
     def slow(x):
         time.sleep(0.05)
