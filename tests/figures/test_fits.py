@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from shown import drawn
 
@@ -78,3 +79,13 @@ def test_mistakes_are_named():
         figures.boundaries(X)
     with pytest.raises(sk.StudyError, match=r"each of 300 points.*shape \(2,\)"):
         figures.boundaries(CLASSES, {"short": [0, 1]})
+
+
+def test_curves_of_more_estimators_than_the_palette_has_colours():
+    labels = [f"fit {index}" for index in range(len(figures.PALETTE) + 1)]
+    table = pd.DataFrame({"run": [0] * 9 + [1] * 9, "by": labels * 2, "estimate": np.arange(18.0)})
+    results = sk.from_dataframe(table, replicate="run", estimator="by")
+    x = np.arange(3.0)
+    figure = figures.curves(sk.TrainTest(x, x, x), dict.fromkeys(labels, x), results=results)
+    drawn_colors = {line.get_label(): line.get_color() for line in figure.axes[0].lines[1:]}
+    assert drawn_colors == figures.colors(results)

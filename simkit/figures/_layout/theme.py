@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._present.frames import require
+from simkit._spec.errors import require_one_of
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#555555")
 """Okabe and Ito's colours for colour-blind readers, with indigo and grey for yellow and black."""
@@ -38,7 +38,7 @@ def _parameters() -> dict[Any, Any]:
         "axes.grid": True,
         "axes.linewidth": 0.8,
         "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
-        "axes.titley": 1.0,  # Spares measuring every axis for it, at every draw.
+        "axes.titley": 1.0,  # An automatic height would measure every axis at every draw.
         "figure.constrained_layout.h_pad": 0.06,
         "figure.constrained_layout.w_pad": 0.06,
         "figure.figsize": PANEL,
@@ -116,12 +116,17 @@ def subplots(
 
 
 def palette_for(levels: Sequence[Any], skip: int = 0) -> dict[Any, str]:
-    """Return a colour for each level: dark to light for numbers, and else distinct ones."""
+    """Return a colour for each level: distinct ones, or dark to light for three numbers or more.
+
+    The first `skip` colours of the palette are avoided, if the rest are enough.
+    """
     count = len(levels)
-    if skip + count <= len(PALETTE) and (count < 3 or isinstance(levels[0], str)):
+    is_text = count > 0 and isinstance(levels[0], str)
+    if (is_text or count < 3) and skip + count <= len(PALETTE):
         return dict(zip(levels, PALETTE[skip:], strict=False))
-    if count <= len(PALETTE) and isinstance(levels[0], str):
+    if is_text and count <= len(PALETTE):
         return dict(zip(levels, PALETTE, strict=False))
+    # The ends of viridis are left out, as they are too near black and white.
     shades = sns.color_palette("viridis", as_cmap=True)(np.linspace(0.08, 0.78, count))
     return dict(zip(levels, map(to_hex, shades), strict=True))
 
@@ -138,12 +143,12 @@ def colors(results: Results, factor: str = "estimator") -> dict[Any, str]:
     >>> sk.figures.colors(sk.from_dataframe(table, replicate="run", estimator="by"))
     {'a': '#0072b2', 'b': '#d55e00'}
     """
-    require("factor", factor, results.summary.coords)
+    require_one_of("factor", factor, results.summary.coords)
     labels = results.summary[factor].values
-    levels = list(
-        dict.fromkeys((np.sort(labels) if labels.dtype.kind in "iuf" else labels).tolist())
-    )
-    return palette_for(levels, 0 if factor == "estimator" else colors_taken(results))
+    if labels.dtype.kind in "iuf":
+        labels = np.sort(labels)
+    levels = list(dict.fromkeys(labels.tolist()))
+    return palette_for(levels, skip=0 if factor == "estimator" else colors_taken(results))
 
 
 def colors_taken(results: Results) -> int:
