@@ -3,6 +3,11 @@
 import math
 
 _PLAIN_POWERS = range(-4, 7)
+"""Numbers with these powers of ten are written without an exponent."""
+_FLOAT_DIGITS = 15
+"""The decimal digits that a float holds."""
+_SETTLED_DIGITS = 7
+"""A power of ten is read after rounding to this many digits, so that 0.09999999999 is 0.1."""
 
 
 def with_error(
@@ -34,21 +39,32 @@ def to_precision(values: list[float], mcse: float, digits: int | None = None) ->
     """Return numbers that all end at the last decimal place that `mcse` supports."""
     if not 0 < mcse < math.inf or not all(map(math.isfinite, values)):
         return [exact(value) for value in values]
-    last = _power(mcse, digits or 7) - (digits or (2 if f"{mcse:e}"[0] in "12" else 1)) + 1
-    power = _power(max(*map(abs, values), mcse), 7)
-    last = max(last, power - 15)
-    if power in _PLAIN_POWERS:
+    # Both are powers of ten: of the largest number's first digit, and of the last digit shown.
+    first = _power_of_ten(max(*map(abs, values), mcse), _SETTLED_DIGITS)
+    last = max(_last_place(mcse, digits), first - _FLOAT_DIGITS)
+    if first in _PLAIN_POWERS:
         return [f"{round(value, -last):z.{max(0, -last)}f}" for value in values]
-    power = max(power, last)
-    return [f"{value / 10.0**power:z.{power - last}f}e{power:+03d}" for value in values]
+    exponent = max(first, last)
+    return [f"{value / 10.0**exponent:z.{exponent - last}f}e{exponent:+03d}" for value in values]
 
 
-def _power(value: float, digits: int) -> int:
-    return int(f"{value:.{digits - 1}e}".split("e")[1])
+def _last_place(mcse: float, digits: int | None) -> int:
+    """Return the power of ten of the last digit of `mcse` that is shown."""
+    if digits:
+        return _power_of_ten(mcse, digits) - digits + 1
+    first = _power_of_ten(mcse, _SETTLED_DIGITS)
+    return first - 1 if f"{mcse:e}".startswith(("1", "2")) else first
+
+
+def _power_of_ten(value: float, digits: int) -> int:
+    """Return the exponent of a number in scientific notation with that many digits."""
+    _, _, exponent = f"{value:.{digits - 1}e}".partition("e")
+    return int(exponent)
 
 
 def exact(value: float) -> str:
     """Return a number that has no Monte Carlo error to go by."""
     if math.isnan(value):
         return "NaN"
-    return f"{value:z.0f}" if abs(value) < 1e15 and value == int(value) else f"{value:.6g}"
+    is_whole = abs(value) < 10**_FLOAT_DIGITS and value == int(value)
+    return f"{value:z.0f}" if is_whole else f"{value:.6g}"

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,17 @@ from simkit._analysis.results import Results
 from simkit._analysis.summary.cells import describe
 from simkit._present.frames import (
     VALUE,
+    count_combinations,
+    given,
     is_numeric,
     label_columns,
     levels_of,
-    quantity_frame,
-    selected,
 )
+from simkit._present.quantities import plottable_frame
+from simkit._present.roles import default_axis, needed_columns, varying_columns
+from simkit._present.selection import selected
 from simkit._present.words import in_words
-from simkit._report.tables import leading_metrics
-from simkit.figures._layout.roles import default_axis, needed, varying
+from simkit._report.tables.metrics import leading_metrics
 
 _MOST_FIGURES = 3
 _MOST_PANELS = 6
@@ -29,69 +31,122 @@ _MOST_LINES = 8
 _MOST_ROWS = 24
 _SCALES = ("mse", "width", "empirical_se", "model_se")
 """The metrics that may be drawn on a logarithmic scale."""
+_WIDE_RATIO = 30
+"""They are, if their largest value is over this many times their smallest."""
+_LEAST_FILLED = 0.25
+"""A heat map needs more than this share of its cells, which a design table may not supply."""
+_ERRORS = "±1.96 Monte Carlo standard errors"
+
+Levels = dict[str, list[Any]]
+"""The levels that are kept of each factor that has too many."""
 
 
-def default_figures(results: Results) -> Iterator[tuple[str, str, Callable[[], Any]]]:
-    """Yield the name, caption and drawing of the most telling metrics."""
+class DefaultFigure(NamedTuple):
+    """A figure that is ready to be drawn."""
+
+    name: str
+    caption: str
+    draw: Callable[[], Any]
+
+
+class _Choice(NamedTuple):
+    """The kind of figure that suits a metric, its caption, and the levels that fit in it."""
+
+    function: Callable[..., Any]
+    caption: str
+    select: Levels
+
+
+def default_figures(results: Results) -> Iterator[DefaultFigure]:
+    """Yield a figure for each of the most telling metrics."""
+    for metric in _metrics_to_draw(results):
+        frame = plottable_frame(results, {metric: metric}, None, "metric")
+        choice = _choose(metric, frame)
+        caption = " ".join([choice.caption, *_selection_notes(choice.select, frame)])
+        draw = functools.partial(choice.function, results, metric, select=choice.select)
+        yield DefaultFigure(metric, caption, draw)
+
+
+def _metrics_to_draw(results: Results) -> list[str]:
     summary = results.summary
-    metrics = [n for n in leading_metrics(results) if np.isfinite(summary[n].values).any()]
-    redundant = {"rmse"} | ({"estimate"} if "bias" in metrics else set())
-    for metric in [name for name in metrics if name not in redundant][:_MOST_FIGURES]:
-        frame = quantity_frame(results, {metric: metric}, None, "metric")
-        draw, caption, select = _choose(results, metric, frame)
-        fixed = {name: levels[0] for name, levels in select.items() if len(levels) == 1}
-        caption += f" At {describe(fixed)}." * bool(fixed)
-        for name in (each for each in select if each not in fixed):
-            caption += (
-                f" {len(select[name])} of the {frame[name].nunique():,} levels of {name} are shown."
-            )
-        yield metric, caption, functools.partial(draw, results, metric, select=select)
+    metrics = [name for name in leading_metrics(results) if np.isfinite(summary[name].values).any()]
+    # The RMSE would repeat the figure of the MSE, and the mean estimate that of the bias.
+    redundant = {"rmse", "estimate"} if "bias" in metrics else {"rmse"}
+    return [name for name in metrics if name not in redundant][:_MOST_FIGURES]
 
 
-def _choose(
-    results: Results, metric: str, frame: pd.DataFrame
-) -> tuple[Callable[..., Any], str, dict[str, list[Any]]]:
-    """Return the kind of figure that suits a metric, its caption, and the levels that fit in it."""
-    words, errors = in_words(metric), "±1.96 Monte Carlo standard errors"
-    theory = 0 if metric == "bias" else None
-    x = default_axis(frame, [], "x") if set(varying(frame)) & set(label_columns(frame)) else None
+def _selection_notes(select: Levels, frame: pd.DataFrame) -> list[str]:
+    fixed = {name: levels[0] for name, levels in select.items() if len(levels) == 1}
+    notes = [f"At {describe(fixed)}."] if fixed else []
+    for name, levels in select.items():
+        if name not in fixed:
+            total = frame[name].nunique()
+            notes.append(f"{len(levels)} of the {total:,} levels of {name} are shown.")
+    return notes
+
+
+def _choose(metric: str, frame: pd.DataFrame) -> _Choice:
+    """Choose lines along a numeric factor, a heat map if they would be too many, or lollipops."""
+    words = in_words(metric)
+    has_factors = set(varying_columns(frame)) & set(label_columns(frame))
+    x = default_axis(frame, [], "x") if has_factors else None
     if x is None or not is_numeric(frame, x):
-        select = _thinned(frame, needed(frame, []), _MOST_ROWS)
-        return figures.lollipop, f"{words}, with bars of {errors}.", select
-    rest = needed(frame, [x])
-    wide = bool(metric in _SCALES and 0 < 30 * frame[VALUE].min() < frame[VALUE].max())
-    for y in rest:
-        count = frame[y].nunique()
-        crossed = 4 * len(frame.drop_duplicates([x, y])) > frame[x].nunique() * count
-        if count > _MOST_LINES and crossed and is_numeric(frame, y):
-            select = _thinned(frame, [name for name in rest if name != y], _MOST_PANELS)
-            draw = functools.partial(figures.heat_map, x=x, y=y, center=theory, log=wide)
-            return draw, f"{words} against {x} and {y}.", select
-    hue = (
-        rest[0]
-        if "estimator" in rest
-        else max(rest, key=lambda n: frame[n].nunique(), default=None)
-    )
-    select = _thinned(frame, [hue] if hue else [], _MOST_LINES)
-    select |= _thinned(selected(frame, select), [n for n in rest if n != hue], _MOST_PANELS)
-    lines = functools.partial(figures.lines, x=x, hue=hue, theory=theory, logy=wide)
-    return lines, f"{words} against {x}, with bands of {errors}.", select
+        select = _thinned(frame, needed_columns(frame, []), _MOST_ROWS)
+        return _Choice(figures.lollipop, f"{words}, with bars of {_ERRORS}.", select)
+
+    others = needed_columns(frame, [x])
+    target = 0 if metric == "bias" else None
+    log = bool(metric in _SCALES and 0 < _WIDE_RATIO * frame[VALUE].min() < frame[VALUE].max())
+    for y in others:
+        if _suits_heat_map(frame, x, y):
+            select = _thinned(frame, [name for name in others if name != y], _MOST_PANELS)
+            heat_map = functools.partial(figures.heat_map, x=x, y=y, center=target, log=log)
+            return _Choice(heat_map, f"{words} against {x} and {y}.", select)
+
+    hue: str | None = "estimator"
+    if hue not in others:
+        hue = max(others, key=lambda name: frame[name].nunique(), default=None)
+    in_panels = [name for name in others if name != hue]
+    select = _thinned(frame, given(hue), _MOST_LINES)
+    select |= _thinned(selected(frame, select), in_panels, _MOST_PANELS)
+    lines = functools.partial(figures.lines, x=x, hue=hue, theory=target, logy=log)
+    return _Choice(lines, f"{words} against {x}, with bands of {_ERRORS}.", select)
 
 
-def _thinned(frame: pd.DataFrame, names: list[str], most: int) -> dict[str, list[Any]]:
+def _suits_heat_map(frame: pd.DataFrame, x: str, y: str) -> bool:
+    if frame[y].nunique() <= _MOST_LINES or not is_numeric(frame, y):
+        return False
+    cells = frame[x].nunique() * frame[y].nunique()
+    return count_combinations(frame, [x, y]) > _LEAST_FILLED * cells
+
+
+def _thinned(frame: pd.DataFrame, names: list[str], most: int) -> Levels:
     """Return evenly spaced levels of some columns, so that at most `most` combinations occur."""
-    if not names or len(combinations := frame.drop_duplicates(names)) <= most:
+    if count_combinations(frame, names) <= most:
         return {}
-    counts = {name: frame[name].nunique() for name in names}
-    while math.prod(counts.values()) > most:
-        name = max(counts, key=lambda n: (counts[n] > (most if n == "estimator" else 1), counts[n]))
-        counts[name] = min(counts[name] - 1, most)
+    combinations = frame.drop_duplicates(names)
     select = {}
-    for name, count in counts.items():
-        # One at a time, since a design table lacks most combinations.
+    for name, count in _level_counts(frame, names, most).items():
+        # A design table lacks most combinations, so each column's levels are chosen among those
+        # that the earlier choices have left. Counting from the end always keeps the last level.
         levels = levels_of(combinations, name)
         places = np.linspace(len(levels) - 1, 0, min(count, len(levels))).round().astype(int)
         if len(places) < frame[name].nunique():
             select[name] = [levels[place] for place in places[::-1]]
         combinations = selected(combinations, select)
     return select
+
+
+def _level_counts(frame: pd.DataFrame, names: list[str], most: int) -> dict[str, int]:
+    """Return how many levels each column keeps, taking them from the column that has most."""
+    counts = {name: frame[name].nunique() for name in names}
+
+    def priority(name: str) -> tuple[bool, int]:
+        # Estimators are what a study compares, so they are dropped only if they alone are too many.
+        protected = most if name == "estimator" else 1
+        return counts[name] > protected, counts[name]
+
+    while math.prod(counts.values()) > most:
+        name = max(counts, key=priority)
+        counts[name] = min(counts[name] - 1, most)
+    return counts

@@ -1,4 +1,4 @@
-"""Calls figure functions and renders what they return. One that raises costs nothing else."""
+"""Calls figure functions and renders what they return. An error in one spares the others."""
 
 import dataclasses
 import functools
@@ -17,76 +17,87 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from simkit._analysis.results import Results
 from simkit._engine.replay import replay
-from simkit._present.words import clipped, printable
+from simkit._present.words import clipped, one_line
 from simkit._report.defaults import default_figures
-from simkit._report.gallery import Picture
+from simkit._report.picture import DPI, Picture
 from simkit._spec.decorators import name_of
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.names import file_name
 from simkit._spec.roles import FIGURE
 from simkit._spec.study import Study
-from simkit.figures._layout.theme import theme
+from simkit.figures import theme
 
-DPI = 200
 _MOST_PIXELS = 6000
+"""Along either side. A larger figure is rendered at a lower resolution."""
 _LONGEST_NAME = 250
+"""File systems allow 255 bytes, which must include the suffix."""
+_LONGEST_ERROR = 1000
 
 
 def draw_all(results: Results, study: Study | None) -> list[Picture]:
-    """Return the study's own figures, or sensible ones if it names none."""
+    """Return the study's own figures, or default ones if it names none."""
     if study is None or not study.figures:
-        return [_picture(results.name, *each) for each in default_figures(results)]
+        return [
+            _picture(results.name, figure.name, figure.caption, figure.draw)
+            for figure in default_figures(results)
+        ]
+    pictures = []
+    for function in study.figures:
+        draw = functools.partial(_call_figure_function, function, results, study)
+        pictures.append(_picture(results.name, name_of(function), _caption(function), draw))
+    return pictures
 
-    def call(function: Callable[..., Any]) -> Any:
-        # A copy, so that one figure's edits reach neither the next nor the tables.
-        own = dataclasses.replace(results, summary=results.summary.copy(deep=True))
-        offered = {"results": own, "replay": functools.partial(replay, study)}
-        return function(**FIGURE.supply(FIGURE.parameters(function).names, offered))
 
-    return [
-        _picture(results.name, name_of(each), _caption(each), functools.partial(call, each))
-        for each in study.figures
-    ]
+def _call_figure_function(function: Callable[..., Any], results: Results, study: Study) -> Any:
+    # It gets a copy, so that its edits reach neither the next figure nor the tables.
+    copied = dataclasses.replace(results, summary=results.summary.copy(deep=True))
+    offered = {"results": copied, "replay": functools.partial(replay, study)}
+    return function(**FIGURE.supply(FIGURE.parameters(function).names, offered))
 
 
 def _caption(function: object) -> str:
+    """Return a function's docstring. A partial without one has that of the function it wraps."""
     while isinstance(function, functools.partial) and "__doc__" not in vars(function):
         function = function.func
     return inspect.cleandoc(function.__doc__ or "")
 
 
-def _picture(study: str, name: str, caption: str, draw: Callable[[], Any]) -> Picture:
-    opened = set(plt.get_fignums())
+def _picture(study_name: str, name: str, caption: str, draw: Callable[[], Any]) -> Picture:
+    """Draw and render one figure, or report its error. Close what it leaves open in pyplot."""
+    open_before = set(plt.get_fignums())
     try:
         if len(file_name(name).encode()) > _LONGEST_NAME:
             raise StudyError(f"its name is too long for a file: over {_LONGEST_NAME} bytes.")
         with theme(), plt.ioff():
-            return Picture(name, caption, *_render(_figure_of(draw())))
+            png, pdf = _render(_figure_of(draw()))
+        return Picture(name, caption, png, pdf)
     except (Exception, SystemExit) as error:
-        lines = [printable(clipped(describe(error), 1000)), *_users_line(error)]
-        told = f"Study {study!r}: figure {name!r} was not drawn. " + "\n  ".join(lines)
-        print(told, file=sys.stderr)
+        lines = [one_line(clipped(describe(error), _LONGEST_ERROR)), *_users_line(error)]
+        details = "\n  ".join(lines)
+        print(f"Study {study_name!r}: figure {name!r} was not drawn. {details}", file=sys.stderr)
         return Picture(name, caption, error="\n".join(lines))
     finally:
-        for number in set(plt.get_fignums()) - opened:
+        for number in set(plt.get_fignums()) - open_before:
             plt.close(number)
 
 
 def _users_line(error: BaseException) -> list[str]:
-    """Return the last line that ran in the file of the user's function."""
-    own = str(Path(__file__).parent.parent / "_")
+    """Return the last line that ran in the file of the user's function, if there is one."""
+    simkit_internals = str(Path(__file__).parent.parent / "_")
     frames = traceback.extract_tb(error.__traceback__)
-    outside = [frame for frame in frames if not frame.filename.startswith(own)]
+    outside = [frame for frame in frames if not frame.filename.startswith(simkit_internals)]
     if not outside:
         return []
-    last = [frame for frame in outside if frame.filename == outside[0].filename][-1]
-    return [printable(f"{last.filename}, line {last.lineno}: {last.line}")]
+    users_file = outside[0].filename
+    last = next(frame for frame in reversed(outside) if frame.filename == users_file)
+    return [one_line(f"{last.filename}, line {last.lineno}: {last.line}")]
 
 
 def _figure_of(returned: Any) -> Figure:
     """Return the figure of a figure, axes, a seaborn grid or the pair that subplots returns."""
     if isinstance(returned, np.ndarray | tuple) and len(returned):
         returned = returned.flat[0] if isinstance(returned, np.ndarray) else returned[0]
+    # Axes may belong to a subfigure, whose own figure is the whole one. A Figure's is itself.
     figure = getattr(getattr(returned, "figure", None), "figure", None)
     if not isinstance(figure, Figure):
         kind = "None" if returned is None else f"a {type(returned).__name__}"
@@ -95,12 +106,14 @@ def _figure_of(returned: Any) -> Figure:
 
 
 def _render(figure: Figure) -> tuple[bytes, bytes]:
+    """Return the contents of a figure's PNG and PDF files."""
     dpi = min(DPI, _MOST_PIXELS / max(figure.get_size_inches()))
-    engine, box = figure.get_layout_engine(), None
+    engine = figure.get_layout_engine()
     if isinstance(engine, ConstrainedLayoutEngine):
         # Laying out costs as much as drawing, and would otherwise be done for each file.
         engine.execute(figure)
         figure.set_layout_engine(None)
+        box = None
     else:
         box = "tight"
     png, pdf = io.BytesIO(), io.BytesIO()

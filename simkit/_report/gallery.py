@@ -3,66 +3,67 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 from simkit._analysis.results import Results
-from simkit._report.files import write
-from simkit._spec.names import file_name
+from simkit._report.files import write_file
+from simkit._report.picture import Picture
 from simkit._spec.study import Study
 
-_LIST = ".figures.json"
+_LIST_FILE = ".figures.json"
 """What the last report made. Any other file in the folder of figures is the user's."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Picture:
-    """One figure of a report: its two files' contents, or why it has none."""
-
-    name: str
-    caption: str
-    png: bytes = b""
-    pdf: bytes = b""
-    error: str = ""
-
-    @property
-    def files(self) -> dict[str, bytes]:
-        """The contents of each file, by name."""
-        stem = file_name(self.name)
-        return {} if self.error else {f"{stem}.png": self.png, f"{stem}.pdf": self.pdf}
+class _FigureList(NamedTuple):
+    pictures: list[Picture]
+    run_id: str | None
+    """The run that they show, if they are the study's own figures and not default ones."""
 
 
 def update_figures(results: Results, study: Study | None, folder: Path) -> list[Picture]:
-    """Draw and save the figures, and remove earlier ones of ours that are no longer made.
+    """Draw and save the figures, and remove those of an earlier report that are not made again.
 
-    Without the study, its own figures are kept if they show these very results.
+    Without the study, its own figures cannot be drawn. They are kept if they show these results.
     """
-    figures = folder / "figures"
-    try:
-        before = json.loads((folder / _LIST).read_text("utf-8"))
-        earlier = [Picture(name, caption) for name, caption in before["figures"]]
-        keep = study is None and before["own_of"] == results.about["run_id"]
-    except (OSError, ValueError, KeyError, TypeError):
-        earlier, keep = [], False
-    if keep and earlier and all((figures / n).is_file() for each in earlier for n in each.files):
-        return [
-            dataclasses.replace(each, png=png.read_bytes(), pdf=pdf.read_bytes())
-            for each in earlier
-            for png, pdf in [[figures / name for name in each.files]]
-        ]
+    figures_folder = folder / "figures"
+    run_id = results.about["run_id"]
+    earlier = _read_list(folder)
+    earlier_files = {name for picture in earlier.pictures for name in picture.files}
+    reusable = study is None and earlier.pictures and earlier.run_id == run_id
+    if reusable and all((figures_folder / name).is_file() for name in earlier_files):
+        return [_with_contents(picture, figures_folder) for picture in earlier.pictures]
 
-    from simkit._report.drawing import draw_all
+    from simkit._report.drawing import draw_all  # It imports matplotlib, which is slow to load.
 
     pictures = draw_all(results, study)
-    made = [picture for picture in pictures if not picture.error]
-
-    def record(listed: list[Picture], own_of: str | None) -> None:
-        entries = [(each.name, each.caption) for each in listed]
-        write(folder / _LIST, json.dumps({"own_of": own_of, "figures": entries}).encode())
-
-    record([*earlier, *made], None)  # First, so that an interruption leaves no file unlisted.
-    files = {name: content for picture in made for name, content in picture.files.items()}
-    for name in {name for picture in earlier for name in picture.files} - set(files):
-        (figures / name).unlink(missing_ok=True)
+    drawn = [picture for picture in pictures if not picture.error]
+    files = {name: content for picture in drawn for name, content in picture.files.items()}
+    # Old and new files are listed first, so that an interruption leaves no file unlisted.
+    _write_list(folder, _FigureList([*earlier.pictures, *drawn], None))
+    for name in earlier_files - files.keys():
+        (figures_folder / name).unlink(missing_ok=True)
     for name, content in files.items():
-        write(figures / name, content)
-    record(made, results.about["run_id"] if study and study.figures else None)
+        write_file(figures_folder / name, content)
+    _write_list(folder, _FigureList(drawn, run_id if study and study.figures else None))
     return pictures
+
+
+def _with_contents(picture: Picture, figures_folder: Path) -> Picture:
+    png, pdf = ((figures_folder / name).read_bytes() for name in picture.files)
+    return dataclasses.replace(picture, png=png, pdf=pdf)
+
+
+def _read_list(folder: Path) -> _FigureList:
+    """Return what the last report made, or nothing if its list is missing or damaged."""
+    try:
+        stored = json.loads((folder / _LIST_FILE).read_text("utf-8"))
+        pictures = [Picture(name, caption) for name, caption in stored["figures"]]
+        return _FigureList(pictures, stored.get("own_of"))
+    except (OSError, ValueError, KeyError, TypeError):
+        return _FigureList([], None)
+
+
+def _write_list(folder: Path, listed: _FigureList) -> None:
+    entries = [(picture.name, picture.caption) for picture in listed.pictures]
+    stored = {"own_of": listed.run_id, "figures": entries}
+    write_file(folder / _LIST_FILE, json.dumps(stored).encode())

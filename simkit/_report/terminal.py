@@ -1,132 +1,125 @@
 """What a run prints at the end."""
 
 import textwrap
-from dataclasses import replace
-
-from rich.cells import cell_len, set_cell_size
+from typing import NamedTuple
 
 from simkit._analysis.results import Results
-from simkit._present.frames import FRAGILE_NOTE
-from simkit._present.words import clipped, printable
+from simkit._present.footnotes import FRAGILE_NOTE
+from simkit._present.words import clipped, listing, one_line
 from simkit._report import findings
-from simkit._report.formats import Table, as_text
-from simkit._report.rows import blocks
-from simkit._report.tables import lay_out, leading_metrics
+from simkit._report.tables.formats import as_text
+from simkit._report.tables.layout import Table, lay_out
+from simkit._report.tables.metrics import leading_metrics
+from simkit._report.tables.narrowing import split_for_terminal
+from simkit._report.tables.rows import sections
 from simkit._spec.errors import counted
 
-_MOST_ROWS = 24
+_LEAST_WIDTH = 30
 _MOST_LINES = 54
-_FRAME = 3
-"""The lines that a table takes beyond its rows."""
+"""What all the tables may take together: about one tall screen."""
+_MOST_ROWS = 24
+_FEWEST_ROWS = 4
+"""A table that would be cut to fewer rows is left out."""
+_LINES_AROUND_ROWS = 3
+"""A table's headings, its rule, and the blank line after it."""
+_MOST_SPLITS = 3
+"""How many tables a section may become, if it is too wide for one."""
+_MOST_ELEMENTS = 12
+"""A metric that is a larger array in each cell is left out."""
+_MOST_NAMES = 8
 _MOST_MESSAGES = 5
-_SMALL_ARRAY = 12
+_LONGEST_MESSAGE = 240
+_VERDICT_INDENT = len("inconclusive  ")
+_FAILURE_INDENT = len("warning  ")
 
 
 def terminal_summary(results: Results, width: int) -> str:
     """Return the summary table, verdicts and failures as plain text.
 
-    Only replay commands are ever wider than `width`: a wrapped one could not be pasted.
+    Only replay commands are ever wider than `width`, since a wrapped one could not be pasted.
     """
-    width = max(width, 30)
-
-    def paragraph(text: str, indent: int = 0, first: str = "") -> str:
-        return textwrap.fill(
-            text, width, initial_indent=first.ljust(indent), subsequent_indent=" " * indent
-        )
-
-    title = f"{printable(results.name)}: {findings.size(results)}."
-    tables, left_out, fragile = _tables(results, width)
-    parts = [paragraph(title + " Entries are value (MCSE)." * bool(tables)), *tables]
-    if fragile:
-        parts.append(paragraph(FRAGILE_NOTE))
+    width = max(width, _LEAST_WIDTH)
+    tables, left_out = _tables(results, width)
+    title = f"{one_line(results.name)}: {findings.size(results)}."
+    if tables:
+        title += " Entries are value (MCSE)."
+    parts = [textwrap.fill(title, width), *map(as_text, tables)]
+    if any(map(_has_question_mark, tables)):
+        parts.append(textwrap.fill(FRAGILE_NOTE, width))
     if left_out:
-        parts.append(paragraph(f"Not shown: {'; '.join(left_out)}. summary.csv has everything."))
-    lines = []
-    for each in findings.verdicts(results):
-        lines.append(
-            paragraph(each.claim + f" ({each.remark})" * bool(each.remark), 14, each.verdict)
-        )
-        place = f"at {each.cell}: " * bool(each.cell)
-        lines.append(paragraph(f"{place}{each.interval}; {each.reason}", 14))
-    parts.append("\n".join(lines))
-    shown, others = findings.failures(results, _MOST_MESSAGES)
-    lines = []
-    for failure in shown:
-        lines.append(
-            paragraph(f"{failure.counts}: {clipped(failure.message, 240)}", 9, failure.kind)
-        )
-        lines += [" " * 9 + failure.command] * bool(failure.command)
-    if others:
-        lines.append(
-            paragraph(f"Not shown: {counted(others, 'rarer message')}; see results.failures.")
-        )
-    parts.append("\n".join(lines))
-    return "\n\n".join(filter(None, parts))
+        note = f"Not shown: {'; '.join(left_out)}. summary.csv has everything."
+        parts.append(textwrap.fill(note, width))
+    parts += [_verdicts(results, width), _failures(results, width)]
+    return "\n\n".join(part for part in parts if part)
 
 
-def _tables(results: Results, width: int) -> tuple[list[str], list[str], bool]:
-    """Return the tables that there is room for, what they leave out, and if they have marks."""
-    cells, summary = results.series.size, results.summary
+def _has_question_mark(table: Table) -> bool:
+    return any(entry.endswith("?)") for row in table.rows for entry in row)
+
+
+def _hanging(margin_word: str, text: str, indent: int, width: int) -> str:
+    """Wrap a text to the right of a margin, which holds one word on the first line."""
+    return textwrap.fill(
+        text, width, initial_indent=margin_word.ljust(indent), subsequent_indent=" " * indent
+    )
+
+
+def _verdicts(results: Results, width: int) -> str:
+    lines = []
+    for verdict in findings.verdicts(results):
+        claim = f"{verdict.claim} ({verdict.remark})" if verdict.remark else verdict.claim
+        evidence = f"{verdict.interval}; {verdict.reason}"
+        if verdict.cell:
+            evidence = f"at {verdict.cell}: {evidence}"
+        lines.append(_hanging(verdict.verdict, claim, _VERDICT_INDENT, width))
+        lines.append(_hanging("", evidence, _VERDICT_INDENT, width))
+    return "\n".join(lines)
+
+
+def _failures(results: Results, width: int) -> str:
+    failures, rarer_count = findings.failures(results, _MOST_MESSAGES)
+    lines = []
+    for failure in failures:
+        text = f"{failure.counts}: {clipped(failure.message, _LONGEST_MESSAGE)}"
+        lines.append(_hanging(failure.kind, text, _FAILURE_INDENT, width))
+        if failure.command:
+            lines.append(" " * _FAILURE_INDENT + failure.command)
+    if rarer_count:
+        note = f"Not shown: {counted(rarer_count, 'rarer message')}; see results.failures."
+        lines.append(textwrap.fill(note, width))
+    return "\n".join(lines)
+
+
+class _Shown(NamedTuple):
+    """The tables that there is room for, and phrases for what they leave out."""
+
+    tables: list[Table]
+    left_out: list[str]
+
+
+def _tables(results: Results, width: int) -> _Shown:
     metrics = leading_metrics(results)
-    small = [name for name in metrics if summary[name].size <= cells * _SMALL_ARRAY]
-    hidden = [name for name in metrics if name not in small]
-    texts: list[str] = []
-    left_out, room, fragile = [], _MOST_LINES, False
-    for block in blocks(results, {name: name for name in small}, None):
-        limit = min(_MOST_ROWS, room - _FRAME)
-        if limit < min(4, len(block.frame)):
-            hidden += block.quantities
+    largest = results.series.size * _MOST_ELEMENTS
+    hidden_metrics = [name for name in metrics if results.summary[name].size > largest]
+    quantities = {name: name for name in metrics if name not in hidden_metrics}
+    shown = _Shown([], [])
+    lines_left = _MOST_LINES
+    for section in sections(results, quantities, None):
+        row_limit = min(_MOST_ROWS, lines_left - _LINES_AROUND_ROWS)
+        if row_limit < min(_FEWEST_ROWS, len(section.frame)):
+            hidden_metrics += section.quantities
             continue
-        table = lay_out(block, results, printable, limit=limit)
-        if table.total > limit:
-            left_out.append(counted(table.total - limit, "more row"))
-        lines = len(table.rows) + _FRAME
-        most = 1 if table.total > limit else min(3, room // lines)
-        pieces, rest = _split(table, len(block.counts), width, most)
-        texts += map(as_text, pieces)
-        fragile |= any(text.endswith("?)") for each in pieces for row in each.rows for text in row)
-        hidden += rest
-        room -= len(pieces) * lines
-    if hidden:
-        left_out.append(", ".join(hidden[:8]) + f" and {len(hidden) - 8} more" * (len(hidden) > 8))
-    return texts, left_out, fragile
-
-
-def _split(table: Table, counts: int, width: int, most: int) -> tuple[list[Table], list[str]]:
-    """Return up to `most` tables that fit, the first with the counts, and the columns left."""
-    columns = [list(column) for column in zip(table.headings, *table.rows, strict=True)]
-    end = len(columns) - counts
-    labels, metrics, tail = columns[: table.labels], columns[table.labels : end], columns[end:]
-
-    def span(some: list[list[str]]) -> int:
-        return sum(max(map(cell_len, column)) + 2 for column in some) - 2
-
-    def crowded() -> bool:
-        return span([*labels, max(metrics, key=lambda column: span([column])), *tail]) > width
-
-    # When room is short, give up the count that the others imply, and then the ends of long texts.
-    tail = tail[1:] if span(columns) > width else tail
-    for longest in range(min(width, 60), 5, -1):
-        if crowded():
-            labels = [[_cut(text, longest) for text in column] for column in labels]
-            metrics = [[_cut(name, max(longest, 14)), *rest] for name, *rest in metrics]
-    if crowded():
-        return [], table.headings[table.labels : end]
-    pieces: list[Table] = []
-    taken = 0
-    while taken < len(metrics) and len(pieces) < most:
-        start, taken = taken, taken + 1
-        while taken < len(metrics) and span([*labels, *metrics[start : taken + 1], *tail]) <= width:
-            taken += 1
-        head, *rows = map(list, zip(*labels, *metrics[start:taken], *tail, strict=True))
-        pieces.append(replace(table, headings=head, above=[""] * len(head), rows=rows))
-        tail = []
-    return pieces, table.headings[table.labels + taken : end]
-
-
-def _cut(text: str, length: int) -> str:
-    """Shorten a text in the middle: labels that share a long start differ at the end."""
-    if cell_len(text) <= length:
-        return text
-    end = set_cell_size(text[::-1], (length - 2) // 2)[::-1]
-    return f"{set_cell_size(text, length - 2 - cell_len(end))}..{end}"
+        table = lay_out(section, results, one_line, limit=row_limit)
+        height = len(table.rows) + _LINES_AROUND_ROWS
+        if table.total_rows > row_limit:
+            shown.left_out.append(counted(table.total_rows - row_limit, "more row"))
+            most_splits = 1
+        else:
+            most_splits = min(_MOST_SPLITS, lines_left // height)
+        narrowed = split_for_terminal(table, len(section.shown_counts), width, most_splits)
+        shown.tables.extend(narrowed.tables)
+        hidden_metrics += narrowed.left_out
+        lines_left -= len(narrowed.tables) * height
+    if hidden_metrics:
+        shown.left_out.append(listing(hidden_metrics, _MOST_NAMES))
+    return shown

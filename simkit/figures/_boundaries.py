@@ -8,13 +8,26 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from simkit._present.words import label_text, plain
+from simkit._present.words import label_text, matplotlib_text
 from simkit._spec.errors import StudyError
 from simkit.figures._layout.canvas import Canvas
-from simkit.figures._layout.fits import Fits, Source, data_of, evaluate, fits_of, points
+from simkit.figures._layout.fits import (
+    MOST_VECTOR_POINTS,
+    Fits,
+    Fitted,
+    Source,
+    data_of,
+    evaluate_fit,
+    fits_of,
+    points,
+)
+from simkit.figures._layout.looks import Look
 from simkit.figures._layout.theme import INK, MARKERS, PALETTE, palette_for, theme
 
 _MOST_CLASSES = 12
+_BAYES_COLOR = PALETTE[6]
+_BAYES_WIDTH = 1.3
+_FITTED_WIDTH = 0.9
 
 
 @theme()
@@ -56,7 +69,8 @@ def boundaries(
     >>> figure = sk.figures.boundaries(data, {"1-NN": nearest}, truth=lambda X: X[:, 0] > 0)
     """
     data = data_of(source, 2)
-    X, y, chosen = points(data.X), np.asarray(data.y), fits_of(source, fits)
+    X, y = points(data.X), np.asarray(data.y)
+    fits = fits_of(source, fits)
     classes = np.unique(y)
     if len(classes) > _MOST_CLASSES:
         raise StudyError(f"y must have at most {_MOST_CLASSES} classes, but has {len(classes)}.")
@@ -64,68 +78,101 @@ def boundaries(
         raise StudyError(
             f"resolution must be a whole number from 2 to 2000, but is {resolution!r}."
         )
-    span = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
-    low, high = X.min(axis=0) - 0.05 * span, X.max(axis=0) + 0.05 * span
-    across, up = np.linspace(low, high, resolution).T
-    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    names = [f"Class {label_text(each)}" for each in classes.tolist()]
-    palette = list(palette_for(names).values())
-    size = (3.1, 3.1) if len(chosen) > 1 else (4.2, 4.0)
-    canvas = Canvas.of(len(chosen) or 1, ax, "There is one for each fit.", size=size)
+    grid = _Grid(X, resolution)
+    palette = palette_for([f"Class {label_text(label)}" for label in classes.tolist()])
+    size = (3.1, 3.1) if len(fits) > 1 else (4.2, 4.0)
+    canvas = Canvas.with_panels(len(fits) or 1, ax, "There is one for each fit.", size=size)
 
-    def outline(axes: Axes, scores: Any, **line: Any) -> None:
-        for score in scores[1:] if len(scores) == 2 else scores:
-            if score.min() < 0.5 < score.max():
-                axes.contour(across, up, score.reshape(resolution, -1), [0.5], **line)
-
-    for axes, (label, fit) in zip(canvas.axes, chosen.items(), strict=False):
-        at, outputs = evaluate(label, fit, data, grid)
-        prediction = np.asarray(outputs["prediction"])
-        if at is not grid:
-            from scipy.spatial import KDTree
-
-            prediction = prediction[KDTree(at / span).query(grid / span)[1]]
+    for axes, (label, fit) in zip(canvas.axes, fits.items(), strict=False):
+        prediction = grid.predictions(evaluate_fit(label, fit, data, grid.points))
         scores = _scores(label, prediction, classes)
+        grid.shade(axes, scores, list(palette.values()))
+        grid.outline(axes, scores, colors=INK, linewidths=_FITTED_WIDTH)
+        axes.set_title(matplotlib_text(label, canvas.letters_across))
+    _draw_training_points(canvas, X, y, classes, palette)
+    if fits:
+        canvas.add_line_to_legend("Fitted boundary", color=INK, linewidth=_FITTED_WIDTH)
+    if truth is not None:
+        _draw_bayes_boundary(canvas, grid, np.asarray(truth(grid.points.copy())), classes)
+    for axes in canvas.axes:
+        axes.set(xlim=grid.xlim, ylim=grid.ylim)
+        axes.grid(False)
+    return canvas.finish(xlabel, ylabel, title)
+
+
+class _Grid:
+    """Evenly spaced points that cover the training inputs, and a margin around them."""
+
+    def __init__(self, X: Any, resolution: int) -> None:
+        self._resolution = resolution
+        self._span = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
+        low = X.min(axis=0) - 0.05 * self._span
+        high = X.max(axis=0) + 0.05 * self._span
+        self.xlim, self.ylim = zip(low, high, strict=True)
+        self._across, self._up = np.linspace(low, high, resolution).T
+        self.points = np.stack(np.meshgrid(self._across, self._up), axis=-1).reshape(-1, 2)
+
+    def predictions(self, fitted: Fitted) -> Any:
+        """Return a fit's prediction at each point. If it is known elsewhere, take the nearest."""
+        prediction = np.asarray(fitted.outputs["prediction"])
+        if fitted.points is self.points:
+            return prediction
+        from scipy.spatial import KDTree
+
+        _, nearest = KDTree(fitted.points / self._span).query(self.points / self._span)
+        return prediction[nearest]
+
+    def shade(self, axes: Axes, scores: Any, colors: list[str]) -> None:
+        """Tint each point with the colour of the class that scores highest there."""
         axes.imshow(
-            scores.argmax(axis=0).reshape(resolution, -1),
-            ListedColormap(palette),
+            scores.argmax(axis=0).reshape(self._resolution, -1),
+            ListedColormap(colors),
             vmin=-0.5,
-            vmax=len(classes) - 0.5,
-            extent=(low[0], high[0], low[1], high[1]),
+            vmax=len(scores) - 0.5,
+            extent=(*self.xlim, *self.ylim),
             origin="lower",
             aspect="auto",
             interpolation="none",
             alpha=0.16,
         )
-        outline(axes, scores, colors=INK, linewidths=0.9)
-        axes.set_title(plain(label, canvas.letters))
-    bayes = None
-    if truth is not None:
-        best = np.asarray(truth(grid.copy()))
-        shares = (
-            len(classes) == 2 and best.dtype.kind in "biuf" and ((best >= 0) & (best <= 1)).all()
-        )
-        bayes = _scores("truth", best, np.arange(2) if shares else classes)
-    for index, (each, name) in enumerate(zip(classes, names, strict=True)):
-        dots: dict[str, Any] = {
-            "color": palette[index],
-            "marker": MARKERS[2 * index % 11],
+
+    def outline(self, axes: Axes, scores: Any, **line: Any) -> None:
+        """Draw the edge of each class's region."""
+        if len(scores) == 2:  # Two classes have the same edge, which must be drawn only once.
+            scores = scores[1:]
+        for score in scores:
+            if score.min() < 0.5 < score.max():
+                surface = score.reshape(self._resolution, -1)
+                axes.contour(self._across, self._up, surface, [0.5], **line)
+
+
+def _draw_training_points(
+    canvas: Canvas, X: Any, y: Any, classes: Any, palette: dict[str, str]
+) -> None:
+    for index, (label, (name, color)) in enumerate(zip(classes, palette.items(), strict=True)):
+        dots: Look = {
+            "color": color,
+            "marker": MARKERS[2 * index % 11],  # Every other marker, for shapes that differ more.
+            "markersize": 3.6 if len(X) <= 500 else 1.8,
+            "markeredgewidth": 0,
             "linestyle": "",
         }
-        dots |= {"markersize": 3.6 if len(X) <= 500 else 1.8, "markeredgewidth": 0}
-        canvas.add_key(plain(name), **dots | {"markersize": 5})
+        canvas.add_line_to_legend(matplotlib_text(name), **dots | {"markersize": 5})
         for axes in canvas.axes:
-            axes.plot(*X[y == each].T, rasterized=len(X) > 5000, **dots)
+            axes.plot(*X[y == label].T, rasterized=len(X) > MOST_VECTOR_POINTS, **dots)
+
+
+def _draw_bayes_boundary(canvas: Canvas, grid: _Grid, truth: Any, classes: Any) -> None:
+    """Draw the boundary of `truth`, which holds a probability or a label at each grid point."""
+    is_probability = (
+        len(classes) == 2 and truth.dtype.kind in "biuf" and ((truth >= 0) & (truth <= 1)).all()
+    )
+    scores = _scores("truth", truth, np.arange(2) if is_probability else classes)
     for axes in canvas.axes:
-        if bayes is not None:
-            outline(axes, bayes, colors=PALETTE[6], linewidths=1.3, linestyles="--")
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        axes.grid(False)
-    if chosen:
-        canvas.add_key("Fitted boundary", color=INK, linewidth=0.9)
-    if bayes is not None:
-        canvas.add_key("Bayes boundary", color=PALETTE[6], linewidth=1.3, linestyle="--")
-    return canvas.finish(xlabel, ylabel, title)
+        grid.outline(axes, scores, colors=_BAYES_COLOR, linewidths=_BAYES_WIDTH, linestyles="--")
+    canvas.add_line_to_legend(
+        "Bayes boundary", color=_BAYES_COLOR, linewidth=_BAYES_WIDTH, linestyle="--"
+    )
 
 
 def _scores(label: str, prediction: Any, classes: Any) -> Any:

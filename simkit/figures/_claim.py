@@ -1,20 +1,25 @@
 """A claim's intervals against its margin."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simkit._analysis.results import Results
-from simkit._present.frames import require, require_results
 from simkit._present.margins import allowed_range
-from simkit._present.words import plain
+from simkit._present.quantities import require_results
+from simkit._present.words import matplotlib_text
+from simkit._spec.errors import require_one_of
 from simkit.figures._layout.axes import few_ticks
 from simkit.figures._layout.canvas import Canvas
+from simkit.figures._layout.labels import row_height
 from simkit.figures._layout.theme import INK, PALETTE, theme
 
 _MOST_NAMED = 30
-_LOOKS = {
+_MOST_VECTOR_CELLS = 1000
+"""More intervals than this are drawn as an image, which keeps a PDF small."""
+_COLOR_AND_MARKER = {
     "holds": (PALETTE[2], "o"),
     "inconclusive": (PALETTE[7], "s"),
     "refuted": (PALETTE[1], "X"),
@@ -55,57 +60,77 @@ def claim(
     >>> figure = sk.figures.claim(results, "unbiased")
     """
     require_results(results)
-    require("name", name, results.verdicts.index)
+    require_one_of("name", name, results.verdicts.index)
     cells = results.contrasts[results.contrasts["claim"] == name]
-    verdict, named = results.verdicts.loc[name].to_dict(), len(cells) <= _MOST_NAMED
-    texts = [plain(cell, 50) for cell in cells["cell"]] if named else [""]
-    pitch = 0.08 + 0.14 * max(text.count("\n") + 1 for text in texts)
-    canvas = Canvas.of(1, ax, "", size=(4.4, 1.0 + pitch * len(cells) if named else 3.8))
+    verdict = results.verdicts.loc[name].to_dict()
+    cells_are_named = len(cells) <= _MOST_NAMED
+    if cells_are_named:
+        texts = [matplotlib_text(cell, 50) for cell in cells["cell"]]
+        height = 1.0 + row_height(texts) * len(cells)
+    else:
+        cells = cells.sort_values("value")
+        texts = []
+        height = 3.8
+    cells = cells.assign(row=np.arange(len(cells)) + 1)
+    canvas = Canvas.with_panels(1, ax, size=(4.4, height))
     (axes,) = canvas.axes
-    cells = (cells if named else cells.sort_values("value")).assign(at=np.arange(len(cells)) + 1)
-    dense = len(cells) > 1000
+
     start, stop = allowed_range(verdict["relation"], verdict["margin"])
-    ends = np.append(cells[["value", "lower", "upper"]].to_numpy(), [0, start, stop])
-    ends = ends[np.isfinite(ends)]
-    slack = 0.08 * (np.ptp(ends) or 1)
-    low, high = ends.min() - slack, ends.max() + slack
-    for decision, (color, marker) in _LOOKS.items():
-        rows = cells[cells["verdict"] == decision]
-        if len(rows):
-            axes.hlines(
-                rows["at"],
-                rows["lower"].clip(lower=low),
-                rows["upper"].clip(upper=high),
-                color,
-                linewidth=1.4 if named else 0.6,
-                rasterized=dense,
-            )
-            size = 5 if named else 1.5
-            axes.plot(
-                rows["value"], rows["at"], marker, color=color, markersize=size, rasterized=dense
-            )
-            canvas.add_key(decision.capitalize(), color=color, marker=marker)
+    left, right = _limits(cells, start, stop)
+    _draw_intervals(canvas, cells, left, right)
     axes.axvline(0, color=INK, linewidth=0.9)
-    axes.axvspan(max(start, low), min(stop, high), color=_ALLOWED, linewidth=0, zorder=0)
-    canvas.keys[f"Within margin {verdict['margin']:g}" if verdict["margin"] else "As claimed"] = (
-        Patch(color=_ALLOWED)
-    )
-    axes.set(xlim=(low, high), ylim=(len(cells) + 0.6, 0.4))
+    axes.axvspan(max(start, left), min(stop, right), color=_ALLOWED, linewidth=0, zorder=0)
+    allowed = f"Within margin {verdict['margin']:g}" if verdict["margin"] else "As claimed"
+    canvas.add_to_legend(allowed, Patch(color=_ALLOWED))
+    axes.set(xlim=(left, right), ylim=(len(cells) + 0.6, 0.4))
     axes.grid(False)
     few_ticks(axes)
-    if named:
-        axes.set_yticks(cells["at"], texts)
+    if cells_are_named:
+        axes.set_yticks(cells["row"], texts)
         axes.tick_params(axis="y", length=0)
     canvas.widen(texts)
-    unbounded = "A line that reaches the edge has no end there, because of a heavy tail."
-    heavy = np.isinf(cells["upper"] - cells["lower"]).any()
-    undefined = int((~np.isfinite(cells["value"])).sum())
-    return canvas.finish(
-        xlabel,
-        None if named else "Cells, sorted by value",
-        f"{plain(name, 70)}: {verdict['verdict']}" if title is None else title,
-        [
-            f"Not shown, being NaN or infinite: {undefined:,}." * bool(undefined),
-            unbounded if heavy else "",
-        ],
-    )
+    if title is None:
+        title = f"{matplotlib_text(name, 70)}: {verdict['verdict']}"
+    ylabel = None if cells_are_named else "Cells, sorted by value"
+    return canvas.finish(xlabel, ylabel, title, _notes(cells))
+
+
+def _limits(cells: pd.DataFrame, start: float, stop: float) -> tuple[float, float]:
+    """Return the ends of an axis that shows the intervals, zero, and the allowed range."""
+    shown = np.append(cells[["value", "lower", "upper"]].to_numpy(), [0, start, stop])
+    shown = shown[np.isfinite(shown)]
+    padding = 0.08 * (np.ptp(shown) or 1)
+    return shown.min() - padding, shown.max() + padding
+
+
+def _draw_intervals(canvas: Canvas, cells: pd.DataFrame, left: float, right: float) -> None:
+    """Draw each cell in the colour of its verdict. An infinite interval runs to the axis's end."""
+    (axes,) = canvas.axes
+    few = len(cells) <= _MOST_NAMED
+    rasterized = len(cells) > _MOST_VECTOR_CELLS
+    for verdict, (color, marker) in _COLOR_AND_MARKER.items():
+        rows = cells[cells["verdict"] == verdict]
+        if rows.empty:
+            continue
+        axes.hlines(
+            rows["row"],
+            rows["lower"].clip(lower=left),
+            rows["upper"].clip(upper=right),
+            color,
+            linewidth=1.4 if few else 0.6,
+            rasterized=rasterized,
+        )
+        size = 5 if few else 1.5
+        axes.plot(
+            rows["value"], rows["row"], marker, color=color, markersize=size, rasterized=rasterized
+        )
+        canvas.add_line_to_legend(verdict.capitalize(), color=color, marker=marker)
+
+
+def _notes(cells: pd.DataFrame) -> list[str]:
+    notes = []
+    if not_finite := int((~np.isfinite(cells["value"])).sum()):
+        notes.append(f"Not shown, being NaN or infinite: {not_finite:,}.")
+    if np.isinf(cells["upper"] - cells["lower"]).any():
+        notes.append("A line that reaches the edge has no end there, because of a heavy tail.")
+    return notes

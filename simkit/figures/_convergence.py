@@ -2,35 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.uncertainty.traits import Trait, has
-from simkit._present.frames import (
-    FRAGILE,
-    MCSE,
-    VALUE,
-    Selection,
-    categories,
-    check_selection,
-    require,
-    require_results,
-    selected,
-    tidy,
-)
+from simkit._present.frames import FRAGILE, MCSE, VALUE, categories
+from simkit._present.quantities import require_results
+from simkit._present.roles import assign_roles
+from simkit._present.selection import Selection, selected_frame
 from simkit._present.words import axis_label
-from simkit._spec.errors import StudyError
-from simkit.figures._layout.roles import assign
+from simkit._spec.errors import StudyError, require_one_of
+from simkit.figures._layout.line_plot import LineData, LinePlot, Scales, Wording
 from simkit.figures._layout.theme import theme
 from simkit.figures._layout.theory import Theory, theory_frames
-from simkit.figures._lines import draw_lines
 
 _POINTS = 36
+_CELL = "_cell"
+_ATTEMPTED = "_attempted"
 
 
 @theme()
@@ -49,7 +44,7 @@ def convergence(
 ) -> Figure:
     """Draw a metric of the first R replicates against R, with ±1.96 Monte Carlo errors.
 
-    A band that jumps, and does not narrow like ``R ** -0.5``, betrays heavy tails.
+    A band that jumps, and does not narrow like ``R ** -0.5``, is a sign of heavy tails.
 
     Parameters
     ----------
@@ -71,53 +66,69 @@ def convergence(
     """
     require_results(results)
     summary = results._variants.summary
-    require("metric", metric, results.metrics)
+    require_one_of("metric", metric, results.metrics)
     if metric not in summary.standard:
         raise StudyError(
             f"Convergence needs a built-in measure or the mean of an output, but {metric!r} is the "
             f"study's own function. It can draw: {', '.join(summary.standard)}."
         )
-    whole, series = results.summary[metric], results.series
-    numbers = series.copy(data=np.arange(series.size).reshape(series.shape))
-    attempted = results.summary["completed"] + results.summary["failed"]
-    columns = {"_cell": numbers, "_attempted": attempted}
-    frame = tidy(whole, columns | {VALUE: whole, MCSE: results.summary[f"{metric}_mcse"]})
-    check_selection(select, results, frame)
-    frame = selected(frame[summary.defined[metric].values.ravel()], select)
-    frame = frame[frame["_attempted"] > 1]
+    frame = _selected_cells(results, metric, summary.defined[metric], select)
+    theories = theory_frames(results, theory, frame, None, select)
+    roles = assign_roles(frame, [], hue=hue, row=row, col=col)
+    roles = replace(roles, frame=_by_replicate_count(results, metric, roles.frame))
+    data = LineData(roles, "replicates", theories, select)
+    wording = Wording(ylabel=axis_label(metric, labels), labels=labels, title=title)
+    return LinePlot(results, data, Scales(logx=True), wording, markers=False).draw(ax)
+
+
+def _selected_cells(
+    results: Results, metric: str, defined: xr.Variable, select: Selection
+) -> pd.DataFrame:
+    """Return the metric over all replicates, where there are at least two of them."""
+    summary, series = results.summary, results.series
+    columns = {
+        _CELL: series.copy(data=np.arange(series.size).reshape(series.shape)),
+        _ATTEMPTED: summary["completed"] + summary["failed"],
+        VALUE: summary[metric],
+        MCSE: summary[f"{metric}_mcse"],
+    }
+    frame = selected_frame(results, summary[metric].copy(data=defined.values), columns, select)
+    frame = frame[frame[_ATTEMPTED] > 1]
     if frame.empty:
         raise StudyError(
             f"There is nothing to draw: no selected cell has two replicates of {metric}."
         )
-    references = theory_frames(results, theory, frame, None, select)
-    roles = assign(frame, [], hue=hue, row=row, col=col)
-    frame, wanted = roles.frame, np.isin(np.arange(series.size), roles.frame["_cell"])
-    most = frame["_attempted"].max()
-    counts = np.geomspace(max(2, min(20, most // 10)), most, _POINTS).round().astype(int)
-    prefixes, dependent = [], results._variants.cells.dependent
-    for count in np.union1d(counts, frame["_attempted"].unique()[:_POINTS]):
-        cells = Cells(results.replicates.isel(replicate=slice(count)), series, (), dependent)
+    return frame
+
+
+def _replicate_counts(attempted: pd.Series) -> Any:
+    """Return counts that are evenly spaced as logarithms, and those at which the lines end."""
+    most = attempted.max()
+    fewest = max(2, min(20, most // 10))
+    spaced = np.geomspace(fewest, most, _POINTS).round().astype(int)
+    return np.union1d(spaced, attempted.unique()[:_POINTS])
+
+
+def _by_replicate_count(results: Results, metric: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Repeat each row for a range of counts R, with the metric of its first R replicates."""
+    measure = results._variants.summary.standard[metric]
+    dependent = results._variants.cells.dependent
+    wanted_cells = np.isin(np.arange(results.series.size), frame[_CELL])
+    attempted = frame[_ATTEMPTED]
+    frames = []
+    for count in _replicate_counts(attempted):
+        cells = Cells(
+            results.replicates.isel(replicate=slice(count)), results.series, (), dependent
+        )
         value, mcse, traits = (
-            a.ravel()[frame.index] for a in summary.standard[metric].summarise(cells, wanted)
+            array.ravel()[frame.index] for array in measure.summarise(cells, wanted_cells)
         )
         # Only the end of a line is marked, as that is the value in the summary.
-        fragile = has(traits, Trait.TAIL) & (frame["_attempted"] == count)
-        prefix = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse, FRAGILE: fragile})
-        prefixes.append(prefix[(frame["_attempted"] >= count) & np.isfinite(value)])
-    frame = pd.concat(prefixes, ignore_index=True)
-    if frame.empty:
+        fragile = has(traits, Trait.TAIL) & (attempted == count)
+        rows = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse, FRAGILE: fragile})
+        frames.append(rows[(attempted >= count) & np.isfinite(value)])
+    stacked: pd.DataFrame = pd.concat(frames, ignore_index=True)
+    if stacked.empty:
         raise StudyError(f"There is nothing to draw: {metric} has no finite value.")
-    frame["replicates"] = categories(frame["replicates"])
-    return draw_lines(
-        results,
-        replace(roles, frame=frame),
-        "replicates",
-        select=select,
-        references=references,
-        logx=True,
-        markers=False,
-        ylabel=axis_label(metric, labels),
-        labels=labels,
-        title=title,
-        ax=ax,
-    )
+    stacked["replicates"] = categories(stacked["replicates"])
+    return stacked

@@ -8,22 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._present.words import plain
+from simkit._present.words import matplotlib_text
 from simkit.figures._layout.canvas import Canvas
 from simkit.figures._layout.fits import (
+    MOST_VECTOR_POINTS,
     Fits,
+    Fitted,
     Source,
     data_of,
-    evaluate,
+    evaluate_fit,
     fit_colors,
     fits_of,
     like_inputs,
     points,
 )
+from simkit.figures._layout.looks import Look
 from simkit.figures._layout.theme import FAINT, INK, theme
 
-_GRID = 400
-_MOST_VECTOR_POINTS = 5000
+_GRID_POINTS = 400
 
 
 @theme()
@@ -66,50 +68,72 @@ def curves(
     >>> figure = sk.figures.curves(data, {"line": sk.estimators.least_squares})
     """
     data = data_of(source, 1)
-    X, chosen = points(data.X), fits_of(source, fits)
-    everywhere = np.concatenate([X, points(data.X_test)])
-    grid = np.linspace(everywhere.min(), everywhere.max(), _GRID)[:, None]
-    palette = fit_colors(source, list(chosen), results)
-    apart = panels and bool(chosen)
-    canvas = Canvas.of(len(chosen) if apart else 1, ax, "There is one for each fit.")
-    dots: dict[str, Any] = {"color": FAINT, "marker": "o", "linestyle": "", "markeredgewidth": 0}
-    dots |= {"markersize": 4 if len(X) <= 300 else 2, "alpha": 0.55}
-    canvas.add_key("Training data", **dots)
-    for axes in canvas.axes:
-        axes.plot(X[:, 0], data.y, rasterized=len(X) > _MOST_VECTOR_POINTS, **dots)
-    for index, (label, fit) in enumerate(chosen.items()):
-        axes = canvas.axes[index * apart]
-        _draw_fit(axes, *evaluate(label, fit, data, grid), palette[label], plain(label))
-        if apart:
-            axes.set_title(plain(label, canvas.letters))
+    fits = fits_of(source, fits)
+    all_inputs = np.concatenate([points(data.X), points(data.X_test)])
+    grid = np.linspace(all_inputs.min(), all_inputs.max(), _GRID_POINTS)[:, None]
+    palette = fit_colors(source, list(fits), results)
+    panel_count = len(fits) if panels and fits else 1
+    canvas = Canvas.with_panels(panel_count, ax, "There is one for each fit.")
+    _draw_training_points(canvas, points(data.X)[:, 0], data.y)
+    for index, (label, fit) in enumerate(fits.items()):
+        axes = canvas.axes[index if panels else 0]
+        _draw_fit(
+            axes, evaluate_fit(label, fit, data, grid), palette[label], matplotlib_text(label)
+        )
+        if panels:
+            axes.set_title(matplotlib_text(label, canvas.letters_across))
         else:
-            canvas.add_key(plain(label), color=palette[label])
-    if truth is not None or data.mean_test is not None:
-        at = (points(data.X_test) if truth is None else grid)[:, 0]
-        mean = np.ravel(data.mean_test if truth is None else truth(like_inputs(grid, data)))
-        dashed: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.1}
-        for axes in canvas.axes:
-            axes.plot(np.sort(at), mean[np.argsort(at)], zorder=4, **dashed)
-        canvas.add_key("True curve", **dashed)
+            canvas.add_line_to_legend(matplotlib_text(label), color=palette[label])
+    if truth is not None:
+        _draw_true_curve(canvas, grid[:, 0], truth(like_inputs(grid, data)))
+    elif data.mean_test is not None:
+        _draw_true_curve(canvas, points(data.X_test)[:, 0], data.mean_test)
     return canvas.finish(xlabel, ylabel, title)
 
 
-def _draw_fit(ax: Axes, at: Any, outputs: dict[str, Any], color: str, label: str) -> None:
-    order = np.argsort(at[:, 0])
-    x, prediction = at[order, 0], np.asarray(outputs["prediction"], float)[..., order]
+def _draw_training_points(canvas: Canvas, x: Any, y: Any) -> None:
+    dots: Look = {
+        "color": FAINT,
+        "alpha": 0.55,
+        "marker": "o",
+        "markersize": 4 if len(x) <= 300 else 2,
+        "markeredgewidth": 0,
+        "linestyle": "",
+    }
+    canvas.add_line_to_legend("Training data", **dots)
+    for axes in canvas.axes:
+        axes.plot(x, y, rasterized=len(x) > MOST_VECTOR_POINTS, **dots)
+
+
+def _draw_true_curve(canvas: Canvas, x: Any, mean: Any) -> None:
+    dashed: Look = {"color": INK, "linestyle": "--", "linewidth": 1.1}
+    order = np.argsort(x)
+    for axes in canvas.axes:
+        axes.plot(x[order], np.ravel(mean)[order], zorder=4, **dashed)
+    canvas.add_line_to_legend("True curve", **dashed)
+
+
+def _draw_fit(ax: Axes, fitted: Fitted, color: str, label: str) -> None:
+    """Draw a fit's band if it has one, and its curve or its bundle of curves."""
+    outputs = fitted.outputs
+    order = np.argsort(fitted.points[:, 0])
+    x = fitted.points[order, 0]
+    prediction = np.asarray(outputs["prediction"], float)[..., order]
     if all(np.shape(outputs.get(end, 0)) == x.shape for end in ("lower", "upper")):
         lower, upper = (np.asarray(outputs[end])[order] for end in ("lower", "upper"))
         ax.fill_between(x, lower, upper, color=color, alpha=0.2, linewidth=0)
     if prediction.ndim == 1:
-        marker = "o" * (len(x) < 3)
+        marker = "o" if len(x) < 3 else ""
         ax.plot(x, prediction, color=color, linewidth=1.8, marker=marker, label=label, zorder=3)
-        return
-    # A bundle's wildest members would squash everything else, so it has no say in the limits.
-    bundle = prediction.reshape(-1, len(x))
+    else:
+        _draw_bundle(ax, x, prediction.reshape(-1, len(x)), color)
+
+
+def _draw_bundle(ax: Axes, x: Any, bundle: Any, color: str) -> None:
+    """Draw many thin curves. Only the middle 90% set the limits: the rest would squash the plot."""
     limits = ax.dataLim.frozen()
-    ax.plot(
-        x, bundle.T, color=color, linewidth=0.6, alpha=max(0.1, len(bundle) ** -0.35), zorder=1.8
-    )
+    opacity = max(0.1, len(bundle) ** -0.35)
+    ax.plot(x, bundle.T, color=color, linewidth=0.6, alpha=opacity, zorder=1.8)
     ax.dataLim.set(limits)
     for edge in np.quantile(bundle, [0.05, 0.95], axis=0):
         ax.update_datalim(np.column_stack([x, edge]))

@@ -2,32 +2,26 @@
 
 from collections.abc import Mapping
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
-from simkit._present.frames import (
-    FRAGILE,
-    MCSE,
-    QUANTITY,
-    VALUE,
-    Quantities,
-    Selection,
-    Z,
-    named,
-    omissions,
-    quantity_frame,
-    require,
-)
+from simkit._present.footnotes import omissions
+from simkit._present.frames import FRAGILE, MCSE, QUANTITY, VALUE, Z, given, groups
+from simkit._present.quantities import Quantities, by_label, plottable_frame
+from simkit._present.roles import assign_roles, column_for, needed_columns
+from simkit._present.selection import Selection
 from simkit._present.words import wrapped
-from simkit._spec.errors import StudyError
+from simkit._spec.errors import StudyError, require_one_of
 from simkit.figures._layout.axes import few_ticks
-from simkit.figures._layout.canvas import facets, groups
+from simkit.figures._layout.facets import facets
+from simkit.figures._layout.labels import cell_text, row_height, without_quantity
+from simkit.figures._layout.looks import Look, looks_by_level
 from simkit.figures._layout.marks import mark_fragile
-from simkit.figures._layout.roles import assign, cell_text, column_for, looks, needed
 from simkit.figures._layout.theme import INK, theme
 
-MOST_ROWS = 120
+_MOST_ROWS = 120
 
 
 @theme()
@@ -65,49 +59,65 @@ def lollipop(
     >>> results = sk.from_dataframe(table, replicate="run", estimator="by", truth=2)
     >>> figure = sk.figures.lollipop(results, ["bias", "mse"])
     """
-    quantities = named(metrics, "metrics", labels)
-    frame = quantity_frame(results, quantities, select, "metrics")
+    quantities = by_label(metrics, "metrics", labels)
+    frame = plottable_frame(results, quantities, select, "metrics")
     starts = _references(reference, quantities)
     col = column_for(frame, "col", col)
-    inside = sorted(needed(frame, [QUANTITY, *filter(None, [col])]), key=lambda n: n == "estimator")
+    # These factors name the rows of a panel. The estimator varies fastest, so that the estimators
+    # of one scenario stand together.
+    in_rows = needed_columns(frame, given(QUANTITY, col))
+    in_rows.sort(key=lambda name: name == "estimator")
     several = len(quantities) > 1
-    across = "quantity" if several else col
-    roles = assign(frame, inside, row=col if several else None, col=across, colored=False)
-    keys = [tuple(key.values()) for key, _ in groups(roles.frame, inside)]
-    if len(keys) > MOST_ROWS:
+    if several:
+        roles = assign_roles(frame, in_rows, row=col, col="quantity", colored=False)
+    else:
+        roles = assign_roles(frame, in_rows, col=col, colored=False)
+    cells = [cell for cell, _ in groups(roles.frame, in_rows)]
+    if len(cells) > _MOST_ROWS:
         raise StudyError(
-            f"The figure needs {len(keys):,} rows, but the limit is {MOST_ROWS}: use select."
+            f"The figure needs {len(cells):,} rows, but the limit is {_MOST_ROWS}: use select."
         )
-    texts = [cell_text(dict(zip(inside, key, strict=True)), labels, 60) for key in keys]
-    pitch = 0.08 + 0.14 * max(text.count("\n") + 1 for text in texts)
-    size = (2.4 if across else 3.8, 0.9 + pitch * len(keys))
+    texts = [cell_text(cell, labels, 60) for cell in cells]
+    row_of = {tuple(cell.values()): position for position, cell in enumerate(cells)}
+    size = (2.4 if several or col else 3.8, 0.9 + row_height(texts) * len(cells))
     canvas, panels = facets(roles, ax, labels, size=size, sharex="col" if several else True)
-    hue = "estimator" if "estimator" in inside else None
-    look = looks(results, frame, hue)
-    for axes, cell, rows in panels:
-        quantity = rows[QUANTITY].iloc[0]
-        start = starts[quantity]
-        for key, part in groups(rows, [hue]):
-            at = [keys.index(tuple(each)) for each in part[inside].to_numpy(object).tolist()]
-            value, reach, style = part[VALUE], Z * part[MCSE], look[key.get(hue)]
-            axes.hlines(at, start, value, color=style["color"], linewidth=0.7)
-            axes.hlines(
-                at, value - reach, value + reach, color=style["color"], linewidth=5, alpha=0.35
-            )
-            axes.plot(value, at, linestyle="", **style)
-            mark_fragile(axes, value, at, part[FRAGILE], offset=(7, 0))
-        axes.axvline(start, color=INK, linestyle="--", linewidth=0.9)
-        axes.set_yticks(range(len(keys)), texts)
-        axes.set_ylim(len(keys) - 0.4, -0.6)
-        axes.tick_params(axis="y", length=0)
-        axes.grid(False, axis="y")
+    hue = "estimator" if "estimator" in in_rows else None
+    looks = looks_by_level(results, frame, hue)
+    for axes, cell, panel_rows in panels:
+        quantity = panel_rows[QUANTITY].iloc[0]
+        for key, rows in groups(panel_rows, [hue]):
+            positions = [row_of[tuple(row)] for row in rows[in_rows].to_numpy(object).tolist()]
+            _draw_lollipops(axes, positions, rows, starts[quantity], looks[key.get(hue)])
+        axes.axvline(starts[quantity], color=INK, linestyle="--", linewidth=0.9)
+        _name_rows(axes, texts)
         few_ticks(axes)
-        axes.set_xlabel(wrapped(quantity, canvas.letters))
-        axes.set_title(
-            cell_text({n: x for n, x in cell.items() if n != QUANTITY}, labels, canvas.letters)
-        )
+        axes.set_xlabel(wrapped(quantity, canvas.letters_across))
+        axes.set_title(cell_text(without_quantity(cell), labels, canvas.letters_across))
     canvas.widen(texts)
     return canvas.finish(None, None, title, omissions(results, select, frame))
+
+
+def _draw_lollipops(
+    axes: Axes, positions: list[int], rows: pd.DataFrame, start: float, look: Look
+) -> None:
+    """Draw a stem from `start` to each value, a bar for its error, and a marker."""
+    value = rows[VALUE]
+    half_width = Z * rows[MCSE]
+    color = look["color"]
+    axes.hlines(positions, start, value, color=color, linewidth=0.7)
+    axes.hlines(
+        positions, value - half_width, value + half_width, color=color, linewidth=5, alpha=0.35
+    )
+    axes.plot(value, positions, linestyle="", **look)
+    mark_fragile(axes, value, positions, rows[FRAGILE], offset=(7, 0))
+
+
+def _name_rows(axes: Axes, texts: list[str]) -> None:
+    """Name the positions 0, 1, ... from the top down."""
+    axes.set_yticks(range(len(texts)), texts)
+    axes.set_ylim(len(texts) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(False, axis="y")
 
 
 def _references(
@@ -116,7 +126,9 @@ def _references(
     """Return where each quantity's stems start, given by its label or its name."""
     if not isinstance(reference, Mapping):
         return dict.fromkeys(quantities, reference or 0.0)
-    names = {name: label for label, name in quantities.items() if isinstance(name, str)}
-    for key in reference:
-        require("Each key of reference", key, {**names, **quantities})
-    return dict.fromkeys(quantities, 0.0) | {names.get(k, k): x for k, x in reference.items()}
+    label_of = {name: label for label, name in quantities.items() if isinstance(name, str)}
+    starts = dict.fromkeys(quantities, 0.0)
+    for key, start in reference.items():
+        require_one_of("Each key of reference", key, {**label_of, **quantities})
+        starts[label_of.get(key, key)] = start
+    return starts

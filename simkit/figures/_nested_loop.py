@@ -1,29 +1,45 @@
 """The nested loop plot of Rücker and Schwarzer (2014)."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
+from simkit._present.footnotes import omissions
 from simkit._present.frames import (
     FRAGILE,
     MCSE,
+    QUANTITY,
     VALUE,
-    Quantities,
-    Selection,
     Z,
+    given,
+    groups,
     levels_of,
-    named,
-    omissions,
-    quantity_frame,
+    positions_among,
 )
+from simkit._present.quantities import Quantities, by_label, only_label, plottable_frame
+from simkit._present.roles import column_for, needed_columns, varying_columns
+from simkit._present.selection import Selection
 from simkit._present.words import axis_label
 from simkit._spec.errors import StudyError
-from simkit.figures._layout.canvas import Canvas, groups
+from simkit.figures._layout.canvas import Canvas, Place
+from simkit.figures._layout.labels import level_text
+from simkit.figures._layout.looks import looks_by_level
 from simkit.figures._layout.marks import mark_fragile
-from simkit.figures._layout.roles import column_for, level_text, looks, needed, varying
 from simkit.figures._layout.theme import FAINT, INK, theme
+
+_SCENARIO = "_scenario"
+"""Each row's number in the nested order, from 0. Scenario i is drawn from i + 0.5 to i + 1.5."""
+_LOOP_INCHES = 0.42
+_STEP_HEIGHT = 0.42
+"""The share of a loop's strip that its steps climb. The text stands above them."""
+_MOST_LETTERS = 70
+_MOST_VECTOR_SCENARIOS = 1000
+"""The bands of more scenarios than this are drawn as an image, which keeps a PDF small."""
 
 
 @theme()
@@ -61,56 +77,97 @@ def nested_loop(
     >>> results = sk.from_dataframe(table, replicate="run", estimator=None, factors="n")
     >>> figure = sk.figures.nested_loop(results, "loss")
     """
-    quantities = named(metric, "metric", labels)
-    frame = quantity_frame(results, quantities, select, "metric")
-    hue = column_for(frame, "hue", hue)
-    hue = hue or next((n for n in varying(frame)[:1] if n in ("estimator", "_quantity")), None)
-    given = [
-        column_for(frame, "Each of order", n)
-        for n in ([order] if isinstance(order, str) else order)
-    ]
-    loops = [name for name in dict.fromkeys(given) if name and name != hue]
-    loops += needed(frame, [*loops, *filter(None, [hue])])
-    if not loops:
-        raise StudyError("A nested loop plot needs a factor that matters. Try sk.figures.lollipop.")
-    frame = frame.drop_duplicates([*loops, *filter(None, [hue])])
-    frame = frame.assign(_scenario=frame.groupby(loops, observed=True).ngroup())
-    scenarios = frame.drop_duplicates("_scenario").sort_values("_scenario")
+    quantities = by_label(metric, "metric", labels)
+    frame = plottable_frame(results, quantities, select, "metric")
+    hue = column_for(frame, "hue", hue) or _default_hue(frame)
+    loops = _loops(frame, order, hue)
+    frame = frame.drop_duplicates(given(*loops, hue))
+    frame = frame.assign(**{_SCENARIO: frame.groupby(loops, observed=True).ngroup()})
+    scenarios = frame.drop_duplicates(_SCENARIO).sort_values(_SCENARIO)
     edges = np.arange(len(scenarios) + 1) + 0.5
 
-    below = 0.42 * len(loops)
-    canvas = Canvas((2, 1), [(0, 0), (1, 0)], None, size=(6.4, 1.7 + below / 2), sharey=False)
+    loops_height = _LOOP_INCHES * len(loops)
+    size = (6.4, 1.7 + loops_height / 2)
+    canvas = Canvas((2, 1), [Place(0, 0), Place(1, 0)], None, size=size, sharey=False)
     top, bottom = canvas.axes
-    top.get_gridspec().set_height_ratios([3.0, below])  # type: ignore[union-attr]
-    look = looks(results, frame, hue)
+    top.get_gridspec().set_height_ratios([3.0, loops_height])  # type: ignore[union-attr]
+    looks = looks_by_level(results, frame, hue)
     for key, rows in groups(frame, [hue]):
-        value, reach = np.full((2, len(scenarios)), np.nan)
-        value[rows["_scenario"]], reach[rows["_scenario"]] = rows[VALUE], Z * rows[MCSE]
-        color, x = look[key.get(hue)]["color"], np.repeat(edges, 2)[1:-1]
-        value, reach = np.repeat(value, 2), np.repeat(reach, 2)
-        dense = len(scenarios) > 1000
-        top.fill_between(
-            x, value - reach, value + reach, color=color, alpha=0.22, linewidth=0, rasterized=dense
-        )
-        top.plot(x, value, color=color, linewidth=1.2 if len(scenarios) < 200 else 0.6)
-        mark_fragile(top, rows["_scenario"] + 1, rows[VALUE], rows[FRAGILE], offset=(0, 2))
+        _draw_metric(top, rows, edges, looks[key.get(hue)]["color"])
     if reference is not None:
         top.axhline(reference, color=INK, linestyle="--", linewidth=0.9)
-    for index, name in enumerate(loops):
-        levels = levels_of(frame, name)
-        codes = scenarios[name].cat.set_categories(levels).cat.codes.to_numpy()
-        steps = 0.42 * codes / max(1, len(levels) - 1) - index
-        bottom.stairs(steps, edges, baseline=None, color=FAINT, linewidth=0.9)
-        texts = [level_text(name, level, 60) for level in levels]
-        if sum(map(len, texts)) + 2 * len(texts) > 70:
-            texts = [texts[0][:30], "…", texts[-1][:30]]
-        text = f"{axis_label(name.lstrip('_'), labels)}: {', '.join(texts)}".replace("\n", " ")
-        bottom.text(
-            edges[0], 0.5 - index, f" {text}", size=8, va="bottom", color=INK, in_layout=False
-        )
-    bottom.set(xlim=(edges[0], edges[-1]), ylim=(0.8 - len(loops), 0.95), xticks=[], yticks=[])
-    bottom.spines[:].set_visible(False)
-    top.set_ylabel(next(iter(quantities)) if len(quantities) == 1 else "Value")
-    canvas.add_hue(hue, look, labels, marker="")
+    _draw_loops(bottom, scenarios, loops, edges, labels)
+    label = only_label(quantities)
+    top.set_ylabel("Value" if label is None else label)
+    canvas.add_hue_to_legend(hue, looks, labels, marker="")
     xlabel = f"The {len(scenarios):,} scenarios, in nested order"
     return canvas.finish(xlabel, None, title, omissions(results, select, frame))
+
+
+def _default_hue(frame: pd.DataFrame) -> str | None:
+    varying = varying_columns(frame)
+    return next((name for name in ("estimator", QUANTITY) if name in varying), None)
+
+
+def _loops(frame: pd.DataFrame, order: Sequence[str], hue: str | None) -> list[str]:
+    """Return the factors from the outermost loop inwards: those in `order`, then the others."""
+    if isinstance(order, str):
+        order = [order]
+    ordered = given(*(column_for(frame, "Each of order", name) for name in order))
+    loops = [name for name in dict.fromkeys(ordered) if name != hue]
+    loops += needed_columns(frame, given(*loops, hue))
+    if not loops:
+        raise StudyError("A nested loop plot needs a factor that matters. Try sk.figures.lollipop.")
+    return loops
+
+
+def _draw_metric(axes: Axes, rows: pd.DataFrame, edges: Any, color: str) -> None:
+    """Draw one colour's values as steps with a band, and a gap at each scenario that it lacks."""
+    count = len(edges) - 1
+
+    def as_steps(values: pd.Series) -> Any:
+        by_scenario = np.full(count, np.nan)
+        by_scenario[rows[_SCENARIO]] = values
+        return np.repeat(by_scenario, 2)
+
+    x = np.repeat(edges, 2)[1:-1]
+    value = as_steps(rows[VALUE])
+    half_width = as_steps(Z * rows[MCSE])
+    axes.fill_between(
+        x,
+        value - half_width,
+        value + half_width,
+        color=color,
+        alpha=0.22,
+        linewidth=0,
+        rasterized=count > _MOST_VECTOR_SCENARIOS,
+    )
+    axes.plot(x, value, color=color, linewidth=1.2 if count < 200 else 0.6)
+    mark_fragile(axes, rows[_SCENARIO] + 1, rows[VALUE], rows[FRAGILE], offset=(0, 2))
+
+
+def _draw_loops(
+    axes: Axes,
+    scenarios: pd.DataFrame,
+    loops: list[str],
+    edges: Any,
+    labels: Mapping[str, str] | None,
+) -> None:
+    """Draw a strip for each factor, with steps that give its level in each scenario."""
+    for depth, name in enumerate(loops):
+        levels = levels_of(scenarios, name)
+        positions = positions_among(scenarios, name, levels)
+        steps = _STEP_HEIGHT * positions / max(1, len(levels) - 1) - depth
+        axes.stairs(steps, edges, baseline=None, color=FAINT, linewidth=0.9)
+        text = f" {_loop_text(name, levels, labels)}"
+        axes.text(edges[0], 0.5 - depth, text, size=8, va="bottom", color=INK, in_layout=False)
+    axes.set(xlim=(edges[0], edges[-1]), ylim=(0.8 - len(loops), 0.95), xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
+
+
+def _loop_text(name: str, levels: list[Any], labels: Mapping[str, str] | None) -> str:
+    """Name a factor and its levels on one line. Of too many, name the first and the last."""
+    texts = [level_text(name, level, width=60) for level in levels]
+    if sum(len(text) + len(", ") for text in texts) > _MOST_LETTERS:
+        texts = [texts[0][:30], "…", texts[-1][:30]]
+    return f"{axis_label(name.lstrip('_'), labels)}: {', '.join(texts)}".replace("\n", " ")

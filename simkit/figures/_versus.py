@@ -4,33 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
 from simkit._analysis.uncertainty.halves import ROUNDING
-from simkit._present.frames import (
-    FRAGILE_NOTE,
-    MCSE,
-    VALUE,
-    Selection,
-    Z,
-    failure_note,
-    label_columns,
-    levels_of,
-    require,
-    selected,
-)
+from simkit._present.footnotes import FRAGILE_NOTE, failure_note
+from simkit._present.frames import MCSE, VALUE, Z, label_columns, levels_of
+from simkit._present.roles import assign_roles
 from simkit._present.rounding import with_error
-from simkit._present.words import axis_label, plain
-from simkit._spec.errors import StudyError
+from simkit._present.selection import Selection, selected
+from simkit._present.words import axis_label, matplotlib_text
+from simkit._spec.errors import StudyError, require_one_of
 from simkit.figures._layout.axes import MINUS, few_ticks
-from simkit.figures._layout.canvas import facets
-from simkit.figures._layout.roles import assign
-from simkit.figures._layout.samples import Samples, finite
+from simkit.figures._layout.facets import facets
+from simkit.figures._layout.looks import Look
+from simkit.figures._layout.samples import SampleMean, Samples
 from simkit.figures._layout.theme import INK, colors, theme
 
 _MOST_POINTS = 2000
+_EQUALITY_LINE: Look = {"color": INK, "linestyle": "--", "linewidth": 0.9}
 
 
 @theme()
@@ -73,53 +67,84 @@ def versus(
     >>> figure = sk.figures.versus(results, "a", "b")
     """
     samples = Samples(results, [output], select)
-    frame = samples.frame
-    for argument, label in (("x", x), ("y", y)):
-        require(argument, label, levels_of(frame, "estimator") if "estimator" in frame else [])
-    first, second = (selected(frame, {"estimator": e}).drop(columns="estimator") for e in (x, y))
-    keys = label_columns(first)
-    other = second[[*keys, VALUE]].rename(columns={VALUE: "_other"})
-    pairs = first.merge(other, on=keys) if keys else first.merge(other, "cross")
-    if pairs.empty:
+    x_frame = _rows_of_estimator(samples.frame, "x", x)
+    y_frame = _rows_of_estimator(samples.frame, "y", y)
+    common = _common_cells(x_frame, y_frame)
+    if common.empty:
         raise StudyError(f"There is nothing to draw: {x!r} and {y!r} have no cell in common.")
-    roles = assign(pairs.assign(**{MCSE: pairs["_other"]}), [], row=row, col=col, colored=False)
+    roles = assign_roles(common, [], row=row, col=col, colored=False)
     size = (4.0, 4.0) if len(roles.frame) == 1 else (2.7, 2.8)
     canvas, panels = facets(roles, ax, labels, size=size, sharex=False, sharey=False)
-    color, most, undefined, any_fragile = colors(results)[y], 0, 0, False
-    for axes, _, rows in panels:
-        partner = selected(second, {name: rows[name].iloc[0] for name in keys})
-        mine, theirs = samples.values(rows, output), samples.values(partner, output)
-        theirs = np.where(np.isclose(mine, theirs, rtol=ROUNDING, atol=0), mine, theirs)
-        a, b = finite(mine, theirs)
-        undefined += int((samples.completed(rows) & samples.completed(partner)).sum()) - len(a)
-        if not len(a):
+    color = colors(results)[y]
+    most_pairs = not_finite = 0
+    any_fragile = False
+    for axes, _, x_rows in panels:
+        y_rows = selected(y_frame, {name: x_rows[name].iloc[0] for name in label_columns(x_frame)})
+        x_values, y_values = samples.values(x_rows, output), samples.values(y_rows, output)
+        # Two ways to compute one estimate differ by rounding, which must not look like a finding.
+        y_values = np.where(
+            np.isclose(x_values, y_values, rtol=ROUNDING, atol=0), x_values, y_values
+        )
+        finite = np.isfinite(x_values) & np.isfinite(y_values)
+        not_finite += int((samples.completed(x_rows) & samples.completed(y_rows) & ~finite).sum())
+        if not finite.any():
             continue
         with np.errstate(invalid="ignore"):
-            mean, error, fragile = samples.mean(rows, theirs - mine)
-        most, any_fragile = max(most, len(a)), any_fragile or fragile
-        across, up = np.array([(a + b) / 2, b - a] if difference else [a, b])[:, :_MOST_POINTS]
-        alpha = min(0.8, 3 * len(across) ** -0.3)
-        axes.plot(across, up, "o", color=color, markersize=2.6, markeredgewidth=0, alpha=alpha)
-        dashed: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.9}
-        if difference:
-            axes.axhline(0, **dashed)
-            axes.axhline(mean, color=INK, linewidth=0.8)
-            axes.axhspan(mean - Z * error, mean + Z * error, color=INK, alpha=0.2, linewidth=0)
-        else:
-            ends = [min(across.min(), up.min()), max(across.max(), up.max())]
-            axes.plot(ends, ends, **dashed)
-        few_ticks(axes)
-        text = f"Mean difference {with_error(mean, error, fragile=fragile).replace('-', MINUS)}"
-        axes.text(0.5, 1.02, text, transform=axes.transAxes, ha="center", va="bottom", size=8)
-        axes.set_title(axes.get_title(), pad=17)
-    notes = [
-        "The dashed line is equality. Monte Carlo standard errors are in parentheses.",
-        f"The first {_MOST_POINTS:,} replicates are drawn." * (most > _MOST_POINTS),
-        f"Left out as NaN or infinite: {undefined:,}." * bool(undefined),
-        failure_note(results, {**(select or {}), "estimator": [x, y]}),
-        FRAGILE_NOTE if any_fragile else "",
-    ]
-    name, one, two = axis_label(output, labels), plain(x, 60), plain(y, 60)
+            mean = samples.mean(x_rows, y_values - x_values)
+        most_pairs = max(most_pairs, int(finite.sum()))
+        any_fragile |= mean.fragile
+        _draw_panel(axes, x_values[finite], y_values[finite], mean, color, difference)
+
+    notes = ["The dashed line is equality. Monte Carlo standard errors are in parentheses."]
+    if most_pairs > _MOST_POINTS:
+        notes.append(f"The first {_MOST_POINTS:,} replicates are drawn.")
+    if not_finite:
+        notes.append(f"Left out as NaN or infinite: {not_finite:,}.")
+    notes.append(failure_note(results, {**(select or {}), "estimator": [x, y]}))
+    if any_fragile:
+        notes.append(FRAGILE_NOTE)
+    name = axis_label(output, labels)
+    x_text, y_text = matplotlib_text(x, 60), matplotlib_text(y, 60)
     if difference:
-        return canvas.finish(f"{name}: average of both", f"{two} {MINUS} {one}", title, notes)
-    return canvas.finish(f"{name}: {one}", f"{name}: {two}", title, notes)
+        return canvas.finish(f"{name}: average of both", f"{y_text} {MINUS} {x_text}", title, notes)
+    return canvas.finish(f"{name}: {x_text}", f"{name}: {y_text}", title, notes)
+
+
+def _rows_of_estimator(frame: pd.DataFrame, argument: str, estimator: Any) -> pd.DataFrame:
+    estimators = levels_of(frame, "estimator") if "estimator" in frame else []
+    require_one_of(argument, estimator, estimators)
+    return selected(frame, {"estimator": estimator}).drop(columns="estimator")
+
+
+def _common_cells(x_frame: pd.DataFrame, y_frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of `x_frame` whose labels `y_frame` has too.
+
+    In the frame of `Samples`, the value identifies a sample. Here the MCSE column takes that of
+    the second sample, so that a factor gets panels if either estimator depends on it.
+    """
+    factors = label_columns(x_frame)
+    first = x_frame.drop(columns=MCSE)
+    second = y_frame[[*factors, VALUE]].rename(columns={VALUE: MCSE})
+    return first.merge(second, on=factors) if factors else first.merge(second, "cross")
+
+
+def _draw_panel(axes: Axes, x: Any, y: Any, mean: SampleMean, color: str, difference: bool) -> None:
+    """Draw the first pairs and the line of equality, and state the mean difference above them."""
+    x, y = x[:_MOST_POINTS], y[:_MOST_POINTS]
+    opacity = min(0.8, 3 * len(x) ** -0.3)
+    dots: Look = {"color": color, "markersize": 2.6, "markeredgewidth": 0, "alpha": opacity}
+    if difference:
+        axes.plot((x + y) / 2, y - x, "o", **dots)
+        axes.axhline(0, **_EQUALITY_LINE)
+        axes.axhline(mean.value, color=INK, linewidth=0.8)
+        low, high = mean.value - Z * mean.mcse, mean.value + Z * mean.mcse
+        axes.axhspan(low, high, color=INK, alpha=0.2, linewidth=0)
+    else:
+        axes.plot(x, y, "o", **dots)
+        ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+        axes.plot(ends, ends, **_EQUALITY_LINE)
+    few_ticks(axes)
+    entry = with_error(mean.value, mean.mcse, fragile=mean.fragile).replace("-", MINUS)
+    text = f"Mean difference {entry}"
+    axes.text(0.5, 1.02, text, transform=axes.transAxes, ha="center", va="bottom", size=8)
+    axes.set_title(axes.get_title(), pad=17)  # The title moves up to make room for that text.

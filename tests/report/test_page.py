@@ -11,8 +11,9 @@ import seaborn as sns
 from shown import ARRAYS, AWKWARD, DESIGN, FRAGILE, NAMES, STUDY, results_of, run
 
 import simkit as sk
-from simkit._report import page, write_index
+from simkit._report import write_index
 from simkit._report.defaults import default_figures
+from simkit._report.html import page
 
 CHROMIUM = shutil.which("chromium")
 QUIET = (

@@ -1,45 +1,66 @@
-"""The panels, legend, title and footnote of a figure."""
+"""The panels, legend, title and footnote of a figure. Lengths are in inches."""
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from simkit._present.frames import QUANTITY
+from simkit._present.roles import SELF_EXPLAINING
 from simkit._present.words import axis_label, wrapped
 from simkit._spec.errors import StudyError
-from simkit.figures._layout.axes import longest_line
-from simkit.figures._layout.roles import Roles, cell_text, level_text
+from simkit.figures._layout.labels import level_text, line_count, longest_line
 from simkit.figures._layout.theme import FAINT, PANEL, subplots
 
-MOST_PANELS = 48
-_MOST_KEYS = 14
+_MOST_PANELS = 48
+_MOST_LEGEND_LEVELS = 14
+_SAMPLED_LEGEND_LEVELS = 7
+_FEWEST_LETTERS = 16
 _LETTERS_AN_INCH = 12
+_TITLE_LETTERS = 0.9
+_NOTE_LETTERS = 1.3
+"""How many letters of a title, and of a footnote, fit in the space of an ordinary one."""
+_LETTER_WIDTH = 0.07
+_SLANTED_LETTER_HEIGHT = 0.04
+_LEGEND_LINE_HEIGHT = 0.145
+_TITLE_LINE_HEIGHT = 0.22
+_NOTE_LINE_HEIGHT = 0.15
+_NOTE_STYLE: dict[str, Any] = {"size": 7.5, "color": FAINT}
 
 
-def groups(
-    frame: pd.DataFrame, columns: Sequence[str | None]
-) -> Iterator[tuple[Any, pd.DataFrame]]:
-    """Yield each combination of labels that occurs, as a dict, with its rows."""
-    names = [name for name in columns if name]
-    if not names:
-        yield {}, frame
-        return
-    for key, rows in frame.groupby(names, observed=True):
-        yield dict(zip(names, key, strict=True)), rows
+class Place(NamedTuple):
+    """Where a panel is in the grid."""
+
+    row: int
+    column: int
 
 
-def wrap_shape(count: int) -> tuple[int, int]:
-    """Return the rows and columns for that many panels."""
-    columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
-    return math.ceil(count / columns), columns
+def check_room(count: int, ax: Axes | None, advice: str) -> None:
+    """Refuse more panels than a figure can hold, or more than one on the user's own axes."""
+    if not isinstance(ax, Axes | None):
+        raise StudyError(f"ax must be one matplotlib Axes, but is a {type(ax).__name__}.")
+    if count > (_MOST_PANELS if ax is None else 1):
+        limit = f"the limit is {_MOST_PANELS}" if ax is None else "ax is one"
+        raise StudyError(f"The figure needs {count:,} panels, but {limit}. {advice}")
+
+
+def _wrapped_columns(count: int) -> int:
+    if count <= 3:
+        return count
+    if count == 4:
+        return 2
+    return 3 if count <= 9 else 4
+
+
+def _default_panel_size(rows: int, columns: int) -> tuple[float, float]:
+    if rows * columns == 1:
+        return PANEL
+    return (3.3, 2.8) if columns <= 2 else (2.6, 2.4)
 
 
 class Canvas:
@@ -48,167 +69,169 @@ class Canvas:
     def __init__(
         self,
         shape: tuple[int, int],
-        places: Sequence[tuple[int, int]],
+        places: Sequence[Place],
         ax: Axes | None,
         *,
         size: tuple[float, float] | None = None,
         sharex: bool | str = True,
         sharey: bool | str = True,
     ) -> None:
-        self.own = ax is None
-        self.keys: dict[str, Artist] = {}
-        self.key_title = ""
-        self.shared = (sharex in (True, "col"), sharey in (True, "row"))
-        self.places = list(places)
-        rows, columns = shape
+        self._owns_figure = ax is None
+        self._places = list(places)
+        self._columns_share_x = sharex in (True, "col")
+        self._rows_share_y = sharey in (True, "row")
+        self._legend: dict[str, Artist] = {}
+        self._legend_title: str | None = None
         if ax is not None:
-            figure = ax.get_figure()
-            assert figure is not None
-            self.figure: Figure = figure.figure
+            parent = ax.get_figure()
+            assert parent is not None
+            self.figure: Figure = parent.figure  # The parent may be a subfigure.
             self.axes = [ax]
-            self.size = tuple(ax.get_position().size * self.figure.get_size_inches())
+            inches = ax.get_position().size * self.figure.get_size_inches()
+            self.panel_width, self.panel_height = inches
             return
-        small = (3.3, 2.8) if columns <= 2 else (2.6, 2.4)
-        self.size = size or (PANEL if rows * columns == 1 else small)
-        margin = 0.4 * (rows * columns > 1)
-        inches = (self.size[0] * columns + margin, self.size[1] * rows + margin)
+        rows, columns = shape
+        self.panel_width, self.panel_height = size or _default_panel_size(rows, columns)
+        margin = 0.4 if rows * columns > 1 else 0.0
+        figsize = (self.panel_width * columns + margin, self.panel_height * rows + margin)
         self.figure, grid = subplots(
-            rows, columns, figsize=inches, squeeze=False, sharex=sharex, sharey=sharey
+            rows, columns, figsize=figsize, squeeze=False, sharex=sharex, sharey=sharey
         )
         self.axes = [grid[place] for place in places]
         for unused in set(grid.flat) - set(self.axes):
             unused.remove()
 
     @classmethod
-    def of(cls, count: int, ax: Axes | None, why: str, **options: Any) -> "Canvas":
-        """Return that many panels, wrapped into rows."""
-        _check_room(count, ax, why)
-        shape = wrap_shape(count)
-        return cls(shape, [divmod(index, shape[1]) for index in range(count)], ax, **options)
+    def with_panels(cls, count: int, ax: Axes | None, advice: str = "", **options: Any) -> "Canvas":
+        """Return that many panels, wrapped into rows. `advice` is for when they are too many."""
+        check_room(count, ax, advice)
+        columns = _wrapped_columns(count)
+        places = [Place(*divmod(index, columns)) for index in range(count)]
+        return cls((math.ceil(count / columns), columns), places, ax, **options)
 
     @property
-    def letters(self) -> int:
+    def letters_across(self) -> int:
         """About how many letters fit across a panel."""
-        return max(16, int((self.size[0] - 0.4) * _LETTERS_AN_INCH))
+        return max(_FEWEST_LETTERS, int((self.panel_width - 0.4) * _LETTERS_AN_INCH))
 
     @property
-    def tall_letters(self) -> int:
+    def letters_up(self) -> int:
         """About how many letters fit up a panel."""
-        return max(16, int((self.size[1] - 0.3) * _LETTERS_AN_INCH))
+        return max(_FEWEST_LETTERS, int((self.panel_height - 0.3) * _LETTERS_AN_INCH))
 
     def widen(self, texts: Sequence[str], inches: float = 0.0) -> None:
         """Make room beside the panels for a column of texts, and some inches more."""
-        if self.own:
-            self.figure.set_figwidth(
-                self.figure.get_figwidth() + inches + 0.07 * longest_line(texts)
-            )
+        if self._owns_figure:
+            text_width = _LETTER_WIDTH * longest_line(texts)
+            self.figure.set_figwidth(self.figure.get_figwidth() + inches + text_width)
 
-    def add_hue(
+    def add_hue_to_legend(
         self,
         hue: str | None,
         looks: Mapping[Any, Any],
         labels: Mapping[str, str] | None,
         **line: Any,
     ) -> None:
-        """Put the levels of the hue in the legend; of many numbers, an even sample."""
+        """Put the levels of the hue in the legend. Of many numbers, put an even sample."""
         if hue is None:
             return
         levels = list(looks)
-        if len(levels) > _MOST_KEYS and not isinstance(levels[0], str):
-            levels = [levels[round(i)] for i in np.linspace(0, len(levels) - 1, 7)]
+        if len(levels) > _MOST_LEGEND_LEVELS and not isinstance(levels[0], str):
+            positions = np.linspace(0, len(levels) - 1, _SAMPLED_LEGEND_LEVELS)
+            levels = [levels[round(position)] for position in positions]
         for level in levels:
-            self.add_key(level_text(hue, level), **looks[level] | line)
-        if hue not in (QUANTITY, "estimator", "dgp"):
-            self.key_title = wrapped(axis_label(hue, labels), 24)
+            self.add_line_to_legend(level_text(hue, level), **looks[level] | line)
+        if hue not in SELF_EXPLAINING:
+            self._legend_title = wrapped(axis_label(hue, labels), 24) or None
 
-    def add_key(self, label: str, **line: Any) -> None:
+    def add_line_to_legend(self, label: str, **line: Any) -> None:
         """Put a line or marker in the legend."""
-        while label in self.keys:
+        self.add_to_legend(label, Line2D([], [], **line))
+
+    def add_to_legend(self, label: str, handle: Artist) -> None:
+        """Put anything in the legend."""
+        while label in self._legend:  # Two long labels may have been shortened to one text.
             label += " "
-        self.keys[label] = Line2D([], [], **line)
+        self._legend[label] = handle
 
     def finish(
         self, xlabel: str | None, ylabel: str | None, title: str | None, notes: Sequence[str] = ()
     ) -> Figure:
-        """Label the outer axes, and add the legend, title and footnote."""
-        for ax, (row, column) in zip(self.axes, self.places, strict=True):
-            lowest = not any(r > row and c == column for r, c in self.places)
-            first = not any(r == row and c < column for r, c in self.places)
-            if lowest and xlabel is not None:
-                ax.set_xlabel(wrapped(xlabel, self.letters))
-            if first and ylabel is not None:
-                ax.set_ylabel(wrapped(ylabel, self.tall_letters))
-            if lowest and self.shared[0]:
-                ax.tick_params(labelbottom=True)
-            if first and self.shared[1]:
-                ax.tick_params(labelleft=True)
-        legend: dict[str, Any] = {"title": self.key_title or None, "alignment": "left"}
-        entries = (list(self.keys.values()), list(self.keys))
-        note = " ".join(filter(None, notes))
-        if not self.own:
-            if self.keys:
-                self.axes[0].legend(*entries, **legend, frameon=True, edgecolor="none")
-            if title:
-                self.axes[0].set_title(wrapped(title, self.letters))
-            if note:
-                below = self.axes[0].xaxis.label
-                self.axes[0].annotate(
-                    textwrap.fill(note, int(1.3 * self.letters)), (0.5, 0), (0, -4), below,
-                    "offset points", ha="center", va="top", size=7.5, color=FAINT,
-                )  # fmt: skip
-            return self.figure
-        width, height = self.figure.get_size_inches()
-        slanted = [t.get_text() for t in self.axes[-1].get_xticklabels() if t.get_rotation()]
-        extra, height = 0.0, height + 0.04 * longest_line(slanted)
-        if self.keys:
-            lines = sum(label.count("\n") + 1.4 for label in self.keys)
-            columns = math.ceil(lines * 0.145 / (height - 0.4))
-            box = self.figure.legend(*entries, **legend, loc="outside right center", ncols=columns)
-            extra = box.get_window_extent().width / self.figure.dpi
-        letters = int((width + extra) * _LETTERS_AN_INCH)
-        if title:
-            text = self.figure.suptitle(wrapped(title, int(0.9 * letters))).get_text()
-            height += 0.22 * (text.count("\n") + 1)
-        if note:
-            text = textwrap.fill(note, int(1.3 * letters))
-            self.figure.supxlabel(text, size=7.5, color=FAINT, x=0.01, ha="left")
-            height += 0.15 * (text.count("\n") + 1)
-        self.figure.set_size_inches(width + extra, height)
+        """Label the outer axes, and add the legend, the title, and the notes that are not empty."""
+        self._label_outer_axes(xlabel, ylabel)
+        footnote = " ".join(note for note in notes if note)
+        if self._owns_figure:
+            self._surround_figure(title, footnote)
+        else:
+            self._surround_users_axes(title, footnote)
         return self.figure
 
+    def _label_outer_axes(self, xlabel: str | None, ylabel: str | None) -> None:
+        """Label the lowest panel of each column and the first of each row, as a grid has gaps."""
+        for ax, (row, column) in zip(self.axes, self._places, strict=True):
+            if row == max(place.row for place in self._places if place.column == column):
+                if xlabel is not None:
+                    ax.set_xlabel(wrapped(xlabel, self.letters_across))
+                if self._columns_share_x:
+                    ax.tick_params(labelbottom=True)
+            if column == min(place.column for place in self._places if place.row == row):
+                if ylabel is not None:
+                    ax.set_ylabel(wrapped(ylabel, self.letters_up))
+                if self._rows_share_y:
+                    ax.tick_params(labelleft=True)
 
-def _check_room(count: int, ax: Axes | None, why: str) -> None:
-    if not isinstance(ax, Axes | None):
-        raise StudyError(f"ax must be one matplotlib Axes, but is a {type(ax).__name__}.")
-    most, room = (MOST_PANELS, f"the limit is {MOST_PANELS}") if ax is None else (1, "ax is one")
-    if count > most:
-        raise StudyError(f"The figure needs {count:,} panels, but {room}. {why}")
-
-
-def facets(
-    roles: Roles, ax: Axes | None, labels: Mapping[str, str] | None, **options: Any
-) -> tuple[Canvas, list[tuple[Axes, dict[str, Any], pd.DataFrame]]]:
-    """Return a canvas, and each titled panel with its labels and rows."""
-    names, frame = [*roles.row, *roles.col], roles.frame
-    why = f"There is one for each {' and '.join(name.lstrip('_') for name in names)}: use select."
-    _check_room(len(frame.drop_duplicates(names)) if names else 1, ax, why)
-    cells = list(groups(frame, names))
-    rows, columns = ([key for key, _ in groups(frame, each)] for each in (roles.row, roles.col))
-    if roles.row and len(columns) <= 6 and len(rows) * len(columns) <= 2 * len(cells):
-        places = [
-            (
-                rows.index({n: key[n] for n in roles.row}),
-                columns.index({n: key[n] for n in roles.col}),
-            )
-            for key, _ in cells
-        ]
-        canvas = Canvas((len(rows), len(columns)), places, ax, **options)
-    else:
-        options |= {
-            name: False for name in ("sharex", "sharey") if isinstance(options.get(name), str)
+    def _legend_arguments(self) -> dict[str, Any]:
+        return {
+            "handles": list(self._legend.values()),
+            "labels": list(self._legend),
+            "title": self._legend_title,
+            "alignment": "left",
         }
-        canvas = Canvas.of(len(cells), ax, why, **options)
-    panels = [(axes, *cell) for axes, cell in zip(canvas.axes, cells, strict=True)]
-    for axes, key, _ in panels if names else ():
-        axes.set_title(cell_text(key, labels, canvas.letters))
-    return canvas, panels
+
+    def _surround_users_axes(self, title: str | None, footnote: str) -> None:
+        """Attach everything to the one panel, since the rest of the figure is the user's."""
+        (ax,) = self.axes
+        if self._legend:
+            ax.legend(**self._legend_arguments(), frameon=True, edgecolor="none")
+        if title:
+            ax.set_title(wrapped(title, self.letters_across))
+        if footnote:
+            ax.annotate(
+                textwrap.fill(footnote, int(_NOTE_LETTERS * self.letters_across)),
+                xy=(0.5, 0),
+                xycoords=ax.xaxis.label,
+                xytext=(0, -4),
+                textcoords="offset points",
+                ha="center",
+                va="top",
+                **_NOTE_STYLE,
+            )
+
+    def _surround_figure(self, title: str | None, footnote: str) -> None:
+        """Add the legend, title and footnote, and grow the figure so the panels keep their size."""
+        width, height = self.figure.get_size_inches()
+        slanted = [
+            tick.get_text() for tick in self.axes[-1].get_xticklabels() if tick.get_rotation()
+        ]
+        height += _SLANTED_LETTER_HEIGHT * longest_line(slanted)
+        if self._legend:
+            width += self._add_figure_legend(height)
+        letters = int(width * _LETTERS_AN_INCH)
+        if title:
+            text = wrapped(title, int(_TITLE_LETTERS * letters))
+            self.figure.suptitle(text)
+            height += _TITLE_LINE_HEIGHT * line_count(text)
+        if footnote:
+            text = textwrap.fill(footnote, int(_NOTE_LETTERS * letters))
+            self.figure.supxlabel(text, x=0.01, ha="left", **_NOTE_STYLE)
+            height += _NOTE_LINE_HEIGHT * line_count(text)
+        self.figure.set_size_inches(width, height)
+
+    def _add_figure_legend(self, height: float) -> float:
+        """Put the legend at the right, in as many columns as the height needs. Return its width."""
+        lines = sum(line_count(label) + 0.4 for label in self._legend)  # With the gaps between.
+        columns = math.ceil(lines * _LEGEND_LINE_HEIGHT / (height - 0.4))
+        legend = self.figure.legend(
+            **self._legend_arguments(), loc="outside right center", ncols=columns
+        )
+        return legend.get_window_extent().width / self.figure.dpi

@@ -1,7 +1,7 @@
 """One data set and what was fitted to it, as the figures of curves and boundaries need them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from simkit.figures._layout.theme import colors, palette_for
 Source = Replay | TrainTest
 Fits = Mapping[str, Any] | None
 
+MOST_VECTOR_POINTS = 5000
+"""More training points than this are drawn as an image, which keeps a PDF small."""
+
 
 def data_of(source: Source, inputs: int) -> TrainTest:
     """Return the supervised data, as given, after checking how many inputs they have."""
@@ -24,8 +27,9 @@ def data_of(source: Source, inputs: int) -> TrainTest:
             "The first argument must be an sk.TrainTest, or a replay whose data are one, but "
             f"the data are a {type(data).__name__}."
         )
-    if (found := points(data.X).shape[1]) != inputs:
-        raise StudyError(f"This figure needs X with {inputs} column(s), but it has {found}.")
+    columns = points(data.X).shape[1]
+    if columns != inputs:
+        raise StudyError(f"This figure needs X with {inputs} column(s), but it has {columns}.")
     return data
 
 
@@ -38,31 +42,42 @@ def points(X: Any) -> Any:
 def fits_of(source: Source, fits: Fits) -> dict[str, Any]:
     """Return the fits to draw: by default, every estimator of a replay that predicts."""
     if fits is None:
-        outputs = source.outputs if isinstance(source, Replay) else {}
+        by_estimator = source.outputs if isinstance(source, Replay) else {}
         return {
-            label: each
-            for label, each in outputs.items()
-            if isinstance(each, Mapping) and "prediction" in each
+            label: outputs
+            for label, outputs in by_estimator.items()
+            if isinstance(outputs, Mapping) and "prediction" in outputs
         }
     if not isinstance(fits, Mapping):
         raise StudyError(f"fits must be a dict of label to fit, but is a {type(fits).__name__}.")
     return {str(label): fit for label, fit in fits.items()}
 
 
-def evaluate(label: str, fit: Any, data: TrainTest, grid: Any) -> tuple[Any, dict[str, Any]]:
-    """Return where a fit is known, and its outputs there. A learner is asked about the grid."""
-    at = points(data.X_test)
+class Fitted(NamedTuple):
+    """The points at which a fit is known, and its outputs there."""
+
+    points: Any
+    outputs: dict[str, Any]
+
+
+def evaluate_fit(label: str, fit: Any, data: TrainTest, grid: Any) -> Fitted:
+    """Ask a learner for predictions on the grid. Any other fit is known at the test points."""
+    known_at = points(data.X_test)
     if callable(fit):
-        at, seeded = grid, "rng" in parameters_of(fit, data_first=True).names
-        asked = TrainTest(np.copy(data.X), np.copy(data.y), like_inputs(grid, data))
-        fit = fit(asked, **({"rng": np.random.default_rng(0)} if seeded else {}))
+        known_at = grid
+        on_grid = TrainTest(np.copy(data.X), np.copy(data.y), like_inputs(grid, data))
+        if "rng" in parameters_of(fit, data_first=True).names:
+            fit = fit(on_grid, rng=np.random.default_rng(0))  # The figure is the same each time.
+        else:
+            fit = fit(on_grid)
     outputs = fit if isinstance(fit, Mapping) else {"prediction": fit}
-    if np.shape(outputs.get("prediction", 0))[-1:] != (len(at),):
+    shape = np.shape(outputs.get("prediction", 0))
+    if shape[-1:] != (len(known_at),):
         raise StudyError(
-            f"The fit {label!r} must have a prediction for each of {len(at)} points, but its "
-            f"prediction has shape {np.shape(outputs.get('prediction', 0))}."
+            f"The fit {label!r} must have a prediction for each of {len(known_at)} points, but its "
+            f"prediction has shape {shape}."
         )
-    return at, dict(outputs)
+    return Fitted(known_at, dict(outputs))
 
 
 def like_inputs(grid: Any, data: TrainTest) -> Any:
@@ -74,7 +89,11 @@ def fit_colors(source: Source, labels: list[str], results: Results | None) -> di
     """Return the estimators' usual colours, and further ones for other fits."""
     if results is not None and "estimator" in results.summary.coords:
         usual = colors(results)
+    elif isinstance(source, Replay) and fits_of(source, None):
+        usual = palette_for(list(source.outputs))
     else:
-        usual = palette_for(list(fits_of(source, None) and getattr(source, "outputs", {})))
+        usual = {}
     others = [label for label in labels if label not in usual]
-    return usual | palette_for(others, len(usual) * (len(usual) > 1 or len(others) < len(labels)))
+    # The colour of a study's only estimator is free for other fits, unless it is drawn too.
+    keep_usual = len(usual) > 1 or len(others) < len(labels)
+    return usual | palette_for(others, skip=len(usual) if keep_usual else 0)

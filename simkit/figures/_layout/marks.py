@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from simkit.figures._layout.theme import INK
 
 _SIZE = 7
+"""The height of the mark, in points."""
 
 
 def mark_fragile(
@@ -18,7 +19,8 @@ def mark_fragile(
     if not chosen.any():
         return
     figure = axes.figure.figure
-    beside = offset_copy(axes.transData, figure, offset[0], offset[1] + _SIZE / 2, "points")
+    right, up = offset
+    beside = offset_copy(axes.transData, figure, right, up + _SIZE / 2, "points")
     marks = axes.scatter(
         np.asarray(x, float)[chosen],
         np.asarray(y, float)[chosen],

@@ -1,7 +1,7 @@
 """The replicates of chosen cells, for the figures that show them one by one."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,22 @@ import xarray as xr
 
 from simkit._analysis.results import Results
 from simkit._analysis.uncertainty.terms import Terms
-from simkit._present.frames import (
-    MCSE,
-    VALUE,
-    Selection,
-    check_selection,
-    require,
-    require_results,
-    selected,
-    tidy,
-)
-from simkit._spec.errors import StudyError
+from simkit._present.frames import MCSE, VALUE
+from simkit._present.quantities import require_results
+from simkit._present.selection import Selection, selected_frame
+from simkit._spec.errors import StudyError, require_one_of
 from simkit._spec.record import Status
 from simkit.metrics import RECIPES
 
-_INDEX = "_index"
+_POSITION = "_position"
+
+
+class SampleMean(NamedTuple):
+    """A mean over replicates, its Monte Carlo error, and whether that error is in doubt."""
+
+    value: float
+    mcse: float
+    fragile: bool
 
 
 class Samples:
@@ -32,70 +33,83 @@ class Samples:
     Attributes
     ----------
     frame
-        A row for each cell, and each element of an array output. Its value and MCSE only serve to
-        tell copies from distinct rows.
+        A row for each cell, and each element of an array output. Its value and MCSE are not
+        statistics. They identify the series, element and truth, so that roles can be assigned as
+        for a metric: rows that agree in both are copies of one sample.
     """
 
     def __init__(self, results: Results, outputs: Sequence[str], select: Selection) -> None:
         require_results(results)
-        self.data = data = results.replicates
-        self.blocks = results._variants.cells.variable(results._variants.cells.blocks)
-        stored = [
-            n for n, each in data.data_vars.items() if "replicate" in each.dims and n != "status"
-        ]
-        for name in outputs:
-            require("The output", name, stored)
-        present = data[outputs[0]].notnull().any("replicate") & (results.series >= 0)
-        for name in outputs[1:]:
-            present = present & data[name].notnull().any("replicate")
-        self.sizes = dict(present.sizes)
-        own = {dim: size for dim, size in self.sizes.items() if dim not in results.series.dims}
-        elements = xr.DataArray(
-            np.arange(np.prod([*own.values()], dtype=int)).reshape([*own.values()]), dims=own
-        )
-        self.has_truth = "truth" in data and set(data["truth"].dims) <= {*self.sizes, "replicate"}
-        truth = data["truth"] if self.has_truth else xr.DataArray(0.0)
-        columns = {
-            VALUE: results.series * elements.size + elements,
-            MCSE: truth.sum("replicate") if "replicate" in truth.dims else truth,
-            _INDEX: present.copy(data=np.arange(present.size).reshape(present.shape)),
+        self._replicates = replicates = results.replicates
+        self._blocks = results._variants.cells.variable(results._variants.cells.blocks)
+        present = _where_present(results, outputs)
+        self._sizes = dict(present.sizes)
+        self.has_truth = "truth" in replicates and set(replicates["truth"].dims) <= {
+            *self._sizes,
+            "replicate",
         }
-        frame = tidy(present, columns)
-        check_selection(select, results, frame)
-        self.frame = selected(frame[present.values.ravel()], select)
-        if self.frame.empty:
+        truth = replicates["truth"] if self.has_truth else xr.DataArray(0.0)
+        identities = {
+            VALUE: _sample_numbers(results, present),
+            MCSE: truth.sum("replicate") if "replicate" in truth.dims else truth,
+        }
+        frame = selected_frame(results, present, identities, select)
+        if frame.empty:
             raise StudyError(
                 f"There is nothing to draw: no selected cell has {' and '.join(outputs)}."
             )
+        # The position is kept as a column, since merging two frames would discard their index.
+        self.frame = frame.assign(**{_POSITION: frame.index})
 
     def _at(self, rows: pd.DataFrame, variable: xr.Variable) -> Any:
-        index = np.unravel_index(int(rows[_INDEX].iloc[0]), list(self.sizes.values()))
-        at = dict(zip(self.sizes, index, strict=True))
-        return variable.isel(at, missing_dims="ignore").values
+        """Return a variable's values in the cell and element of the first of `rows`."""
+        index = np.unravel_index(int(rows[_POSITION].iloc[0]), list(self._sizes.values()))
+        by_dim = dict(zip(self._sizes, index, strict=True))
+        return variable.isel(by_dim, missing_dims="ignore").values
 
     def completed(self, rows: pd.DataFrame) -> Any:
         """Return whether each replicate completed, in the first of `rows`."""
-        return np.isin(self._at(rows, self.data.variables["status"]), [Status.OK, Status.WARNED])
+        status = self._at(rows, self._replicates.variables["status"])
+        return np.isin(status, [Status.OK, Status.WARNED])
 
     def values(self, rows: pd.DataFrame, name: str) -> Any:
         """Return a variable by replicate in the first of `rows`, NaN unless that completed."""
-        return np.where(self.completed(rows), self._at(rows, self.data.variables[name]), np.nan)
+        values = self._at(rows, self._replicates.variables[name])
+        return np.where(self.completed(rows), values, np.nan)
 
-    def mean(
-        self, rows: pd.DataFrame, values: Any, measure: str = "mean"
-    ) -> tuple[float, float, bool]:
-        """Return the mean of the finite `values` by replicate, its MCSE, and if that is fragile.
+    def mean(self, rows: pd.DataFrame, values: Any, measure: str = "mean") -> SampleMean:
+        """Return the mean of the finite `values`, which are by replicate.
 
-        The error is that of `measure` in the first of `rows`.
+        Its error is found as that of `measure` is in the first of `rows`.
         """
-        column, blocks = values[:, None], int(self._at(rows, self.blocks))
+        column = values[:, None]
+        blocks = int(self._at(rows, self._blocks))
         with np.errstate(all="ignore"):
             terms = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks)
             mean, mcse, traits = terms.estimate()
-        return mean.item(), mcse.item(), bool(traits.any())
+        return SampleMean(mean.item(), mcse.item(), bool(traits.any()))
 
 
-def finite(*values: Any) -> Any:
-    """Return arrays as rows, at the replicates where all are finite."""
-    stacked = np.stack(values)
-    return stacked[:, np.isfinite(stacked).all(axis=0)]
+def _where_present(results: Results, outputs: Sequence[str]) -> xr.DataArray:
+    """Return the cells and elements in which each of the outputs has some replicate."""
+    replicates = results.replicates
+    stored = [
+        name
+        for name, variable in replicates.data_vars.items()
+        if "replicate" in variable.dims and name != "status"
+    ]
+    for name in outputs:
+        require_one_of("The output", name, stored)
+    first, *others = (replicates[name].notnull().any("replicate") for name in outputs)
+    present = first & (results.series >= 0)
+    for other in others:
+        present = present & other
+    return present
+
+
+def _sample_numbers(results: Results, present: xr.DataArray) -> xr.DataArray:
+    """Return a number for each pair of a series and an element of the output."""
+    sizes = {dim: size for dim, size in present.sizes.items() if dim not in results.series.dims}
+    shape = tuple(sizes.values())
+    elements = xr.DataArray(np.arange(np.prod(shape, dtype=int)).reshape(shape), dims=list(sizes))
+    return results.series * elements.size + elements

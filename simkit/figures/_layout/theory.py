@@ -12,23 +12,25 @@ from simkit._analysis.expressions.calling import UNNAMED, call_or_explain, exact
 from simkit._analysis.results import Results
 from simkit._present.frames import (
     VALUE,
-    Quantity,
-    Selection,
     categories,
+    count_combinations,
+    given,
+    groups,
     is_numeric,
     label_columns,
     levels_of,
-    measured,
-    selected,
     tidy,
 )
+from simkit._present.quantities import Quantity, measured
+from simkit._present.selection import Selection, selected
 from simkit._present.words import in_words
 from simkit._spec.binding import parameters_of
 from simkit._spec.errors import StudyError
-from simkit.figures._layout.canvas import groups
 
 Reference = float | Quantity
 Theory = Reference | Mapping[str, Reference] | None
+
+_CURVE_POINTS = 100
 
 
 def theory_frames(
@@ -38,17 +40,22 @@ def theory_frames(
     if theory is None:
         return {}
     if not isinstance(theory, Mapping):
-        label = in_words(theory) if isinstance(theory, str) else "Theory" * callable(theory)
-        theory = {label: theory}
+        theory = {_default_label(theory): theory}
     frames = {}
     for label, line in theory.items():
         if callable(line) and _is_formula(line, drawn):
-            frame = _formula(line, drawn, x)
+            frame = _formula_frame(line, drawn, x)
         else:
-            frame = selected(_frame(results, line, x), select)
+            frame = selected(_summary_frame(results, line, x), select)
             frame = selected(frame, {name: levels_of(drawn, name) for name in label_columns(drawn)})
         frames[str(label)] = frame[np.isfinite(frame[VALUE].to_numpy(float))]
     return frames
+
+
+def _default_label(line: Reference) -> str:
+    if isinstance(line, str):
+        return in_words(line)
+    return "Theory" if callable(line) else ""
 
 
 def _is_formula(line: Callable[..., Any], drawn: pd.DataFrame) -> bool:
@@ -57,11 +64,12 @@ def _is_formula(line: Callable[..., Any], drawn: pd.DataFrame) -> bool:
     return bool(names) and names != {"s"} and names <= set(label_columns(drawn))
 
 
-def _frame(results: Results, line: Reference, x: str | None) -> pd.DataFrame:
+def _summary_frame(results: Results, line: Reference, x: str | None) -> pd.DataFrame:
+    """Return the values of a number, a name in the summary, or an expression of the summary."""
     if isinstance(line, Real):
         return pd.DataFrame({VALUE: [float(line)]})
     if isinstance(line, str):
-        value = measured(results, line, "theory")[0]
+        value = measured(results, line, "theory").value
     elif not callable(line):
         raise StudyError(
             "theory must be a number, a name in the summary, a function, or a dict of label to "
@@ -87,49 +95,59 @@ def _labelled(value: xr.DataArray, results: Results, x: str | None) -> xr.DataAr
     )
 
 
-def _formula(function: Callable[..., Any], drawn: pd.DataFrame, x: str | None) -> pd.DataFrame:
+def _formula_frame(
+    function: Callable[..., Any], drawn: pd.DataFrame, x: str | None
+) -> pd.DataFrame:
     """Call a function of factors at their levels, and between those of x for a smooth curve."""
     names = [name for name in parameters_of(function).names if name in drawn]
-    smooth = x in names and x is not None and is_numeric(drawn, x)
-    rows = []
-    for cell, part in groups(drawn, [name for name in names if name != x or not smooth]):
-        cell = {name: np.asarray(level).item() for name, level in cell.items()}
-        for at in [{x: at} for at in _between(levels_of(part, x))] if smooth and x else [{}]:
-            rows.append(cell | at | {VALUE: float(function(**cell, **at))})
-    frame = pd.DataFrame(rows)
+    smooth_along = x if x is not None and x in names and is_numeric(drawn, x) else None
+    points = []
+    for cell, rows in groups(drawn, [name for name in names if name != smooth_along]):
+        levels = {name: np.asarray(level).item() for name, level in cell.items()}
+        if smooth_along is None:
+            points.append(levels)
+        else:
+            along = _between(levels_of(rows, smooth_along))
+            points += [levels | {smooth_along: position} for position in along]
+    frame = pd.DataFrame([point | {VALUE: float(function(**point))} for point in points])
     return frame.assign(**{name: categories(frame[name]) for name in names})
 
 
 def _between(levels: list[Any]) -> list[Any]:
     """Return about 100 points that include the levels, and are whole numbers if those are."""
-    known = np.arange(len(levels))
-    places = np.linspace(0, known[-1], 1 + known[-1] * max(1, 100 // len(levels)))
-    points = np.interp(places, known, levels)
+    gaps = len(levels) - 1
+    steps_in_a_gap = max(1, _CURVE_POINTS // len(levels))
+    positions = np.linspace(0, gaps, 1 + gaps * steps_in_a_gap)
+    points = np.interp(positions, np.arange(len(levels)), levels)
     if isinstance(levels[0], int):
         points = points.round().astype(int)
     return list(np.unique(points).tolist())
 
 
-def lines_in(
+def lines_in_panel(
     frame: pd.DataFrame, panel: Mapping[str, Any], x: str | None, hue: str | None, label: str
 ) -> list[tuple[Any, pd.DataFrame]]:
     """Return a theory's rows in one panel: for each level of the hue, or for None if all agree."""
     frame = selected(frame, panel)
-    along = [x] if x in frame else []
+    along = given(x) if x in frame else []
 
     def distinct(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.drop_duplicates([*along, VALUE])
 
-    def single(rows: pd.DataFrame) -> bool:
-        return not rows.duplicated(along).any() if along else len(rows) <= 1
+    def is_one_line(distinct_rows: pd.DataFrame) -> bool:
+        return len(distinct_rows) == count_combinations(distinct_rows, along)
 
-    if single(distinct(frame)):
-        return [(None, distinct(frame))] if len(frame) else []
-    parts = [(key.get(hue), distinct(rows)) for key, rows in groups(frame, [hue] * (hue in frame))]
-    if not all(single(rows) for _, rows in parts):
-        free = [n for n in label_columns(frame) if n not in (x, hue) and frame[n].nunique() > 1]
+    if frame.empty:
+        return []
+    if is_one_line(distinct(frame)):
+        return [(None, distinct(frame))]
+    by_hue = groups(frame, [hue] if hue in frame else [])
+    lines = [(labels.get(hue), distinct(rows)) for labels, rows in by_hue]
+    if not all(is_one_line(rows) for _, rows in lines):
+        others = [name for name in label_columns(frame) if name not in (x, hue)]
+        free = [name for name in others if frame[name].nunique() > 1]
         raise StudyError(
             f"The theory {label!r} varies with {' and '.join(free)}, which the figure does not "
             "show by colour or panel. Select one level, or pass it as hue, row or col."
         )
-    return parts
+    return lines

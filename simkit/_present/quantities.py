@@ -1,0 +1,196 @@
+"""The metrics and expressions that a figure or table shows, as tidy frames with their errors."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simkit._analysis.expressions.evaluating import evaluate_with_tails
+from simkit._analysis.results import Results
+from simkit._present.frames import (
+    BOUND,
+    DEFINED,
+    FRAGILE,
+    MCSE,
+    QUANTITY,
+    VALUE,
+    Z,
+    categories,
+    label_columns,
+    tidy,
+)
+from simkit._present.selection import Selection, check_selection, selected, wanted_labels
+from simkit._present.words import in_words
+from simkit._spec.errors import StudyError, require_one_of
+
+Quantity = str | Callable[..., Any]
+"""The name of a variable of the summary, or an expression as in `Results.evaluate`."""
+Quantities = Quantity | Sequence[str] | Mapping[str, Quantity]
+
+NOT_FINITE_COUNT = "not_finite_count"
+SHOWS_FAILURE_RATE = "shows_failure_rate"
+"""Keys in the ``attrs`` of a `plottable_frame`, from which a figure's footnote is written."""
+
+
+def require_results(results: object) -> None:
+    """Refuse anything but `Results`."""
+    if not isinstance(results, Results):
+        raise StudyError(
+            f"results must be what sk.run or sk.load returns, but is a {type(results).__name__}."
+        )
+
+
+def by_label(
+    quantities: Quantities, argument: str, labels: Mapping[str, str] | None = None
+) -> dict[str, Quantity]:
+    """Return quantities by the words for them, from any of the forms that a user may give."""
+    if isinstance(quantities, Mapping) and quantities:
+        return {str(label): quantity for label, quantity in quantities.items()}
+    if callable(quantities):
+        name = getattr(quantities, "__name__", "")
+        label = in_words(name) if name.isidentifier() else "Value"  # A lambda is "<lambda>".
+        return {label: quantities}
+    names = list(quantities) if isinstance(quantities, list | tuple) else [quantities]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise StudyError(
+            f"{argument} must be a metric's name, an expression such as lambda s: s.mse, a list of "
+            f"names, or a dict of label to name or expression, but is {quantities!r:.80}."
+        )
+    return {(labels or {}).get(name) or in_words(name): name for name in map(str, names)}
+
+
+def only_label(quantities: Mapping[str, Quantity]) -> str | None:
+    """Return the label of a single quantity, or None if there are several."""
+    return next(iter(quantities)) if len(quantities) == 1 else None
+
+
+class Measured(NamedTuple):
+    """A quantity, and what there is to show of its error. The columns in `frames` say more."""
+
+    value: xr.DataArray
+    mcse: xr.DataArray
+    fragile: xr.DataArray
+    bound: xr.DataArray
+
+
+def measured(
+    results: Results, quantity: Quantity, argument: str, select: Selection = None
+) -> Measured:
+    """Return a quantity and its error. `argument` is what a message calls the quantity."""
+    if callable(quantity):
+        return _evaluated(results, quantity, select)
+    summary = results.summary
+    names = [name for name in summary.data_vars if not str(name).endswith("_mcse")]
+    require_one_of(argument, quantity, names)
+    value = summary[quantity]
+    if set(results.series.dims) <= set(value.dims):
+        # A cell that the study left out has a negative series number.
+        value = value.where(results.series.variable >= 0)
+    if quantity not in results.metrics:  # Known values and counts have no Monte Carlo error.
+        zeros = xr.zeros_like(value, float)
+        return Measured(value, mcse=zeros, fragile=xr.zeros_like(value, bool), bound=zeros)
+    details = results._variants.summary
+    return Measured(
+        value,
+        mcse=summary[f"{quantity}_mcse"],
+        fragile=value.copy(data=details.fragile(quantity)),
+        bound=value.copy(data=details.mcse_bound(quantity)),
+    )
+
+
+def _evaluated(results: Results, expression: Callable[..., Any], select: Selection) -> Measured:
+    evaluated = evaluate_with_tails(expression, results._variants, 0.95)
+    _refuse_lost_selection(evaluated, results, select)
+    mcse, fragile = evaluated["mcse"], evaluated["fragile"]
+    # A proportion that never varied has an MCSE of 0 but an interval of some width. Its bound is
+    # the MCSE that would give that width.
+    width = evaluated["upper"] - evaluated["lower"]
+    bound = (width / (2 * Z)).where((mcse == 0) & ~fragile, 0)
+    return Measured(evaluated["value"], mcse, fragile, bound)
+
+
+def _refuse_lost_selection(evaluated: xr.Dataset, results: Results, select: Selection) -> None:
+    """Refuse to select along what an expression has averaged over: that would change nothing."""
+    if not isinstance(select, Mapping) or not (evaluated["mcse"] > 0).any():
+        return
+    lost_factors = results.series.coords.keys() - evaluated.coords.keys()
+    for name in select.keys() & lost_factors:
+        if set(wanted_labels(select[name])) < set(results.series[name].values.tolist()):
+            raise StudyError(
+                f"select cannot narrow {name!r}: it applies to an expression's result, and this "
+                f"one no longer has {name!r}. Select inside the expression, with .sel({name}=...)."
+            )
+
+
+class QuantityFrame(NamedTuple):
+    """The selected rows of one quantity, and the dimensions of the array that they come from."""
+
+    frame: pd.DataFrame
+    dims: frozenset[Hashable]
+
+
+def quantity_frames(
+    results: Results, quantities: Mapping[str, Quantity], select: Selection, argument: str
+) -> dict[str, QuantityFrame]:
+    """Return each quantity's selected rows by its label. Tables and figures both start here."""
+    # With several quantities, a selection that one of them lacks may be meant for another.
+    required_selection = select if len(quantities) == 1 else None
+    unselected = {}
+    for label, quantity in quantities.items():
+        value, mcse, fragile, bound = measured(results, quantity, argument, required_selection)
+        defined = _where_defined(results, quantity, value)
+        columns = {VALUE: value, MCSE: mcse, FRAGILE: fragile, BOUND: bound, DEFINED: defined}
+        unselected[label] = QuantityFrame(tidy(value, columns), frozenset(value.dims))
+    check_selection(select, results, *(whole.frame for whole in unselected.values()))
+    return {
+        label: whole._replace(frame=selected(whole.frame, select))
+        for label, whole in unselected.items()
+    }
+
+
+def _where_defined(results: Results, quantity: Quantity, value: xr.DataArray) -> xr.DataArray:
+    if quantity in results.metrics:
+        return value.copy(data=results._variants.summary.defined[str(quantity)].values)
+    return value.notnull()
+
+
+def plottable_frame(
+    results: Results, quantities: Mapping[str, Quantity], select: Selection, argument: str
+) -> pd.DataFrame:
+    """Return the finite values of some quantities in one frame, with a column that names them."""
+    require_results(results)
+    frames = [
+        rows.frame.assign(**{QUANTITY: label})
+        for label, rows in quantity_frames(results, quantities, select, argument).items()
+    ]
+    not_finite_count = sum(int((frame[DEFINED] & ~_is_finite(frame)).sum()) for frame in frames)
+    stacked = _stacked(frames)
+    finite: pd.DataFrame = stacked[_is_finite(stacked)]
+    if finite.empty:
+        where = f" at {dict(select)}" if select else ""
+        raise StudyError(f"There is nothing to draw: {argument} has no finite value{where}.")
+    finite.attrs[NOT_FINITE_COUNT] = not_finite_count
+    finite.attrs[SHOWS_FAILURE_RATE] = list(quantities.values()) == ["failure_rate"]
+    return finite
+
+
+def _is_finite(frame: pd.DataFrame) -> Any:
+    return np.isfinite(frame[VALUE].to_numpy(float))
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Put frames one below another, each repeated along the labels that only others have."""
+    frames = frames.copy()
+    for index, frame in enumerate(frames):
+        for other in frames:
+            if missing := [name for name in label_columns(other) if name not in frame]:
+                frame = frame.merge(other[missing].drop_duplicates(), how="cross")
+        frames[index] = frame
+    stacked = pd.concat(frames, ignore_index=True)
+    # Concatenating turns a column into plain objects if the frames have different categories.
+    for name in [*label_columns(stacked), QUANTITY]:
+        if not isinstance(stacked[name].dtype, pd.CategoricalDtype):
+            stacked[name] = categories(stacked[name])
+    return stacked

@@ -1,0 +1,1 @@
+"""The pages: the report of a study, and the index of a folder of studies."""

@@ -1,0 +1,1 @@
+"""Tables of results: their rows, their layout, and the formats that they are written in."""

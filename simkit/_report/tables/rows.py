@@ -1,0 +1,187 @@
+"""The rows of a table of results: one for each cell that was computed."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from simkit._analysis.results import Results
+from simkit._present.frames import BOUND, DEFINED, FRAGILE, MCSE, VALUE, label_columns, tidy
+from simkit._present.quantities import Quantity, quantity_frames
+from simkit._present.selection import Selection
+from simkit._present.words import label_text
+
+ANY = "any"
+"""The label of a factor that a row does not depend on."""
+_COUNTS = ("completed", "failed", "warned")
+_SERIES = "_series"
+
+
+def quantity_column(part: str, index: int) -> str:
+    """Return the column of a `Section` with one part, such as `MCSE`, of one of its quantities."""
+    return f"{part}{index}"
+
+
+def count_column(count: str) -> str:
+    """Return the column of a `Section` with a count of replicates, such as "failed"."""
+    return f"_{count}"
+
+
+@dataclass(frozen=True)
+class Section:
+    """The quantities that have the same dimensions, and so share one table.
+
+    Attributes
+    ----------
+    frame
+        The labels as text, and each `quantity_column`. If its rows are cells, it also has each
+        `count_column`.
+    """
+
+    frame: pd.DataFrame
+    quantities: dict[str, Quantity]
+
+    @property
+    def fragile(self) -> bool:
+        """Whether any entry has a question mark."""
+        return bool(self.frame.filter(like=FRAGILE).eq(True).any(axis=None))
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether its rows are cells. Those of an expression that averages over cells are not."""
+        return count_column("completed") in self.frame
+
+    @property
+    def shown_counts(self) -> list[str]:
+        """The counts that belong beside the measures: none, unless something went wrong."""
+        if not self.has_counts:
+            return []
+        mishaps = [name for name in ("failed", "warned") if self.frame[count_column(name)].any()]
+        return ["completed", *mishaps] if mishaps else []
+
+
+def sections(
+    results: Results, quantities: Mapping[str, Quantity], select: Selection
+) -> list[Section]:
+    """Return a section for the quantities of a cell, then one for each kind of array."""
+    cell_dims = set(results.series.dims)
+    by_array_dims: dict[frozenset[Hashable], dict[str, pd.DataFrame]] = {}
+    all_frames = quantity_frames(results, quantities, select, "Each of metrics")
+    for label, (frame, dims) in all_frames.items():
+        if callable(quantities[label]):  # Where an expression is NaN, the table says so.
+            frame = frame.assign(**{DEFINED: True})
+        by_array_dims.setdefault(dims - cell_dims, {})[label] = frame
+    filled = []
+    for array_dims in sorted(by_array_dims, key=len):
+        frames = by_array_dims[array_dims]
+        rows = _rows(results, list(frames.values()))
+        if len(rows):
+            filled.append(Section(rows, {label: quantities[label] for label in frames}))
+    return filled
+
+
+def _rows(results: Results, frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Return the frame of a `Section`, given a frame for each of its quantities."""
+    frame = _side_by_side(frames)
+    rows_are_cells = all(dim in frame for dim in results.series.dims)
+    if rows_are_cells:
+        frame = _with_counts(results, frame)
+    factors = _factors(results)
+    labels = [name for name in factors if name in label_columns(frame)]
+    labels += [name for name in label_columns(frame) if name not in factors]
+    # Merging loses the declared order wherever the quantities' labels differ.
+    for name in labels:
+        levels = _declared_levels(results, frames, name)
+        frame[name] = pd.Categorical(frame[name], levels, ordered=True)
+    if labels:
+        frame = frame.sort_values(labels, kind="stable")
+    if _scenario_is_redundant(results, frame, labels):
+        frame = frame.drop(columns="scenario")
+        labels.remove("scenario")
+    frame = frame[[*labels, *(name for name in frame if name not in labels)]]
+    for name in labels:
+        # A missing label has the code -1, which picks the empty text at the end.
+        texts = np.array([*map(label_text, frame[name].cat.categories.tolist()), ""], object)
+        frame[name] = texts[frame[name].cat.codes]
+    if rows_are_cells:
+        return _without_copies(frame, [name for name in labels if name in factors])
+    return frame
+
+
+def _side_by_side(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join the quantities on their labels, and keep the rows where any of them is defined."""
+    parts = (VALUE, MCSE, FRAGILE, BOUND, DEFINED)
+    joined, *others = (
+        frame.rename(columns={part: quantity_column(part, index) for part in parts})
+        for index, frame in enumerate(frames)
+    )
+    for other in others:
+        joined = _merged(joined, other)
+    flags = [quantity_column(DEFINED, index) for index in range(len(frames))]
+    # The join leaves NaN in the rows that a quantity lacks, which this turns into False.
+    joined = joined.assign(**{name: joined[name].eq(True) for name in flags})
+    return joined[joined[flags].any(axis="columns")]
+
+
+def _merged(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+    shared = [name for name in label_columns(left) if name in right]
+    return left.merge(right, "outer", shared) if shared else left.merge(right, "cross")
+
+
+def _with_counts(results: Results, frame: pd.DataFrame) -> pd.DataFrame:
+    """Add each cell's counts and series, and drop the cells that the study left out."""
+    columns = {count_column(name): results.summary[name] for name in _COUNTS}
+    columns[_SERIES] = results.series
+    cells = tidy(results.series, columns)[[*results.series.dims, *columns]]
+    merged = _merged(frame, cells[cells[_SERIES] >= 0])
+    return merged.dropna(subset=[_SERIES, quantity_column(DEFINED, 0)])
+
+
+def _factors(results: Results) -> list[str]:
+    """Return the coordinates that say which cell a row is, in the order declared."""
+    coords = results.summary.coords
+    return [
+        str(name) for dim in results.series.dims for name in coords if coords[name].dims == (dim,)
+    ]
+
+
+def _declared_levels(results: Results, frames: list[pd.DataFrame], name: str) -> list[object]:
+    """Return all the labels of a column: numbers ascending, and text in the order declared."""
+    coords = results.summary.coords
+    labels = []
+    if name in coords and coords[name].dtype.kind not in "iuf":
+        labels += coords[name].values.tolist()
+    for frame in frames:
+        if name in frame:
+            labels += frame[name].cat.categories.tolist()
+    levels = list(dict.fromkeys(labels))
+    return levels if any(isinstance(level, str) for level in levels) else sorted(levels)
+
+
+def _scenario_is_redundant(results: Results, frame: pd.DataFrame, labels: list[str]) -> bool:
+    """Whether the scenarios are only row numbers, and the other labels tell the rows apart."""
+    others = [name for name in labels if name != "scenario"]
+    if "scenario" not in labels or not others:
+        return False
+    numbered = results.summary.coords["scenario"].dtype.kind in "iu"
+    return numbered and not frame.duplicated(others).any()
+
+
+def _without_copies(frame: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    """Keep one of the rows that repeat a series, with `ANY` for the labels in which they differ.
+
+    An estimator that ignores a factor is computed once, and repeated at each of its levels.
+    """
+    contents = [name for name in frame if name not in factors]
+    copies = frame.groupby(contents, dropna=False, sort=False)
+    if copies.ngroups == len(frame):
+        return frame
+    differs = copies[factors].transform("nunique") > 1
+    relabelled = frame.assign(**{name: frame[name].mask(differs[name], ANY) for name in factors})
+    # If the truth depends on the factor, one series can have several sets of copies, which would
+    # then share their labels. Such a series keeps all its rows.
+    distinct = relabelled.drop_duplicates()
+    ambiguous = distinct.duplicated(label_columns(frame), keep=False)
+    keeps_labels = relabelled[_SERIES].isin(distinct[_SERIES][ambiguous])
+    return relabelled.mask(keeps_labels, frame, axis=0).drop_duplicates()

@@ -1,0 +1,248 @@
+"""Draws lines with bands, or points with bars, once every factor has its role."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+
+from simkit._analysis.results import Results
+from simkit._present.footnotes import omissions
+from simkit._present.frames import FRAGILE, MCSE, QUANTITY, VALUE, Z, groups, levels_of
+from simkit._present.roles import Roles
+from simkit._present.selection import Selection
+from simkit._present.words import axis_label, wrapped
+from simkit._spec.errors import StudyError
+from simkit.figures._layout.axes import looks_geometric, make_log
+from simkit.figures._layout.canvas import Canvas
+from simkit.figures._layout.facets import Panel, facets
+from simkit.figures._layout.labels import LEGEND_WIDTH, cell_text, level_text, without_quantity
+from simkit.figures._layout.looks import Look, looks_by_level
+from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.theme import DASHES, INK
+from simkit.figures._layout.theory import lines_in_panel
+from simkit.figures._layout.x_axis import XAxis
+
+_MOST_MARKERS = 30
+_STYLE_DASHES = ("-", (0, (1, 1)), (0, (6, 1.5)), (0, (4, 1, 1, 1)), (0, (1, 3)), (0, (2, 2)))
+_STYLE_FILLS = ("full", "none", "left", "right", "bottom", "top")
+
+
+@dataclass(frozen=True)
+class LineData:
+    """The points to draw, the columns that place them, and each theory's rows by its label."""
+
+    roles: Roles
+    x: str
+    theories: Mapping[str, pd.DataFrame]
+    select: Selection
+    style: str | None = None
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The arguments of `lines` that choose the scales."""
+
+    logx: bool | None = None
+    logy: bool = False
+    sharey: bool | None = None
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The arguments of `lines` that choose the texts, and a first sentence for the footnote."""
+
+    xlabel: str | None = None
+    ylabel: str | None = None
+    labels: Mapping[str, str] | None = None
+    title: str | None = None
+    note: str = ""
+
+
+class LinePlot:
+    """One figure of lines. Making it checks the arguments, and `draw` returns the figure."""
+
+    def __init__(
+        self,
+        results: Results,
+        data: LineData,
+        scales: Scales,
+        wording: Wording,
+        *,
+        markers: bool = True,
+    ) -> None:
+        self._results = results
+        self._data = data
+        self._scales = scales
+        self._wording = wording
+        frame = data.roles.frame
+        self._axis = axis = XAxis(frame, data.x)
+        if scales.logx and not (axis.numeric and axis.levels[0] > 0):
+            raise StudyError(
+                f"logx needs positive levels of {data.x!r}, but they are {axis.levels!s:.80}."
+            )
+        self._hidden_count = int((frame[VALUE] <= 0).sum()) if scales.logy else 0
+        if self._hidden_count == len(frame):
+            raise StudyError("logy needs positive values, but y has none.")
+
+        # Estimators keep their colours when they stand along x, though they need no legend.
+        self._color_column = data.roles.hue
+        if self._color_column is None and data.x == "estimator":
+            self._color_column = data.x
+        self._looks = looks_by_level(results, frame, self._color_column)
+        # A theory's dashed curve would be lost on top of a line of full strength.
+        if axis.numeric and any(data.x in theory for theory in data.theories.values()):
+            self._looks = {level: _paled(**look) for level, look in self._looks.items()}
+        self._styles = _styles(frame, data.style, joined=axis.numeric)
+        crowded = axis.numeric and len(axis.levels) > _MOST_MARKERS
+        self._marker_override: Look = {"marker": ""} if crowded or not markers else {}
+        self._side_by_side = [line for line, _ in groups(frame, [data.roles.hue, data.style])]
+
+    def draw(self, ax: Axes | None) -> Figure:
+        """Draw on the user's axes, or else on a new figure."""
+        data, wording = self._data, self._wording
+        canvas, panels = facets(data.roles, ax, wording.labels, sharey=self._sharey())
+        for panel in panels:
+            self._set_scales(panel.axes)
+            for line, rows in groups(panel.rows, [self._color_column, data.style]):
+                self._draw_line(panel.axes, line, rows.sort_values(data.x))
+            self._draw_theories(panel)
+            self._axis.tick(panel.axes, canvas.letters_across)
+            self._name_quantity_on_axis(canvas, panel)
+        self._fill_legend(canvas)
+        return self._finish(canvas)
+
+    def _quantities_have_panels(self) -> bool:
+        return QUANTITY in (*self._data.roles.row, *self._data.roles.col)
+
+    def _quantities_have_rows(self) -> bool:
+        return self._data.roles.row == [QUANTITY]
+
+    def _sharey(self) -> bool | str:
+        """Return which panels share a scale. By default, those that show one quantity do."""
+        if self._scales.sharey is not None:
+            return self._scales.sharey
+        if self._quantities_have_rows():
+            return "row"
+        return not self._quantities_have_panels()
+
+    def _set_scales(self, axes: Axes) -> None:
+        logx = self._scales.logx
+        if logx is None:
+            logx = self._axis.numeric and looks_geometric(self._axis.levels)
+        if logx:
+            make_log(axes, "x")
+        if self._scales.logy:
+            make_log(axes, "y")
+
+    def _draw_line(self, axes: Axes, line: dict[Any, Any], rows: pd.DataFrame) -> None:
+        """Draw the rows of one colour and style. `line` has their labels in those columns."""
+        look = self._looks[line.get(self._color_column)] | self._styles[line.get(self._data.style)]
+        look["label"] = ", ".join(level_text(column, level) for column, level in line.items())
+        x = self._axis.positions(rows)
+        y = rows[VALUE].where(rows[VALUE] > 0) if self._scales.logy else rows[VALUE]
+        half_width = Z * rows[MCSE]
+        if self._axis.numeric and len(rows) > 1:
+            axes.fill_between(
+                x, y - half_width, y + half_width, color=look["color"], alpha=0.2, linewidth=0
+            )
+            axes.plot(x, y.to_numpy(), **look | self._marker_override)
+        else:
+            x = x + self._sideways_offset(line)
+            look["linestyle"] = ""
+            axes.errorbar(x, y.to_numpy(), half_width.to_numpy(), **look)
+        mark_fragile(axes, x, y, rows[FRAGILE])
+
+    def _sideways_offset(self, line: dict[Any, Any]) -> float:
+        """Return how far a line's points move from their name on the axis, so as not to overlap."""
+        if self._axis.numeric or line not in self._side_by_side:
+            return 0.0
+        count = len(self._side_by_side)
+        return (self._side_by_side.index(line) - (count - 1) / 2) * min(0.16, 0.7 / count)
+
+    def _draw_theories(self, panel: Panel) -> None:
+        data = self._data
+        for index, (label, theory) in enumerate(data.theories.items()):
+            for level, rows in lines_in_panel(theory, panel.cell, data.x, data.roles.hue, label):
+                color = None if level is None else self._looks[level]["color"]
+                look = _theory_look(index, color) | {"label": label}
+                self._axis.draw_theory(panel.axes, rows, look)
+
+    def _name_quantity_on_axis(self, canvas: Canvas, panel: Panel) -> None:
+        """Where a quantity has a y axis to itself, move its name there from the panel's title."""
+        if not self._quantities_have_panels() or self._wording.ylabel is not None:
+            return
+        shared = self._sharey()
+        if shared and not self._quantities_have_rows():
+            return
+        axes, cell, _ = panel
+        axes.set_title(
+            cell_text(without_quantity(cell), self._wording.labels, canvas.letters_across)
+        )
+        if not shared or axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            axes.set_ylabel(wrapped(cell[QUANTITY], canvas.letters_up))
+
+    def _fill_legend(self, canvas: Canvas) -> None:
+        data, labels = self._data, self._wording.labels
+        line = {"linestyle": "-" if self._axis.numeric else ""} | self._marker_override
+        canvas.add_hue_to_legend(data.roles.hue, self._looks, labels, **line)
+        has_labelled_theory = any(label for label in data.theories)
+        if has_labelled_theory and self._color_column is None and data.style is None:
+            canvas.add_line_to_legend("Simulation", **self._looks[None] | line)
+        if data.style:
+            for level, style in self._styles.items():
+                text = cell_text({data.style: level}, labels, LEGEND_WIDTH)
+                canvas.add_line_to_legend(text, color=INK, **style)
+        for index, label in enumerate(data.theories):
+            if label:
+                canvas.add_line_to_legend(wrapped(label, LEGEND_WIDTH), **_theory_look(index))
+
+    def _finish(self, canvas: Canvas) -> Figure:
+        data, wording = self._data, self._wording
+        xlabel = wording.xlabel
+        if xlabel is None:
+            xlabel = "" if data.x == QUANTITY else axis_label(data.x, wording.labels)
+        ylabel = wording.ylabel
+        if ylabel is None and not canvas.axes[0].get_ylabel():
+            ylabel = "Value"
+        notes = [wording.note]
+        if self._hidden_count:
+            notes.append(
+                f"Not shown on the logarithmic axis: {self._hidden_count} at or below zero."
+            )
+        notes += omissions(self._results, data.select, data.roles.frame)
+        return canvas.finish(xlabel, ylabel, wording.title, notes)
+
+
+def _paled(color: str, marker: str) -> Look:
+    """Return the look of a broad, pale line through markers of the full colour."""
+    markers = {"marker": marker, "markerfacecolor": color, "markeredgecolor": color}
+    return {"color": to_rgba(color, 0.4), "linewidth": 2.2, **markers}
+
+
+def _styles(frame: pd.DataFrame, style: str | None, *, joined: bool) -> dict[Any, Look]:
+    """Return what tells the levels of `style` apart: dashes for lines, and fills for points."""
+    if style is None:
+        return {None: {}}
+    levels = levels_of(frame, style)
+    if len(levels) > len(_STYLE_DASHES):
+        raise StudyError(
+            f"style can show {len(_STYLE_DASHES)} levels, but {style!r} has {len(levels)}."
+        )
+    looks: list[Look]
+    if joined:
+        looks = [{"linestyle": dashes} for dashes in _STYLE_DASHES]
+    else:
+        point = {"linestyle": "", "marker": "o", "markersize": 6}
+        looks = [{"fillstyle": fill, **point} for fill in _STYLE_FILLS]
+    return dict(zip(levels, looks, strict=False))
+
+
+def _theory_look(index: int, color: str | None = None) -> Look:
+    """Return how a theory is drawn: dark, so that it shows on top of a line of its own colour."""
+    shade = INK if color is None else sns.set_hls_values(color, l=0.2)
+    return {"color": shade, "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.1, "zorder": 3}
