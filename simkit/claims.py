@@ -38,13 +38,17 @@ def _is_number(value: object) -> bool:
 
 
 def _checked(claim: Claim) -> Claim:
+    """Return a claim, or raise an error that names the first argument that is wrong."""
+
     def require(condition: bool, argument: str, expected: str, arrived: object) -> None:
         if not condition:
             raise StudyError(
                 f"Claim {claim.name!r}: {argument} must be {expected}, but is {arrived!r}."
             )
 
-    name, left, right, margin = claim.name, claim.left, claim.right, claim.margin
+    name = claim.name
+    left, right = claim.left, claim.right
+    margin = claim.margin
     require(isinstance(name, str) and bool(name.strip()), "name", "some text", name)
     function = "a function such as lambda s: s.coverage"
     if claim.contrast == "difference":

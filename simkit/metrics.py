@@ -39,7 +39,10 @@ Measure = Callable[..., Any]
 
 
 class Recipe(NamedTuple):
-    """A measure as a smooth function of means, which sums over groups of replicates can serve."""
+    """A measure as a smooth function of means.
+
+    In that form it can be computed for any group of replicates from their sums alone.
+    """
 
     terms: Callable[..., tuple[Array, ...]]
     """From the measure's arguments to the quantities to average."""
@@ -62,8 +65,11 @@ def _from_means(
 
         @functools.wraps(terms)
         def measure(*args: Any, **kwargs: Any) -> Any:
-            each = terms(*map(np.asarray, args), **{k: np.asarray(v) for k, v in kwargs.items()})
-            return combine(np.float64(len(each[0])), *(term.mean(axis=0) for term in each))[()]
+            keywords = {name: np.asarray(value) for name, value in kwargs.items()}
+            by_replicate = terms(*map(np.asarray, args), **keywords)
+            count = np.float64(len(by_replicate[0]))
+            means = [term.mean(axis=0) for term in by_replicate]
+            return combine(count, *means)[()]  # Indexing turns a 0-d array into a number.
 
         signature = inspect.signature(terms).replace(return_annotation=inspect.Signature.empty)
         measure.__signature__ = signature  # type: ignore[attr-defined]
@@ -82,11 +88,13 @@ def _event(happened: Array, *inputs: Array) -> Array:
 
 
 def _powers(values: Array) -> tuple[Array, Array]:
-    shifted = values - values[0]  # Keeps the variance exact for values far from zero.
+    """Return the two terms whose means give a variance."""
+    shifted = values - values[0]  # Without the shift, values far from zero would lose digits.
     return shifted, shifted**2
 
 
 def _variance(count: Array, first: Array, second: Array) -> Any:
+    """Return the variance from the means of `_powers`. Rounding must not make it negative."""
     spread = second - first**2
     return np.where(spread.real < 0, 0, spread) * count / (count - 1)
 

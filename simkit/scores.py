@@ -10,13 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simkit._compiled.label_risks import label_risks
-from simkit._spec.reading.frames import (
-    check_predicted_rows,
-    check_row_order,
-    column_names,
-    match_columns,
-)
+from simkit._spec.reading.frames import column_names, match_columns
 from simkit._spec.reading.labels import misclassified
+from simkit._spec.reading.row_order import check_predicted_rows, check_row_order
 from simkit._spec.train_test import TrainTest
 
 __all__ = [
@@ -43,6 +39,7 @@ def error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
     """
     predicted, labels = _paired(data, prediction, "y_test", "error_rate")
     wrong = misclassified(predicted, labels, "y_test", data.y)
+    # Counting is quicker than summing, but only a sum passes on the NaN of a missing label.
     errors = np.count_nonzero(wrong) if wrong.dtype == bool else wrong.sum()
     return {"error_rate": float(errors) / labels.size}
 
@@ -91,7 +88,8 @@ def conditional_error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, 
     >>> sk.scores.conditional_error_rate(data, [1, 0])
     {'conditional_error_rate': 0.625}
     """
-    return {"conditional_error_rate": _risks(data, prediction, "conditional_error_rate")[0]}
+    risk, _ = _risks(data, prediction, "conditional_error_rate")
+    return {"conditional_error_rate": risk}
 
 
 def excess_error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
@@ -107,12 +105,14 @@ def excess_error_rate(data: TrainTest, prediction: ArrayLike) -> dict[str, float
     >>> sk.scores.excess_error_rate(data, [1, 1])
     {'excess_error_rate': 0.25}
     """
-    return {"excess_error_rate": _risks(data, prediction, "excess_error_rate")[1]}
+    _, excess = _risks(data, prediction, "excess_error_rate")
+    return {"excess_error_rate": excess}
 
 
 def _paired(
     data: TrainTest, prediction: ArrayLike, field: str, score: str
 ) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the predictions and ``data.<field>`` as arrays that match element by element."""
     if not isinstance(data, TrainTest):
         raise TypeError(f"{score} needs data to be an sk.TrainTest, not {type(data).__name__}.")
     given = getattr(data, field)
@@ -123,6 +123,7 @@ def _paired(
         )
     predicted: Any = prediction
     target = given
+    # Plain arrays have neither labels nor masks, and skipping those checks keeps a score quick.
     if type(predicted) is not np.ndarray or type(target) is not np.ndarray:
         predicted, target = _matched(prediction, given, data.X_test, f"data.{field}")
     if predicted.shape != target.shape:
@@ -138,7 +139,7 @@ def _paired(
 def _matched(
     prediction: Any, target: Any, X_test: Any, name: str
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return predictions and their targets as arrays, with due regard to any labels or masks."""
+    """Return predictions and their targets as arrays, having checked their labels and masks."""
     check_row_order(target, X_test, name, "data.X_test")
     check_predicted_rows(prediction, target, name)
     check_predicted_rows(prediction, X_test, "data.X_test")
@@ -176,6 +177,7 @@ def _mean_square(
 
 
 def _risks(data: TrainTest, prediction: ArrayLike, score: str) -> tuple[float, float]:
+    """Return the mean chance of error, and its excess over that of the Bayes rule."""
     predicted, eta = _numbers(data, prediction, "mean_test", score)
     risk, excess, valid = label_risks(predicted, eta)
     if valid:

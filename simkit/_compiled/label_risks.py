@@ -12,7 +12,9 @@ def label_risks(labels: NDArray[np.float64], eta: NDArray[np.float64]) -> tuple[
 
     Labels must be 0 or 1, and `eta` between them. NaN passes, and makes both means NaN.
     """
-    risk, excess, invalid = 0.0, 0.0, 0
+    risk = 0.0
+    excess = 0.0
+    invalid = 0
     for i in range(len(eta)):
         wrong = abs(labels[i] - eta[i])
         risk += wrong

@@ -22,24 +22,30 @@ def plane_at(covariance: Floats, offset: Floats, vectors: Floats) -> float:
         variances[a] = covariance[a, a]
     rank = 0
     while rank < features:  # Cholesky's method, taking the least explained feature first.
-        pivot, share = -1, _FLAT
+        pivot = -1
+        share = _FLAT
         for a in range(features):
             if covariance[a, a] > share * variances[a] > 0:
-                pivot, share = a, covariance[a, a] / variances[a]
+                pivot = a
+                share = covariance[a, a] / variances[a]
         if pivot < 0:
             break
-        row, scale = factor[rank], 1 / np.sqrt(covariance[pivot, pivot])
+        row = factor[rank]
+        scale = 1 / np.sqrt(covariance[pivot, pivot])
         for a in range(features + 1):
             row[a] = covariance[pivot, a] * scale
         for a in range(features):
             for b in range(features + 1):
                 covariance[a, b] -= row[a] * row[b]
-        pivots[rank], variances[pivot], rank = pivot, 0.0, rank + 1
+        pivots[rank] = pivot
+        variances[pivot] = 0.0
+        rank = rank + 1
     if rank < features:
         _project(offset, factor[:rank], basis)
     rise = 0.0
     for step in range(rank):
-        row, pivot = factor[step], int(pivots[step])
+        row = factor[step]
+        pivot = int(pivots[step])
         coordinate = offset[pivot] / row[pivot]
         for a in range(features):
             offset[a] -= coordinate * row[a]

@@ -50,7 +50,8 @@ def empty_scratch(rows: int, features: int) -> Scratch:
 def _exp(x: float) -> float:
     """Return 2^j e^r with |r| <= ln(2) / 2. Unlike the C library's exp, this vectorises."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
-    remainder, series = x - (rounded - _ROUNDER) * math.log(2), 0.0
+    remainder = x - (rounded - _ROUNDER) * math.log(2)
+    series = 0.0
     for even, odd in _TAYLOR:
         series = series * (remainder * remainder) + (even + odd * remainder)
     power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
@@ -108,7 +109,9 @@ def _fit(
     Moments are taken about `anchor`, the point of greatest weight. That keeps their digits wherever
     the data lie, and makes the variance of identical values exactly 0.
     """
-    mass, moments, gaps = _sum(weights), scratch.moments, scratch.gaps
+    mass = _sum(weights)
+    moments = scratch.moments
+    gaps = scratch.gaps
     if mass == 0:
         return np.nan
     slopes = len(gaps) - 1
@@ -125,7 +128,8 @@ def _fit(
             moments[-1, a] += _centre(column, origin, strip, gaps[a], weighted)
             for b in range(min(a + 1, slopes)):
                 moments[a, b] += _dot(weighted, gaps[b])
-    means, offset = moments[-1], scratch.vectors[-1]
+    means = moments[-1]
+    offset = scratch.vectors[-1]
     for a in range(slopes + 1):
         means[a] /= mass
         for b in range(min(a + 1, slopes)):
@@ -141,7 +145,8 @@ def _measure(columns: Floats, start: int, stop: int, point: Floats, out: Floats)
     """Write the squared distances of the points from `start` to `stop`, and return the nearest."""
     squares = out[start:stop]
     for feature in range(len(point)):
-        column, coordinate = columns[feature, start:], point[feature]
+        column = columns[feature, start:]
+        coordinate = point[feature]
         for i in range(len(squares)):
             squares[i] = (squares[i] if feature else 0.0) + (column[i] - coordinate) ** 2
     # Squares order as their bits do, and a minimum of integers vectorises.
@@ -172,10 +177,13 @@ def smooth(
     """
     widest = np.argmax(bandwidths)
     for query in range(len(points)):
-        point, start, stop = points[query], windows[0, widest, query], windows[1, widest, query]
+        point = points[query]
+        start = windows[0, widest, query]
+        stop = windows[1, widest, query]
         anchor = _measure(columns, start, stop, point, scratch.squares) if start < stop else 0
         for level in range(len(bandwidths)):
             start, stop = windows[0, level, query], windows[1, level, query]
-            squares, weights = scratch.squares[start:stop], scratch.weights[start:stop]
+            squares = scratch.squares[start:stop]
+            weights = scratch.weights[start:stop]
             _weigh(squares, scratch.squares[anchor], bandwidths[level], shape, weights)
             out[level, query] = _fit(columns, start, weights, anchor, point, scratch)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ Label = int | float | str
 Plain = Label | bool | None
 
 MAX_CELLS = 1_000_000
+_INT64_LIMIT = 2**63
+"""Coordinates are stored as 64-bit integers, which hold sizes below this."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Factor:
     values: tuple[Any, ...]
     """What components receive: 1.0 where that was written, though its key is 1."""
     of_objects: bool
+    """Whether the levels were given as a dict of label to object."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Grid:
 
     factors: dict[str, Factor]
     table: tuple[tuple[int, ...], ...] | None = None
+    """Each row of a design table as the codes of its levels, or None if the factors are crossed."""
     scenarios: tuple[Label, ...] = ()
 
     @property
@@ -95,9 +100,9 @@ def key_of(level: Any) -> Plain:
         return int(level)
     if isinstance(level, numbers.Real):
         number = _as_float(level)
-        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+        return int(number) if number.is_integer() and abs(number) < _INT64_LIMIT else number
     if isinstance(level, str):
-        return str.__str__(level)
+        return str.__str__(level)  # For a member of a string enum, str() may give its name.
     if isinstance(level, enum.Enum):
         return level.name
     if level is None:
@@ -118,19 +123,20 @@ def labels_of(keys: Sequence[Plain]) -> tuple[Label, ...]:
 
 
 def _factor(name: str, levels: Any, mistakes: list[str]) -> Factor:
+    """Read one factor's levels, and add what is wrong with them to `mistakes`."""
     empty = Factor((), (), (), of_objects=False)
     listed = isinstance(levels, Iterable) and not isinstance(levels, str | bytes)
     if not listed or getattr(levels, "ndim", 1) == 0:
         mistakes.append(f"the levels of factor {name!r} must be a list, such as [{levels!r}].")
         return empty
-    given = list(itertools.islice(levels_in(levels), MAX_CELLS + 1))
+    given = list(itertools.islice(levels_in(levels), MAX_CELLS + 1))  # An iterator may be endless.
     if not 0 < len(given) <= MAX_CELLS:
         count = f"over {MAX_CELLS:,}" if given else "no"
         mistakes.append(f"factor {name!r} has {count} levels.")
         return empty
     try:
         if isinstance(levels, Set):
-            given.sort(key=lambda level: (type(key_of(level)) is str, key_of(level) or 0))
+            given.sort(key=_place_in_set)
         plain = tuple(key_of(level) for level in given)
     except TypeError as error:
         mistakes.append(
@@ -138,19 +144,37 @@ def _factor(name: str, levels: Any, mistakes: list[str]) -> Factor:
             f'objects need labels: {{{name!r}: {{"first": ..., "second": ...}}}}.'
         )
         return empty
-    labels, values = labels_of(plain), tuple(map(_as_written, given))
-    seen: dict[Label, Any] = {}
+    labels = labels_of(plain)
+    values = tuple(map(_as_written, given))
+    earlier_values: dict[Label, Any] = {}
     for key, label, value in zip(plain, labels, values, strict=True):
-        if label in seen:
-            mistakes.append(_repeated(name, key, {type(value), type(seen[label])}))
-        if key != key or (isinstance(key, int) and abs(key) >= 2**63) or "\0" in str(key):
+        if label in earlier_values:
+            mistakes.append(_repeated(name, key, {type(value), type(earlier_values[label])}))
+        if not _can_be_coordinate(key):
             mistakes.append(f"factor {name!r} has the level {key!r}, which cannot be a coordinate.")
-        seen[label] = value
+        earlier_values[label] = value
     # Streams and stored results know a float32 by its exact value, and not as it prints.
-    keys = tuple(key_of(float(x) if isinstance(x, np.floating) else x) for x in given)
+    keys = tuple(
+        key_of(float(level) if isinstance(level, np.floating) else level) for level in given
+    )
     if isinstance(levels, Mapping):
         return Factor(keys, labels, tuple(levels.values()), of_objects=True)
     return Factor(keys, labels, values, of_objects=False)
+
+
+def _place_in_set(level: Any) -> tuple[bool, Any]:
+    """Order the levels of a set, which has no order of its own: numbers first, and then text."""
+    key = key_of(level)
+    return isinstance(key, str), key or 0
+
+
+def _can_be_coordinate(key: Plain) -> bool:
+    """Whether a level can be stored and then selected by its label."""
+    if isinstance(key, float):
+        return not math.isnan(key)
+    if isinstance(key, int):
+        return abs(key) < _INT64_LIMIT
+    return "\0" not in str(key)
 
 
 def _as_written(level: Any) -> Any:
@@ -173,7 +197,10 @@ def _repeated(name: str, key: Plain, types: set[type]) -> str:
 def _written_in(column: Any) -> list[Any]:
     """Return a design table's column as it was written, with None for what is missing."""
     missing = column.isna().tolist()
-    entries = [None if gap else x for x, gap in zip(levels_in(column), missing, strict=True)]
+    entries = [
+        None if is_missing else level
+        for level, is_missing in zip(levels_in(column), missing, strict=True)
+    ]
     if column.dtype != np.float64 or not any(missing):
         return entries
     # To hold a missing value, pandas turns [2, None] into floats. Only up to 1 might whole numbers
@@ -188,29 +215,39 @@ def _from_table(table: Any, mistakes: list[str]) -> Grid:
     if table.empty or not table.columns.is_unique:
         mistakes.append("the design table needs at least one row, and columns with distinct names.")
         return Grid({})
-    factors, columns = {}, []
+    factors = {}
+    code_columns = []
     for name, column in table.items():
-        entries = _written_in(column)
-        try:
-            keys = [repr(key_of(entry)) for entry in entries]
-        except TypeError:
-            mistakes.append(f"column {name!r} of the design table must hold numbers or strings.")
-            keys = [""] * len(entries)
-            entries = [None] * len(entries)
-        distinct = dict(zip(keys, entries, strict=True))
-        for key, entry in zip(keys, entries, strict=True):
-            types = {type(_as_written(entry)), type(_as_written(distinct[key]))}
-            if types == {int, float}:
-                mistakes.append(_repeated(name, key_of(entry), types))
-        codes = {key: code for code, key in enumerate(distinct)}
-        factors[name] = _factor(name, list(distinct.values()), mistakes)
-        columns.append([codes[key] for key in keys])
-    rows = tuple(zip(*columns, strict=True))
+        factors[name], codes = _from_column(name, column, mistakes)
+        code_columns.append(codes)
+    rows = tuple(zip(*code_columns, strict=True))
     if len(set(rows)) < len(rows):
         mistakes.append("the design table repeats a row.")
+    # The table's index names the scenarios if it would serve as a factor, and else they are
+    # numbered. An unsuitable index is no mistake of the user's.
     index_mistakes: list[str] = []
     scenarios = _factor("scenario", table.index, index_mistakes).labels
     return Grid(factors, rows, tuple(range(len(rows))) if index_mistakes else scenarios)
+
+
+def _from_column(name: str, column: Any, mistakes: list[str]) -> tuple[Factor, list[int]]:
+    """Return a column of a design table as a factor, and the code of its level in each row."""
+    entries = _written_in(column)
+    try:
+        # Keys are compared as text, since True equals 1 but is another level.
+        keys = [repr(key_of(entry)) for entry in entries]
+    except TypeError:
+        mistakes.append(f"column {name!r} of the design table must hold numbers or strings.")
+        keys = [""] * len(entries)
+        entries = [None] * len(entries)
+    level_by_key = dict(zip(keys, entries, strict=True))
+    for key, entry in zip(keys, entries, strict=True):
+        types = {type(_as_written(entry)), type(_as_written(level_by_key[key]))}
+        if types == {int, float}:
+            mistakes.append(_repeated(name, key_of(entry), types))
+    code_by_key = {key: code for code, key in enumerate(level_by_key)}
+    factor = _factor(name, list(level_by_key.values()), mistakes)
+    return factor, [code_by_key[key] for key in keys]
 
 
 def read_grid(grid: Any, mistakes: list[str]) -> Grid:
@@ -225,5 +262,7 @@ def read_grid(grid: Any, mistakes: list[str]) -> Grid:
             f"not {type(grid).__name__}."
         )
         return Grid({})
-    mistakes.extend(filter(None, (name_mistake(name, "factor") for name in result.factors)))
+    for name in result.factors:
+        if mistake := name_mistake(name, "factor"):
+            mistakes.append(mistake)
     return result

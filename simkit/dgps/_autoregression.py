@@ -28,7 +28,8 @@ def _long_run_variance(phi: float, noise_sd: float = 1.0) -> float:
 
 def _variance_of_mean(n: int, phi: float, noise_sd: float = 1.0) -> float:
     check(n=n)
-    variance, lags = _marginal_variance(phi, noise_sd), np.arange(1, int(n))
+    variance = _marginal_variance(phi, noise_sd)
+    lags = np.arange(1, int(n))
     return float(variance * (1 + 2 * np.sum((1 - lags / n) * phi**lags)) / n)
 
 

@@ -53,7 +53,8 @@ def _expected(
 ) -> float:
     check(p=p, correlation=correlation)
     means = []
-    for X in shared.even_points(int(p), 2**20 if callable(eta) else 1):
+    point_count = 2**20 if callable(eta) else 1  # One point suffices for a constant.
+    for X in shared.even_points(int(p), point_count):
         points = X if inputs == "uniform" else shared.correlated(special.ndtri(X), correlation)
         means.append(error(_probabilities(eta, points)).mean())
     return float(np.mean(means))
@@ -120,7 +121,8 @@ def _draw_gaussian(
 ) -> TrainTest:
     check(separation=separation, prior=prior)
     X = shared.draw_inputs(rng, shared.rows_to_draw(n, n_test, X_test), p, "normal", 0.0)
-    X[:, 0] += separation * ((rng.random(len(X)) < prior) - 0.5)
+    in_class_one = rng.random(len(X)) < prior
+    X[:, 0] += separation * (in_class_one - 0.5)  # Class 1 moves by +1/2, and class 0 by -1/2.
     X = shared.with_test_points(X, X_test)
     return shared.with_labels(rng, n, X, special.expit(separation * X[:, 0] + _log_odds(prior)))
 

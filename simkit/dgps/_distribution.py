@@ -92,13 +92,14 @@ def _sampler(law: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
 
 
 def _exact_values(law: Any) -> dict[str, Any]:
-    found = {}
+    """Return those of the mean, median, variance and sd that the law has."""
+    exact = {}
     for name, methods in _VALUES.items():
         for value in (getattr(law, method) for method in methods if hasattr(law, method)):
             value = np.asarray(value() if callable(value) else value, dtype=np.float64)
             if not np.isnan(value).any():
-                found[name] = value if value.ndim else float(value)
-    return found
+                exact[name] = value if value.ndim else float(value)
+    return exact
 
 
 def distribution(law: Any, *, truth: Any = "mean", n: int | None = None) -> DGP:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit._spec.dgp import DGP
-from simkit._spec.reading.frames import is_labelled, match_columns
+from simkit._spec.reading.frames import is_labelled, is_numbered_from_zero, match_columns
 from simkit._spec.train_test import TrainTest
 from simkit.dgps import _supervised as shared
 from simkit.dgps._problem import check_range, problem
@@ -99,7 +99,7 @@ def _draw_linear(
 
 
 def _input_names(slopes: Any) -> list[Any] | None:
-    if not is_labelled(slopes) or list(slopes.index) == list(range(len(slopes))):
+    if not is_labelled(slopes) or is_numbered_from_zero(slopes.index):
         return None
     return list(slopes.index)
 

@@ -22,8 +22,8 @@ def fixed_test_points(X_test: Any, n_test: Any, p: Any) -> dict[str, Any]:
     if points.ndim not in (1, 2) or not points.size:
         raise ValueError(f"X_test must have shape (rows, p) or (rows,), not {points.shape}.")
     points = points.reshape(len(points), -1)
-    for name, given, found in zip(("n_test", "p"), (n_test, p), points.shape, strict=True):
-        if given is not None and given != found:
+    for name, given, length in zip(("n_test", "p"), (n_test, p), points.shape, strict=True):
+        if given is not None and given != length:
             raise ValueError(f"X_test has shape {points.shape}, but {name} is {given}.")
     return {"X_test": points, "n_test": len(points), "p": points.shape[1]}
 
@@ -42,9 +42,10 @@ def correlated(normals: Floats, correlation: float) -> Floats:
     """Give independent standard normal columns one correlation, by its symmetric matrix root."""
     if not correlation:
         return normals
-    own, p = math.sqrt(1 - correlation), normals.shape[1]
-    shared = math.sqrt(1 + (p - 1) * correlation) - own
-    return np.asarray(own * normals + shared * normals.mean(axis=1, keepdims=True))
+    p = normals.shape[1]
+    own_weight = math.sqrt(1 - correlation)
+    mean_weight = math.sqrt(1 + (p - 1) * correlation) - own_weight
+    return np.asarray(own_weight * normals + mean_weight * normals.mean(axis=1, keepdims=True))
 
 
 def draw_inputs(
@@ -64,7 +65,8 @@ def even_points(p: int, count: int) -> Iterator[Floats]:
         return
     from scipy.stats import qmc
 
-    sobol, part = qmc.Sobol(p, rng=0, bits=30), min(count, 2**14)
+    sobol = qmc.Sobol(p, rng=0, bits=30)
+    part = min(count, 2**14)
     for _ in range(count // part):
         yield sobol.random(part) + 2.0**-31
 
@@ -98,13 +100,15 @@ def with_noise(
 ) -> TrainTest:
     """Add normal noise to the means, and keep the first n rows for training."""
     check(noise_sd=noise_sd)
-    n, y = int(n), mean + noise_sd * rng.standard_normal(len(X))
+    n = int(n)
+    y = mean + noise_sd * rng.standard_normal(len(X))
     return TrainTest(X[:n], y[:n], X[n:], y[n:], mean[n:])
 
 
 def with_labels(rng: np.random.Generator, n: int, X: Floats, eta: Floats) -> TrainTest:
     """Draw labels that are 1 with probability eta, and keep the first n rows for training."""
-    n, y = int(n), (rng.random(len(X)) < eta).astype(np.int64)
+    n = int(n)
+    y = (rng.random(len(X)) < eta).astype(np.int64)
     return TrainTest(X[:n], y[:n], X[n:], y[n:], eta[n:])
 
 

@@ -39,14 +39,16 @@ def _draw(rng: np.random.Generator, n: int = 300, n_test: int = 1500) -> TrainTe
 @functools.cache
 def _risks() -> tuple[float, float]:
     """Integrate over the plane of the triangle: noise across it says nothing of the class."""
-    plane, steps = np.linalg.qr(_SIDES[:2].T)[0].T, np.linspace(-14, 14, 701)
+    plane = np.linalg.qr(_SIDES[:2].T)[0].T
+    steps = np.linspace(-14, 14, 701)
     sums = np.zeros(3)
     for step in steps:
         X = _WAVES.mean(axis=0) + step * plane[0] + steps[:, None] * plane[1]
         densities = _likelihoods(X) * np.exp(-np.vecdot(X, X) / 2)
         total = densities.sum(axis=0)
         sums += total.sum(), densities.max(axis=0).sum(), (densities**2 / total).sum()
-    return float(1 - sums[1] / sums[0]), float(1 - sums[2] / sums[0])
+    mass, bayes_correct, one_nn_correct = sums
+    return float(1 - bayes_correct / mass), float(1 - one_nn_correct / mass)
 
 
 def waveform(*, n: int | None = None, n_test: int | None = None) -> DGP:

@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._spec.errors import did_you_mean
-from simkit._spec.reading.frames import (
-    check_row_order,
-    check_single_feature,
-    column_names,
-    match_columns,
-)
+from simkit._spec.errors import require_one_of
+from simkit._spec.reading.frames import check_single_feature, column_names, match_columns
+from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 
 Floats = NDArray[np.float64]
@@ -21,6 +17,9 @@ Seed = int | np.random.Generator | np.random.SeedSequence | None
 MOST = 10**8
 """The largest count that a built-in takes: of draws, rows in a resample or members."""
 _FEWEST_WIDE_ROWS = 10
+"""This many items or more are taken as rows, however long each is."""
+_COUNTED_LABELS = 256
+"""Labels from 0 up to this are found by counting, which is quicker than sorting."""
 
 # glibc hands freed memory back to the system, so each fit would fault its pages in again, which can
 # double its time. Freeing one large block, never touched, makes it keep about twice that much.
@@ -35,8 +34,8 @@ def finite(values: Any, name: str) -> Floats:
         array = np.asarray(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
-    if bad := array.size - np.count_nonzero(np.isfinite(array)):
-        raise ValueError(f"{name} must be finite, but {bad} of its values are NaN or infinite.")
+    if count := array.size - np.count_nonzero(np.isfinite(array)):
+        raise ValueError(f"{name} must be finite, but {count} of its values are NaN or infinite.")
     # numba would compile every kernel again for a read-only array.
     return array if array.flags.writeable else array.copy()
 
@@ -103,7 +102,7 @@ def classes(data: TrainTest, rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]
     _one_per_row(data, y, rows)
     if y.dtype.kind in "iub" and rows:
         codes = y.astype(np.intp)
-        if 0 <= np.bitwise_or.reduce(codes) < 256:  # Counting beats sorting.
+        if 0 <= np.bitwise_or.reduce(codes) < _COUNTED_LABELS:  # One pass bounds every label.
             (labels,) = np.bincount(codes).nonzero()
             consecutive = labels[-1] == len(labels) - 1
             return labels.astype(y.dtype), codes if consecutive else labels.searchsorted(codes)
@@ -117,18 +116,15 @@ def classes(data: TrainTest, rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]
 
 def whole(value: Any, name: str, least: int = 1, most: int = MOST) -> int:
     """Return a count as an int. A grid may give 5.0 for 5."""
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (real and least <= value <= most and not value % 1):
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and least <= value <= most and value % 1 == 0):
         shown = value.item() if isinstance(value, np.generic) else value
         raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {shown!r}.")
     return int(value)
 
 
 def one_of(value: object, options: Collection[str], name: str) -> None:
-    """Refuse a name that is not among `options`."""
-    if not isinstance(value, str) or value not in options:
-        shown = str(value) if isinstance(value, str) else value
-        raise ValueError(
-            f"{name} must be one of {', '.join(map(repr, options))}, not {shown!r}."
-            + did_you_mean(value, options)
-        )
+    """Refuse a name that is not among `options`, as a failure of the call and not of the study."""
+    # This runs in every replicate, so the passing case avoids the list that the helper builds.
+    if not (isinstance(value, str) and value in options):
+        require_one_of(name, value, options, ValueError)

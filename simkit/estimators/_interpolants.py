@@ -127,7 +127,8 @@ def _averaged(
     if X.shape[1] != 1 or len(X) < size:
         raise ValueError(f"data.X must have one column and {size} rows or more, not {X.shape}.")
     order = X[:, 0].argsort(kind="stable")
-    x, y = X[order, 0], responses(data, len(X))[order]
+    x = X[order, 0]
+    y = responses(data, len(X))[order]
 
     subsets = _subsets(len(x), size, wanted, name, np.random.default_rng(rng))
     gaps = np.diff(x[subsets], axis=0).min(axis=0)
@@ -143,11 +144,14 @@ def _averaged(
     def combined(values: Floats) -> Any:
         return np.median(values, -1) if combine == "median" else np.average(values, -1, weights)
 
-    at, average = X_test[:, 0] - centre, combined(curves)
+    at = X_test[:, 0] - centre
+    average = combined(curves)
     if averaging == "parameters":
         outputs: dict[str, Any] = {"prediction": polynomial.polyval(at, average)}
     else:
-        parts = np.array_split(at, min(len(at), len(at) * len(gaps) // _VALUES_AT_ONCE) or 1)
+        # Every curve at every test point could fill the memory, so the points are taken in parts.
+        part_count = max(1, min(len(at), len(at) * len(gaps) // _VALUES_AT_ONCE))
+        parts = np.array_split(at, part_count)
         values = (polynomial.polyval(part[:, None], curves, tensor=False) for part in parts)
         outputs = {"prediction": np.concatenate([combined(part) for part in values])}
     if coefficients:
@@ -179,7 +183,7 @@ def _subsets(
     for taken in range(1, size):  # Draw among the rows not yet taken, by stepping over the others.
         following = rng.integers(n - taken, size=count)
         for earlier in subsets:
-            following += following >= earlier
+            following += following >= earlier  # Adds 1 where the row is taken, or past it.
         for earlier in subsets:  # One pass of insertion keeps each column in order.
             earlier[:], following = np.minimum(earlier, following), np.maximum(earlier, following)
         subsets = np.vstack([subsets, following])
@@ -188,7 +192,8 @@ def _subsets(
 
 def _through(x: Floats, y: Floats, centre: float) -> tuple[Floats, Floats]:
     """Return each column's polynomial in ``x - centre``, and its Vandermonde determinant."""
-    curves, determinants = y, np.ones(x.shape[1])
+    curves = y
+    determinants = np.ones(x.shape[1])
     for lag in range(1, len(x)):  # Newton's divided differences.
         gaps = x[lag:] - x[:-lag]
         curves[lag:] = np.diff(curves[lag - 1 :], axis=0) / gaps

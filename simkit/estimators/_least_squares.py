@@ -88,12 +88,13 @@ def least_squares_classifier(
     indicators = (codes == np.arange(len(labels))[:, None]).astype(np.float64)
     shares = _fitted(X, indicators, X_test, degree, intercept)
     leading = shares >= shares.max(axis=0) - _TIED
-    if np.count_nonzero(leading) == len(X_test):
+    if np.count_nonzero(leading) == len(X_test):  # No ties, so a product finds each one leader.
         return {"prediction": labels.take(np.arange(len(labels)) @ leading)}
-    # Lots go to classes in order of appearance, so that they do not depend on the labels' names.
+    # Ties are settled by random numbers. Those go to the classes in order of appearance, so that
+    # the prediction does not depend on the labels' names.
     places = indicators.argmax(axis=1).argsort().argsort()
-    lots = 1 + np.random.default_rng(rng).random(shares.shape)[places]
-    return {"prediction": labels.take((lots * leading).argmax(axis=0))}
+    tie_breakers = 1 + np.random.default_rng(rng).random(shares.shape)[places]
+    return {"prediction": labels.take(np.where(leading, tie_breakers, 0).argmax(axis=0))}
 
 
 def _fitted(X: Floats, targets: Floats, X_test: Floats, degree: int, intercept: bool) -> Floats:
@@ -110,7 +111,8 @@ def _fitted(X: Floats, targets: Floats, X_test: Floats, degree: int, intercept: 
         terms -= terms[:, :1].copy()  # Exact for a constant feature, and for a large offset.
         terms -= terms[:, :rows].sum(axis=1, keepdims=True) / rows
         level = targets.sum(axis=1, keepdims=True) / rows
-    coefficients = _coefficients(terms[:, :rows], targets - level, rows - bool(intercept))
+    freedom = rows - 1 if intercept else rows
+    coefficients = _coefficients(terms[:, :rows], targets - level, freedom)
     return coefficients @ terms[:, rows:] + level
 
 
@@ -142,7 +144,10 @@ def _monomials(features: Floats, rows: int, degree: int, intercept: bool) -> Flo
     terms = np.empty((len(powers), features.shape[1]))
     by_power = dict(zip(powers, terms, strict=True))
     for power, term in by_power.items():
-        term[:] = by_power[power[:-1]] * scaled[power[-1]] if power[1:] else linear[power[0]]
+        if len(power) == 1:
+            term[:] = linear[power[0]]
+        else:
+            term[:] = by_power[power[:-1]] * scaled[power[-1]]
     return terms
 
 

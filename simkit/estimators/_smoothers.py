@@ -87,7 +87,8 @@ def _local_fit(
     data: TrainTest, bandwidth: NDArray[Any], kernel: str, if_empty: str, *, linear: bool
 ) -> Floats:
     X, X_test = inputs(data)
-    y, widths = responses(data, len(X)), _bandwidths(bandwidth)
+    y = responses(data, len(X))
+    widths = _bandwidths(bandwidth)
     one_of(kernel, _KERNELS, "kernel")
     one_of(if_empty, ("nearest", "nan"), "if_empty")
     rows, features = X.shape
@@ -101,20 +102,21 @@ def _local_fit(
         reach = widths[:, None] * (1 + 1e-15)
         windows[0] = columns[0].searchsorted(X_test[:, 0] - reach, side="left")
         windows[1] = columns[0].searchsorted(X_test[:, 0] + reach, side="right")
-    fits, scratch = np.empty(windows.shape[1:]), empty_scratch(rows, features if linear else 0)
+    fits = np.empty(windows.shape[1:])
+    scratch = empty_scratch(rows, features if linear else 0)
     smooth(columns, X_test, widths, _KERNELS[kernel], windows, scratch, fits)
     empty = np.isnan(fits)
     if if_empty == "nearest" and empty.any():
-        lonely = empty.any(axis=0)
-        fits[:, lonely] = np.where(
-            empty[:, lonely], _nearest_response(columns, X_test[lonely]), fits[:, lonely]
-        )
+        uncovered = empty.any(axis=0)  # The test points with no neighbour at some bandwidth.
+        nearest = _nearest_response(columns, X_test[uncovered])
+        fits[:, uncovered] = np.where(empty[:, uncovered], nearest, fits[:, uncovered])
     return fits
 
 
 def _nearest_response(columns: Floats, points: Floats) -> Floats:
     """Take the Gaussian kernel's limit, in which only the nearest points have weight."""
-    rows, fits = columns.shape[1], np.empty((1, len(points)))
+    rows = columns.shape[1]
+    fits = np.empty((1, len(points)))
     windows = np.empty((2, *fits.shape), np.intp)
     windows[0], windows[1] = 0, rows
     smooth(columns, points, np.array([1e-150]), GAUSSIAN, windows, empty_scratch(rows, 0), fits)

@@ -61,13 +61,17 @@ def _binned(values: Floats, centre: float, spread: float) -> tuple[Floats, Integ
 @kernel()
 def _order_statistic(ordered: Floats, starts: Integers, rank: int) -> float:
     """Find the value of a rank, counted from 0, by Hoare's selection within its bin."""
-    found, step = 0, BINS // 2
+    bin_index = 0
+    step = BINS // 2
     while step:
-        found += step if starts[found + step] <= rank else 0
+        bin_index += step if starts[bin_index + step] <= rank else 0
         step //= 2
-    first, last = starts[found], starts[found + 1] - 1
+    first = starts[bin_index]
+    last = starts[bin_index + 1] - 1
     while first < last:
-        pivot, i, j = ordered[rank], first, last
+        pivot = ordered[rank]
+        i = first
+        j = last
         while i <= j:
             while ordered[i] < pivot:
                 i += 1
@@ -76,7 +80,10 @@ def _order_statistic(ordered: Floats, starts: Integers, rank: int) -> float:
             if i <= j:
                 ordered[i], ordered[j] = ordered[j], ordered[i]
                 i, j = i + 1, j - 1
-        first, last = (i if j < rank else first), (j if rank < i else last)
+        if j < rank:
+            first = i
+        if rank < i:
+            last = j
     return float(ordered[rank])
 
 
@@ -143,7 +150,9 @@ def limits(
         for j in range(len(tails)):
             for side in range(2):
                 z = -tails[j, 1] if side else tails[j, 1]
-                probability = 1 - tails[j, 0] if side != (kind == BASIC) else tails[j, 0]
+                # The basic interval reflects the draws, so each limit comes from the other tail.
+                upper_tail = side == 0 if kind == BASIC else side == 1
+                probability = 1 - tails[j, 0] if upper_tail else tails[j, 0]
                 if kind == BCA:
                     probability = _bca_probability(z, z0, acceleration)
                 if missing or kind == STUDENTIZED:

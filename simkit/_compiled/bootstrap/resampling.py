@@ -34,7 +34,8 @@ def digits_per_word(n: int) -> tuple[int, Word]:
 
 
 @kernel()
-def _peel_two(word: Word, radix: Word, flat: Rows, at: Word) -> tuple[Word, Word]:
+def _write_two_digits(word: Word, radix: Word, flat: Rows, at: Word) -> tuple[Word, Word]:
+    """Write a word's next two digits at `at`. Return the rest of the word, and the next place."""
     flat[at], word = wide_product(word, radix)
     flat[at + Word(1)], word = wide_product(word, radix)
     return word, at + Word(2)
@@ -45,18 +46,21 @@ def independent_rows(rows: Rows, n: int, seed: int, stream: int, store: NDArray[
     """Fill each line of `rows` with independent indices below n."""
     state = restored(store, seed, stream)
     digits, bound = digits_per_word(n)
-    threshold, size, radix = rejected_below(bound), rows.shape[1], Word(n)
+    threshold = rejected_below(bound)
+    size = rows.shape[1]
+    radix = Word(n)
     words, left = size // digits, size % digits
-    flat, at = rows.reshape(-1), Word(0)
+    flat = rows.reshape(-1)
+    at = Word(0)
     for _ in range(len(rows)):
         for _ in range(words):
             word, state = next_even_word(state, bound, threshold)
-            word, at = _peel_two(word, radix, flat, at)
+            word, at = _write_two_digits(word, radix, flat, at)
             if digits > 2:  # Unrolled: a loop this short costs as much as its body.
-                word, at = _peel_two(word, radix, flat, at)
+                word, at = _write_two_digits(word, radix, flat, at)
             if digits > 4:
-                word, at = _peel_two(word, radix, flat, at)
-                word, at = _peel_two(word, radix, flat, at)
+                word, at = _write_two_digits(word, radix, flat, at)
+                word, at = _write_two_digits(word, radix, flat, at)
         if left:
             word, state = next_even_word(state, bound, threshold)
             for _ in range(left):
@@ -69,7 +73,8 @@ def independent_rows(rows: Rows, n: int, seed: int, stream: int, store: NDArray[
 def distinct_rows(rows: Rows, n: int, seed: int, stream: int, store: NDArray[Word]) -> None:
     """Fill each line with indices drawn without replacement, by the first steps of a shuffle."""
     state = restored(store, seed, stream)
-    pool, picks = np.arange(n), np.empty(rows.shape[1], np.intp)
+    pool = np.arange(n)
+    picks = np.empty(rows.shape[1], np.intp)
     for line in range(len(rows)):
         for at in range(len(picks)):
             offset, state = next_below(state, n - at)
@@ -94,7 +99,9 @@ def block_rows(
 ) -> None:
     """Fill each line with runs of indices that begin below `starts` and wrap around at n."""
     state = restored(store, seed, stream)
-    size, run, log_continue = rows.shape[1], int(length), np.log1p(-1 / length)
+    size = rows.shape[1]
+    run = int(length)
+    log_continue = np.log1p(-1 / length)
     for line in range(len(rows)):
         at = 0
         while at < size:
@@ -118,7 +125,8 @@ def rows_without(order: Rows, start: int, gone: int, count: int) -> Rows:
         gap = start + line * gone
         for at in range(gap):
             rows[line, at] = order[at]
-        after, rest = rows[line, gap:], order[gap + gone :]
+        after = rows[line, gap:]
+        rest = order[gap + gone :]
         for at in range(len(rest)):
             after[at] = rest[at]
     return rows
@@ -133,15 +141,20 @@ def resampled_means(values: Floats, size: int, count: int, seed: int, stream: in
     """
     n = len(values)
     digits, bound = digits_per_word(n)
-    threshold, state = rejected_below(bound), seeded(seed, stream)
-    table, each = values, 1
+    threshold = rejected_below(bound)
+    state = seeded(seed, stream)
+    table = values
+    per_lookup = 1
     if n <= PAIRED_UP_TO:
-        table, each = np.empty(n * n), 2
+        table = np.empty(n * n)
+        per_lookup = 2
         for i in range(n):
             for j in range(n):
                 table[Word(i * n + j)] = values[i] + values[j]
-    radix, words, left = Word(len(table)), size // digits, size % digits
-    last_lookups, odd = left // each, left % each
+    radix = Word(len(table))
+    words = size // digits
+    left = size % digits
+    last_lookups, odd = left // per_lookup, left % per_lookup
     means = np.empty(count)
     for line in range(count):
         total = 0.0

@@ -52,16 +52,21 @@ def row_deviations(values: Floats, rows: Integers, of_squares: bool) -> Floats:
 
     Measuring from one of the line's own values avoids cancellation, whatever the others are.
     """
-    size, sums = rows.shape[1], np.empty(len(rows))
+    size = rows.shape[1]
+    sums = np.empty(len(rows))
     for line in range(len(rows)):
-        origin, total, squares = values[rows[line, 0]], 0.0, 0.0
+        origin = values[rows[line, 0]]
+        total = 0.0
+        squares = 0.0
         for i in range(size):
             deviation = minus(values[np.uint64(rows[line, i])], origin)
             total += deviation
             squares += deviation * deviation
         sums[line] = squares - total * total / size
         if of_squares:
-            mean, variance, squares = origin + total / size, sums[line] / size, 0.0
+            mean = origin + total / size
+            variance = sums[line] / size
+            squares = 0.0
             for i in range(size):
                 squares += (minus(values[np.uint64(rows[line, i])], mean) ** 2 - variance) ** 2
             sums[line] = squares
@@ -87,7 +92,8 @@ def resampled_quantiles(
     upper rank exceeds it by more than g with probability `beyond[., g]`. It is the least of
     `above` values, which gives the rare longer gaps in closed form.
     """
-    state, quantiles = seeded(seed, stream), np.empty(count)
+    state = seeded(seed, stream)
+    quantiles = np.empty(count)
     for line in range(count):
         uniform, state = next_uniform(state)
         at = np.uint64(guide[np.uint64(int(uniform * len(guide)))])
@@ -97,6 +103,7 @@ def resampled_quantiles(
         quantiles[line] = low = ordered[np.uint64(rank)]
         if fraction > 0:
             uniform, state = next_uniform(state)
+            # Comparisons are added, since a branch on a random number is often mispredicted.
             for gap in range(TABULATED_GAPS):
                 rank += uniform < beyond[at, gap]
             if uniform < beyond[at, TABULATED_GAPS - 1]:
@@ -109,10 +116,12 @@ def resampled_quantiles(
 @kernel()
 def quantiles_without_each(values: Floats, ordered: Floats, rank: int, fraction: float) -> Floats:
     """Return the quantile of the rest for each value: those above it move down one rank."""
-    quantiles, upper = np.empty(len(values)), min(rank + 1, len(values) - 2)
+    quantiles = np.empty(len(values))
+    upper = min(rank + 1, len(values) - 2)
     for i, value in enumerate(values):
-        low = ordered[rank + (value <= ordered[rank])]
-        quantiles[i] = low + fraction * (ordered[upper + (value <= ordered[upper])] - low)
+        low = ordered[rank + 1] if value <= ordered[rank] else ordered[rank]
+        high = ordered[upper + 1] if value <= ordered[upper] else ordered[upper]
+        quantiles[i] = low + fraction * (high - low)
     return quantiles
 
 

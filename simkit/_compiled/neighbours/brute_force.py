@@ -49,26 +49,31 @@ def search_table(
 ) -> None:
     """Find the neighbours of the queries from `first` on, given their keys in padded rows.
 
-    Deal a row into groups. The k-th least of the groups' minima is at least the k-th least key, and
-    with several times k groups it is little more: one vector pass gives a tight limit.
+    Each row of keys is split into groups. The k-th least of the groups' minima is at least the k-th
+    least key, and with several times k groups it is little more. So one vector pass gives a tight
+    limit.
     """
-    k, width = out.shape[1], table.shape[1]
+    k = out.shape[1]
+    width = table.shape[1]
     groups = min(len(space.X), (4 * k + LANES - 1) // LANES * LANES)
     minima = shortlist.keys
     for offset in range(len(table)):
-        query, keys = first + offset, table[offset]
+        query = first + offset
+        keys = table[offset]
         for i in range(groups):
             minima[i] = keys[i]
         for start in range(groups, width, groups):
-            hand = keys[start : start + groups]
-            for i in range(len(hand)):
-                minima[i] = min(minima[i], hand[i])
+            stretch = keys[start : start + groups]
+            for i in range(len(stretch)):
+                minima[i] = min(minima[i], stretch[i])
         slack = growth, margins[query]
-        limit, count = limit_for(minima, groups, k, slack), 0
+        limit = limit_for(minima, groups, k, slack)
+        count = 0
         for start in range(0, width, LANES):
             wanted = lanes_at_most(keys, start, limit)
             while wanted:
                 row, place = np.uintp(start + lowest_bit(wanted)), np.uintp(count)
-                shortlist.keys[place], shortlist.rows[place] = keys[row], row
+                shortlist.keys[place] = keys[row]
+                shortlist.rows[place] = row
                 wanted, count = wanted & (wanted - 1), count + 1
         finish(space, query, shortlist, count, slack, out[query])

@@ -1,4 +1,4 @@
-"""The definition of nearer: by distance in double precision, and then by lot.
+"""The definition of nearer: by distance in double precision, and then by a random number.
 
 Searches work with cheaper approximations, and come here wherever those cannot tell. So every
 search gives the same neighbours, whatever the algorithm and however many are wanted.
@@ -30,7 +30,7 @@ class Space(NamedTuple):
 
 
 @kernel(_nrt=False)
-def lot(seed: int, query: int, item: int) -> int:
+def tie_breaker(seed: int, query: int, item: int) -> int:
     """Return 52 random bits for a query and an item: SplitMix64, read at their position."""
     position = (np.uint64(query) << np.uint64(32)) + np.uint64(item)
     word = np.uint64(seed) + position * np.uint64(0x9E3779B97F4A7C15)
@@ -50,7 +50,9 @@ def include(total: float, gap: float, norm: int) -> float:
 @kernel(_nrt=False, forceinline=True)
 def _distance(space: Space, query: int, row: int) -> float:
     # Subtracting first keeps points that mirror each other about the query exactly tied.
-    x, z, factor = space.X[np.uintp(row)], space.queries[np.uintp(query)], space.factor
+    x = space.X[np.uintp(row)]
+    z = space.queries[np.uintp(query)]
+    factor = space.factor
     total = 0.0
     for i in range(len(x)):
         if len(factor) == 1:
@@ -102,11 +104,11 @@ def _replace_farthest(heap: Floats, size: int, entry: tuple[float, float, float]
 
 @kernel(_nrt=False)
 def settle(space: Space, query: int, rows: NDArray[Any], heap: Floats, out: NDArray[Any]) -> None:
-    """Fill `out` with the nearest of `rows`, in order, through a heap of (distance, lot, row)."""
+    """Fill `out` with the nearest of `rows`, in order, through a heap of (distance, tie, row)."""
     for place in range(len(out)):
         heap[place, 0] = np.inf
     for row in rows:
-        drawn = lot(space.seed, space.first + query, row)
+        drawn = tie_breaker(space.seed, space.first + query, row)
         entry = _distance(space, query, row), float(drawn), float(row)
         if entry < _entry(heap, 0):
             _replace_farthest(heap, len(out), entry)

@@ -57,7 +57,9 @@ def build_tree(points: Floats) -> Tree:
 @kernel(_nrt=False)
 def _split(points: Floats, rows: Integers, sample: Floats) -> int:
     """Partition `rows` near the median of their widest feature, and return where."""
-    step, feature, widest = len(rows) // _SAMPLE, 0, 0.0
+    step = len(rows) // _SAMPLE
+    feature = 0
+    widest = 0.0
     for candidate in range(points.shape[1]):
         spread = 0.0
         for i in range(_SAMPLE - 1):
@@ -67,13 +69,16 @@ def _split(points: Floats, rows: Integers, sample: Floats) -> int:
     values = points[:, feature]
     for i in range(_SAMPLE):
         sample[i] = values[rows[i * step]]
-    cut, best = 0.0, 2 * _SAMPLE
+    cut = 0.0
+    best = 2 * _SAMPLE
     for value in sample:
         imbalance = -_SAMPLE
         for other in sample:
-            imbalance += 2 * (other < value)
+            imbalance += 2 if other < value else 0
         if abs(imbalance) < best or (abs(imbalance) == best and value > cut):
-            cut, best = value, abs(imbalance)
+            cut = value
+            best = abs(imbalance)
+    # This partition adds its comparisons, since branches on the data would be mispredicted.
     below = 0
     for i in range(len(rows)):
         row = rows[i]
@@ -95,12 +100,14 @@ def _grow(points: Floats, tree: Tree, sample: Floats) -> None:
             middle = start + _split(points, rows[start:stop], sample)
             nodes[count, 0], nodes[count, 1] = start, middle
             nodes[count + 1, 0], nodes[count + 1, 1] = middle, stop
-            nodes[node, 2], count = count, count + 2
+            nodes[node, 2] = count
+            count = count + 2
         node += 1
     for node in range(count - 1, -1, -1):
         child = nodes[node, 2]
         for feature in range(points.shape[1]):
-            low, high = np.inf, -np.inf
+            low = np.inf
+            high = -np.inf
             if child:
                 low = min(boxes[child, feature, 0], boxes[child + 1, feature, 0])
                 high = max(boxes[child, feature, 1], boxes[child + 1, feature, 1])
@@ -145,19 +152,27 @@ def _search(
     keys: Integers,
     out: Integers,
 ) -> int:
-    k, leaves = out.shape[1], 0
+    k = out.shape[1]
+    leaves = 0
     for query in range(len(points)):
-        point, count, limit, crowded = points[query], 0, NO_LIMIT, k + k // 2
+        point = points[query]
+        count = 0
+        limit = NO_LIMIT
+        crowded = k + k // 2
         stack[0, 0], stack[0, 1], depth = 0, 0, 1
         while depth:
             depth -= 1
             if stack[depth, 1] > limit:
                 continue
             node = stack[depth, 0]
-            start, stop, child = tree.nodes[node, 0], tree.nodes[node, 1], tree.nodes[node, 2]
+            start = tree.nodes[node, 0]
+            stop = tree.nodes[node, 1]
+            child = tree.nodes[node, 2]
             if child:
                 first = _box_key(tree.boxes[child], point, space.norm)
                 second = _box_key(tree.boxes[child + 1], point, space.norm)
+                # The farther child is pushed first, so that the nearer is searched first. Adding
+                # the comparison chooses the child without a branch that would be mispredicted.
                 stack[depth, 0], stack[depth, 1] = child + (first <= second), max(first, second)
                 depth += 1
                 stack[depth, 0], stack[depth, 1] = child + (first > second), min(first, second)
@@ -167,9 +182,11 @@ def _search(
             if leaves > allowance * (query + _GRACE):
                 return query
             measure(tree.columns, start, point, space.norm, totals, keys)
-            wanted = lanes_at_most(keys, 0, limit) & ~(-2 << (stop - start - 1))
+            in_leaf = ~(-2 << (stop - start - 1))  # One bit for each of its points, up to all 64.
+            wanted = lanes_at_most(keys, 0, limit) & in_leaf
             while wanted:
-                lane, place = lowest_bit(wanted), np.uintp(count)
+                lane = lowest_bit(wanted)
+                place = np.uintp(count)
                 shortlist.keys[place] = keys[lane]
                 shortlist.rows[place] = tree.rows[np.uintp(start + lane)]
                 wanted, count = wanted & (wanted - 1), count + 1

@@ -50,10 +50,16 @@ def sort_lanes(typing: Any, keys: Any, start: Any) -> Any:
                 partners = [lane ^ flip for lane in range(LANES)]
                 others = builder.shuffle_vector(values, values, _VECTOR(partners))
                 less = builder.icmp_signed("<", values, others)
+                # Of each pair, the lower lane takes the lesser value. A shuffle numbers the lanes
+                # of its second vector, which has the greater values, from LANES on.
+                sources = [
+                    lane + LANES if lane > partner else lane
+                    for lane, partner in enumerate(partners)
+                ]
                 values = builder.shuffle_vector(
                     builder.select(less, values, others),
                     builder.select(less, others, values),
-                    _VECTOR([lane + LANES * (lane > other) for lane, other in enumerate(partners)]),
+                    _VECTOR(sources),
                 )
         builder.store(values, address, align=4)
 

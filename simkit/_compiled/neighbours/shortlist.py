@@ -55,7 +55,8 @@ def measure(
     for i in range(len(totals)):
         totals[i] = 0.0
     for feature in range(len(point)):
-        column, coordinate = columns[feature, start:], point[feature]
+        column = columns[feature, start:]
+        coordinate = point[feature]
         for i in range(len(totals)):
             totals[i] = include(totals[i], column[i] - coordinate, norm)
     for i in range(len(totals)):
@@ -80,11 +81,13 @@ def limit_for(keys: Integers, count: int, k: int, slack: Slack) -> int:
     if k == 1:
         high = low
     while within > k + k // 8 + 1 and low < high:
-        middle, found = (low + high) >> 1, 0
+        middle = (low + high) >> 1
+        at_most_middle = 0
         for start in range(0, count, LANES):
-            found += count_bits(lanes_at_most(keys, start, middle))
-        if found >= k:
-            high, within = np.int32(middle), found
+            at_most_middle += count_bits(lanes_at_most(keys, start, middle))
+        if at_most_middle >= k:
+            high = np.int32(middle)
+            within = at_most_middle
         else:
             low = np.int32(middle + 1)
     return int(_reach(high, slack))
@@ -94,12 +97,14 @@ def limit_for(keys: Integers, count: int, k: int, slack: Slack) -> int:
 def trim(shortlist: Shortlist, count: int, k: int, slack: Slack) -> tuple[int, int]:
     """Drop candidates that cannot be among the `k` nearest. Return the new count, and the limit."""
     keys, rows = shortlist.keys, shortlist.rows
-    limit, kept = limit_for(keys, count, k, slack), 0
+    limit = limit_for(keys, count, k, slack)
+    kept = 0
     for start in range(0, count, LANES):
         wanted = lanes_at_most(keys, start, limit)
         while wanted:
             source, target = np.uintp(start + lowest_bit(wanted)), np.uintp(kept)
-            keys[target], rows[target] = keys[source], rows[source]
+            keys[target] = keys[source]
+            rows[target] = rows[source]
             wanted, kept = wanted & (wanted - 1), kept + 1
     return kept, limit
 
@@ -109,7 +114,9 @@ def _sort(shortlist: Shortlist, count: int) -> None:
     """Sort by all but the keys' low bits: in runs of 64, which are then merged."""
     source, target = shortlist.ranked[0], shortlist.ranked[1]
     for start in range(0, count, LANES):
-        keys, rows, run = shortlist.keys[start:], shortlist.rows[start:], source[start:]
+        keys = shortlist.keys[start:]
+        rows = shortlist.rows[start:]
+        run = source[start:]
         size = np.int32(min(LANES, count - start))
         for lane in range(LANES):
             keys[lane] = (keys[lane] if np.int32(lane) < size else PADDING) & ~_LANE | lane
@@ -125,6 +132,7 @@ def _sort(shortlist: Shortlist, count: int) -> None:
                 first = source[np.uintp(left)] if left < middle else PADDING << 32
                 second = source[np.uintp(right)] if right < stop else PADDING << 32
                 target[np.uintp(place)] = min(first, second)
+                # Adding the comparisons avoids a branch that would be mispredicted half the time.
                 left, right = left + (first < second), right + (second < first)
         source, target, width = target, source, 2 * width
     for i in range(count):

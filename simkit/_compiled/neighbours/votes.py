@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._compiled.jit import kernel
-from simkit._compiled.neighbours.exact_order import Floats, lot
+from simkit._compiled.neighbours.exact_order import Floats, tie_breaker
 
 Indices = NDArray[np.intp]
 
@@ -25,15 +25,18 @@ def running_votes(
 ) -> None:
     """Write the class with most votes among the first k neighbours, for each k and query.
 
-    A class stands on its tally, then on a lot drawn with its latest vote. Lots belong to ranks,
-    not to classes, so renaming the labels renames the predictions and changes nothing else.
+    Classes are ranked by their tally, and then by a random number drawn with their latest vote.
+    Those numbers belong to the ranks of the neighbours and not to the classes, so renaming the
+    labels renames the predictions and changes nothing else.
     """
     for query in range(len(nearest)):
-        rows, best, leader = nearest[query], 0, np.uintp(0)
+        rows = nearest[query]
+        best = 0
+        leader = np.uintp(0)
         for rank in range(len(rows)):
             choice = np.uintp(classes[np.uint32(rows[rank])])
             tallies[choice] += 1
-            standing = tallies[choice] << 32 | lot(seed, first + query, rank) >> 20
+            standing = tallies[choice] << 32 | tie_breaker(seed, first + query, rank) >> 20
             leaders[rank] = leader = choice if standing > best else leader
             best = max(best, standing)
         for level in range(len(k)):
@@ -52,7 +55,8 @@ def running_means(
 ) -> None:
     """Write the mean response of the first k neighbours, for each k and query."""
     for query in range(len(nearest)):
-        rows, total = nearest[query], 0.0
+        rows = nearest[query]
+        total = 0.0
         for rank in range(len(rows)):
             sums[rank] = total = total + y[np.uint32(rows[rank])]
         for level in range(len(k)):

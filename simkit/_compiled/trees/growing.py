@@ -40,6 +40,10 @@ NODE = np.dtype(
 def _partition(
     source: Array, target: Array, start: Any, middle: Any, stop: Any, goes_left: Array
 ) -> None:
+    """Copy the rows that go left to `start` and the rest to `middle`, keeping their order.
+
+    The flags are added to the positions, since a branch on them would often be mispredicted.
+    """
     left, right = start, middle
     for i in range(start, stop):
         row = source[i]
@@ -51,6 +55,7 @@ def _partition(
 
 @kernel(inline="always")
 def _between(below: float, above: float) -> float:
+    """Return a threshold that parts two values. That of adjacent floats could round up."""
     middle = below / 2 + above / 2
     return middle if below <= middle < above else below
 
@@ -74,9 +79,12 @@ def grow(
     features, n = columns.shape
     # Even and odd depths take turns with two copies of the orders.
     orders = np.empty((2, features, n + 1), np.uint32)
-    weights, codes, sample_size = np.empty(n), np.empty(n, np.uint32), 0.0
+    weights = np.empty(n)
+    codes = np.empty(n, np.uint32)
+    sample_size = 0.0
     for row in range(n):
-        weights[row], codes[row] = counts[row], y[row] if classes else 0
+        weights[row] = counts[row]
+        codes[row] = y[row] if classes else 0
         sample_size += counts[row]
     present = np.uint64(0)
     for feature in range(features):
@@ -113,18 +121,21 @@ def _split_all(
     """
     residuals, in_plane, gains, goes_left, in_node, on_right, by_feature = scratch
     max_depth, leaf, sample_size = limits
-    features, classes, state = len(columns), len(in_node), seeded(seed, 0)
+    features = len(columns)
+    classes = len(in_node)
+    state = seeded(seed, 0)
     pending, size = 1, 1
     while pending:
         pending -= 1
-        node, start = tree[waiting[pending, 0]], waiting[pending, 1]
+        node = tree[waiting[pending, 0]]
+        start = waiting[pending, 1]
         stop, depth = waiting[pending, 2], waiting[pending, 3]
         here, below = orders[depth & ONE], orders[~depth & ONE]
         node["left"], node["feature"], node["threshold"], node["gain"] = 0, 0, 0.0, 0.0
         if classes:
-            luck, state = next_uniform(state)
+            uniform, state = next_uniform(state)
             total, value, spread = count_classes(
-                here[0], start, stop, codes, weights, in_node, luck
+                here[0], start, stop, codes, weights, in_node, uniform
             )
         else:
             total, value, spread = centre(here[0], start, stop, y, weights, residuals)
@@ -135,17 +146,19 @@ def _split_all(
             centre_corners(here[0], start, stop, codes, weights, in_node, total, in_plane)
 
         # One turn for each feature, and a last that restores the gains of the winner.
-        best, feature = -1.0, 0
+        best = -1.0
+        feature = 0
         for turn in range(features + 1):
             feature = turn
             if turn == features:
                 if best < 0:
                     break
-                luck, state = next_uniform(state)
-                feature = any_best(by_feature, 0, features, best, luck)
+                uniform, state = next_uniform(state)
+                feature = any_best(by_feature, 0, features, best, uniform)
                 for i in range(start, stop):
                     gains[i] = -1.0
-            rows, column = here[feature], columns[feature]
+            rows = here[feature]
+            column = columns[feature]
             if classes > len(CORNERS):
                 by_feature[feature] = gini_gains(
                     rows, start, stop, column, weights, codes, in_node, on_right, total, leaf, gains
@@ -162,9 +175,10 @@ def _split_all(
         if best < 0:
             continue
 
-        rows, column = here[feature], columns[feature]
-        luck, state = next_uniform(state)
-        middle = np.uint64(any_best(gains, start, stop - ONE, by_feature[feature], luck) + 1)
+        rows = here[feature]
+        column = columns[feature]
+        uniform, state = next_uniform(state)
+        middle = np.uint64(any_best(gains, start, stop - ONE, by_feature[feature], uniform) + 1)
         node["left"], node["feature"] = size, feature
         node["threshold"] = _between(column[rows[middle - ONE]], column[rows[middle]])
         node["gain"] = best * total / sample_size * spread * spread

@@ -17,21 +17,25 @@ def collapse_points(tree: Array) -> Array:
     A branch collapses at the largest mean gain of a connected set of splits that includes its
     top. Averaging the splits that outlast the mean so far reaches that in a few rounds.
     """
-    points, waiting = np.zeros(len(tree)), np.empty(len(tree), np.uint32)
+    points = np.zeros(len(tree))
+    waiting = np.empty(len(tree), np.uint32)
     for top in range(len(tree) - 1, -1, -1):
-        points[top], waiting[0] = tree[top]["gain"], top
+        points[top] = tree[top]["gain"]
+        waiting[0] = top
         while tree[top]["left"]:
-            seen, found, total = 0, 1, 0.0
-            while seen < found:
+            seen = 0
+            queued = 1
+            total = 0.0
+            while seen < queued:
                 node = tree[waiting[seen]]
                 seen, total = seen + 1, total + node["gain"]
                 for child in range(node["left"], node["left"] + 2):
                     if points[child] > points[top]:
-                        waiting[found] = child
-                        found += 1
-            if not total / found > points[top]:
+                        waiting[queued] = child
+                        queued += 1
+            if not total / queued > points[top]:
                 break
-            points[top] = total / found
+            points[top] = total / queued
     for index in range(len(tree)):
         left = tree[index]["left"]
         if left:
@@ -56,7 +60,8 @@ def add_losses(
     """
     first = np.searchsorted(penalties, collapse_points(tree))
     for row in held_out:
-        index, until = 0, len(penalties)
+        index = 0
+        until = len(penalties)
         while until:
             node = tree[index]
             if first[index] < until:
@@ -65,4 +70,5 @@ def add_losses(
                 changes[first[index]] += loss
                 changes[until] -= loss
                 until = first[index]
+            # The right child follows the left, and adding the comparison avoids a branch.
             index = node["left"] + (columns[node["feature"], row] > node["threshold"])

@@ -18,17 +18,24 @@ def predict(tree: Array, columns: Array) -> Array:
     """
     count = columns.shape[1]
     values = np.empty(count)
-    points, spare = np.arange(count).astype(np.uint32), np.empty(count, np.uint32)
+    points = np.arange(count).astype(np.uint32)
+    spare = np.empty(count, np.uint32)
     starts, stops = np.zeros(len(tree), np.uint64), np.zeros(len(tree), np.uint64)
     stops[0] = count
     for index in range(len(tree)):
-        node, start, stop = tree[index], starts[index], stops[index]
-        left, threshold, value = node["left"], node["threshold"], node["value"]
+        node = tree[index]
+        start = starts[index]
+        stop = stops[index]
+        left = node["left"]
+        threshold = node["threshold"]
+        value = node["value"]
         if not left:
             for i in range(start, stop):
                 values[points[i]] = value
             continue
-        column, middle, moved = columns[node["feature"]], start, np.uint64(0)
+        column = columns[node["feature"]]
+        middle = start
+        moved = np.uint64(0)
         for i in range(start, stop):
             point = points[i]
             points[middle] = spare[moved] = point

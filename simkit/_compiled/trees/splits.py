@@ -28,12 +28,16 @@ and is much quicker to scan."""
 
 
 @kernel(inline="always")
-def any_best(scores: Array, start: Any, stop: Any, best: float, luck: float) -> Any:
-    """Return one of the positions that tie for `best`, each for an equal range of `luck`."""
-    least, ties = best * TIED - NEGLIGIBLE, 0
+def any_best(scores: Array, start: Any, stop: Any, best: float, uniform: float) -> Any:
+    """Return one of the positions that tie for `best`, each for an equal range of `uniform`."""
+    # Both loops add their comparisons, which lets them run without branches.
+    least = best * TIED - NEGLIGIBLE
+    ties = 0
     for i in range(start, stop):
         ties += scores[i] >= least
-    skipped, seen, position = int(luck * ties), 0, np.int64(start)
+    skipped = int(uniform * ties)
+    seen = 0
+    position = np.int64(start)
     for i in range(start, stop):
         seen += scores[i] >= least
         position += seen <= skipped
@@ -48,7 +52,10 @@ def centre(
 
     Working from one of the node's own values keeps every digit, whatever the scale of `y`.
     """
-    origin, total, shift, spread = y[rows[start]], 0.0, 0.0, 0.0
+    origin = y[rows[start]]
+    total = 0.0
+    shift = 0.0
+    spread = 0.0
     for i in range(start, stop):
         row = rows[i]
         total += weights[row]
@@ -63,7 +70,7 @@ def centre(
 
 @kernel(inline="always")
 def count_classes(
-    rows: Array, start: Any, stop: Any, codes: Array, weights: Array, in_node: Array, luck: float
+    rows: Array, start: Any, stop: Any, codes: Array, weights: Array, in_node: Array, uniform: float
 ) -> tuple[float, float, float]:
     """Return a node's weight, its commonest class and 0 if it is pure, else 1."""
     for code in range(len(in_node)):
@@ -74,7 +81,7 @@ def count_classes(
         total += weights[row]
         in_node[codes[row]] += weights[row]
         most = max(most, in_node[codes[row]])
-    return total, float(any_best(in_node, 0, len(in_node), most, luck)), np.float64(most < total)
+    return total, float(any_best(in_node, 0, len(in_node), most, uniform)), np.float64(most < total)
 
 
 @kernel(inline="always")
@@ -113,10 +120,15 @@ def squared_error_gains(
 
     Complex residuals are points of a plane.
     """
-    right, residual, best = 0.0, 0.0, -1.0
-    i, lowest, value = stop - ONE, column[rows[start]], column[rows[stop - ONE]]
+    right = 0.0
+    residual = 0.0
+    best = -1.0
+    i = stop - ONE
+    lowest = column[rows[start]]
+    value = column[rows[stop - ONE]]
     while value > lowest:
-        row, above = rows[i], value
+        row = rows[i]
+        above = value
         i -= ONE
         value = column[rows[i]]
         right += weights[row]
@@ -152,13 +164,20 @@ def gini_gains(
     for code in range(len(in_node)):
         on_right[code] = 0.0
         node_square += in_node[code] * in_node[code]
-    right, right_square, product, best = 0.0, 0.0, 0.0, -1.0
-    i, lowest, value = stop - ONE, column[rows[start]], column[rows[stop - ONE]]
+    right = 0.0
+    right_square = 0.0
+    product = 0.0
+    best = -1.0
+    i = stop - ONE
+    lowest = column[rows[start]]
+    value = column[rows[stop - ONE]]
     while value > lowest:
-        row, above = rows[i], value
+        row = rows[i]
+        above = value
         i -= ONE
         value = column[rows[i]]
-        weight, code = weights[row], codes[row]
+        weight = weights[row]
+        code = codes[row]
         right += weight
         right_square += weight * (2 * on_right[code] + weight)
         product += weight * in_node[code]

@@ -4,7 +4,6 @@ numpy reads a table by position, so whatever turns two of them into arrays match
 """
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,10 @@ PLAIN = frozenset({np.ndarray, dict, float, int, bool, np.float64, np.int64, np.
 
 
 def is_from(value: object, library: str, *kinds: str) -> bool:
-    """Whether a value is of one of a library's types, which it cannot be before the import."""
+    """Whether a value is of one of a library's types.
+
+    If nobody has imported the library, the value cannot be, so simkit need not import it either.
+    """
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
 
@@ -40,6 +42,11 @@ def is_frame_or_series(value: object) -> bool:
     if type(value) in PLAIN:
         return False
     return is_frame(value) or is_labelled(value) or is_from(value, "polars", "Series")
+
+
+def is_numbered_from_zero(labels: Any) -> bool:
+    """Whether labels are just 0, 1, ..., as pandas gives to what was made from an array."""
+    return list(labels) == list(range(len(labels)))
 
 
 def column_names(value: Any) -> list[Any] | None:
@@ -66,7 +73,11 @@ def columns_of(frame: Any) -> dict[Any, Any]:
 
 
 def take_rows(values: Any, rows: NDArray[np.intp]) -> Any:
-    """Return a copy of some rows. pandas gets a new index, since repeated labels misalign."""
+    """Return a copy of some rows.
+
+    A pandas object gets a new index. A resample repeats rows, and arithmetic on repeated labels
+    would pair each row with all its copies.
+    """
     if isinstance(values, np.ndarray):
         return values.take(rows, axis=0)
     if is_labelled(values):
@@ -89,16 +100,19 @@ def positions_of(wanted: Sequence[Any], labels: Sequence[Any]) -> list[int] | No
     """Return where each wanted label is among `labels`, or None unless they match one to one."""
     if list(wanted) == list(labels):
         return list(range(len(labels)))
-    places = {label: position for position, label in enumerate(labels)}
-    if not len(wanted) == len(labels) == len(places) or places.keys() != set(wanted):
+    position_of = {label: position for position, label in enumerate(labels)}
+    labels_repeat = len(position_of) < len(labels)
+    if labels_repeat or len(wanted) != len(labels) or position_of.keys() != set(wanted):
         return None
-    return [places[label] for label in wanted]
+    return [position_of[label] for label in wanted]
 
 
 def in_column_order(table: Any, wanted: Sequence[Any] | None) -> Any:
     """Reorder a table that has the wanted columns. Anything else is returned as it is."""
-    names = None if wanted is None else column_names(table)
-    if wanted is None or names is None or names == list(wanted):
+    if wanted is None:
+        return table
+    names = column_names(table)
+    if names is None or names == list(wanted):
         return table
     positions = positions_of(wanted, names)
     if positions is None:
@@ -124,15 +138,17 @@ def match_columns(table: Any, wanted: Sequence[Any] | None, name: str, source: s
 
 def mismatch(labels: Sequence[Any], wanted: Sequence[Any], name: str, source: str) -> str:
     """Say why the names that `name` has cannot be matched with those of `source`."""
-    own, theirs = set(labels), set(wanted)
+    label_set, wanted_set = set(labels), set(wanted)
     faults = []
-    if lacking := [label for label in wanted if label not in own]:
+    if lacking := [label for label in wanted if label not in label_set]:
         faults.append(f"lacks {lacking!r:.200}")
-    if extra := [label for label in labels if label not in theirs]:
+    if extra := [label for label in labels if label not in wanted_set]:
         faults.append(f"has {extra!r:.200}, which {source} does not")
-    fault = " and ".join(faults) or f"a name is repeated in {list(labels)!r:.200}"
-    subject = "it " if faults else ""
-    return f"{name} is matched with {source} by name, but {subject}{fault}."
+    if faults:
+        reason = f"it {' and '.join(faults)}"
+    else:
+        reason = f"a name is repeated in {list(labels)!r:.200}"
+    return f"{name} is matched with {source} by name, but {reason}."
 
 
 def match_labels(value: Any, axes: Sequence[Any], name: str, source: str) -> Any:
@@ -144,44 +160,6 @@ def match_labels(value: Any, axes: Sequence[Any], name: str, source: str) -> Any
                 raise ValueError(mismatch(labels, wanted, name, source))
             value = value.take(positions, axis=axis)
     return value
-
-
-def check_row_order(values: Any, other: Any, name: str, other_name: str) -> None:
-    """Refuse two pandas objects that have the same row labels in different orders.
-
-    One may have been sorted by accident or permuted by design, so neither reading is safe.
-    """
-    if not (is_labelled(values) and is_labelled(other)) or values.index.equals(other.index):
-        return
-    if len(values) != len(other) or Counter(values.index) != Counter(other.index):
-        return
-    if values.index.is_unique:
-        by_label = f"To pair the rows by label, use {name}.loc[{other_name}.index]"
-    else:
-        by_label = (
-            "Labels that repeat cannot pair the rows, so give each row its own before any "
-            "sorting, as pd.concat(..., ignore_index=True) does"
-        )
-    raise ValueError(
-        f"{name} and {other_name} have the same row labels in different orders. {by_label}; to "
-        f"pair them by position, use {name}.to_numpy()."
-    )
-
-
-def check_predicted_rows(prediction: Any, rows: Any, name: str) -> None:
-    """Refuse predictions that are labelled as the test rows are, but come in another order."""
-    if is_labelled(prediction) and not _has_default_index(prediction):
-        check_row_order(prediction, rows, "prediction", name)
-
-
-def _has_default_index(values: Any) -> bool:
-    """Whether pandas numbered the rows itself, so that their labels say nothing about them.
-
-    A Series that is made from an array has a RangeIndex. Shuffled labels that were sorted back
-    into 0 .. n - 1 are the same numbers, but in an ordinary Index.
-    """
-    index = values.index
-    return is_from(index, "pandas", "RangeIndex") and index.start == 0 and index.step == 1
 
 
 def check_single_feature(X_test: Any, X: Any) -> None:

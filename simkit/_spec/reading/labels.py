@@ -15,13 +15,15 @@ def misclassified(
 
     `labels` is the data's `field`. A label that only `trained_on` holds is still a label.
     """
+    # Integers and booleans are the usual labels, and cannot be missing or fractional.
     if predicted.dtype.kind in "biu" and labels.dtype.kind in "biu":
         if (predicted.dtype.kind == "b") != (labels.dtype.kind == "b"):
             _refuse_other_coding(predicted, labels, field, trained_on)
         return np.asarray(predicted != labels)
-    absent, unknown = _missing(predicted), _missing(labels)
-    if np.count_nonzero(absent) or np.count_nonzero(unknown):
-        predicted, labels, present = np.broadcast_arrays(predicted, labels, ~(absent | unknown))
+    no_prediction, no_label = _missing(predicted), _missing(labels)
+    if np.count_nonzero(no_prediction) or np.count_nonzero(no_label):
+        present = ~(no_prediction | no_label)
+        predicted, labels, present = np.broadcast_arrays(predicted, labels, present)
         wrong = np.full(predicted.shape, np.nan)
         wrong[present] = misclassified(predicted[present], labels[present], field, trained_on)
         return wrong
@@ -38,18 +40,22 @@ def misclassified(
 
 
 def _missing(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    if labels.dtype.kind == "f":
+        return np.asarray(np.isnan(labels))
     if labels.dtype.kind != "O":
-        return np.isnan(labels) if labels.dtype.kind == "f" else np.zeros(labels.shape, bool)
-    flags = [
-        type(label) is not str
-        and (label is None or is_from(label, "pandas.api.typing", "NAType") or label != label)
-        for label in labels.flat
-    ]
+        return np.zeros(labels.shape, bool)
+    # Most objects are strings, and testing for those first saves a call for each.
+    flags = [type(label) is not str and _is_missing(label) for label in labels.flat]
     return np.array(flags, bool).reshape(labels.shape)
 
 
+def _is_missing(label: Any) -> bool:
+    """Whether a label is None, pandas' NA, or NaN, which alone is unequal to itself."""
+    return label is None or is_from(label, "pandas.api.typing", "NAType") or bool(label != label)
+
+
 def _kind(labels: NDArray[Any]) -> type:
-    """Return str or bytes for text, neither of which ever equals any other label."""
+    """Return str, bytes, or object for anything else. Labels of two kinds are never equal."""
     first = labels.item(0)
     if isinstance(first, str):
         return str
@@ -101,7 +107,7 @@ def _refuse_fractions(predicted: NDArray[Any], labels: NDArray[Any], trained_on:
     # A whole number may be a class that these data happen to lack, so only fractions are judged.
     known = {*labels.ravel().tolist(), *np.asarray(trained_on).ravel().tolist()}
     if not known.issuperset(predicted[fractional].tolist()):
-        # No value in the message, so that a study groups these failures as one.
+        # The message names no value, so that a study groups these failures as one.
         raise ValueError(
             "error_rate needs labels, but prediction holds fractions that are not among the "
             "data's labels, as averages of labels and probabilities are. Combine classifiers with "

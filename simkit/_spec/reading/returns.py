@@ -38,23 +38,24 @@ def _is_row_of_outputs(index: Any) -> bool:
 
 
 def _by_output(results: Sequence[Any], axes: int) -> Any:
-    each = [named_outputs(result, axes - 1) for result in results]
-    if axes == 1 and any(isinstance(result, tuple) for result in each):
+    """Turn a list of results that name their outputs into a list for each output."""
+    entries = [named_outputs(result, axes - 1) for result in results]
+    if axes == 1 and any(isinstance(entry, tuple) for entry in entries):
         raise StudyError(
             "a list holds a tuple for each level or replicate, which does not say what its numbers "
             'are. Use a dict of outputs such as {"estimate": ..., "se": ...}, or an array.'
         )
-    named = [result for result in each if isinstance(result, Mapping)]
-    if not named:
+    first_named = next((entry for entry in entries if isinstance(entry, Mapping)), None)
+    if first_named is None:
         return results
-    for result in each:
-        if not isinstance(result, Mapping) or result.keys() != named[0].keys():
-            found = list(result) if isinstance(result, Mapping) else "no names"
+    for entry in entries:
+        if not isinstance(entry, Mapping) or entry.keys() != first_named.keys():
+            names = list(entry) if isinstance(entry, Mapping) else "no names"
             raise StudyError(
                 "the results for all levels or replicates must have the same outputs, but one has "
-                f"{list(named[0])} and another has {found}."
+                f"{list(first_named)} and another has {names}."
             )
-    return {name: [result[name] for result in named] for name in named[0]}
+    return {name: [entry[name] for entry in entries] for name in first_named}
 
 
 def holds_labels(value: Any) -> bool:
@@ -67,16 +68,24 @@ def holds_labels(value: Any) -> bool:
 
 
 def spread(value: Any, skip: int, counts: Sequence[int], name: str) -> NDArray[Any]:
-    """Return a swept output at its full shape, with `counts` levels after `skip` other axes."""
+    """Return a swept output at its full shape, with `counts` levels after `skip` other axes.
+
+    An output that is the same at all levels of a factor may have an axis of length 1 for it. A
+    single number needs no axes at all.
+    """
     array = np.asarray(value)
     if array.ndim == skip:
         array = array.reshape(array.shape + (1,) * len(counts))
-    found = array.shape[skip : skip + len(counts)]
-    if found == tuple(counts):
+    end = skip + len(counts)
+    lengths = array.shape[skip:end]
+    if lengths == tuple(counts):
         return array
-    if len(found) < len(counts) or any(f not in (1, c) for f, c in zip(found, counts, strict=True)):
+    fits = len(lengths) == len(counts) and all(
+        length in (1, count) for length, count in zip(lengths, counts, strict=True)
+    )
+    if not fits:
         raise _wrong_shape(name, counts, array.shape[skip:])
-    return np.broadcast_to(array, (*array.shape[:skip], *counts, *array.shape[skip + len(found) :]))
+    return np.broadcast_to(array, (*array.shape[:skip], *counts, *array.shape[end:]))
 
 
 def _wrong_shape(name: str, counts: Sequence[int], shape: tuple[int, ...]) -> StudyError:
@@ -104,15 +113,17 @@ def at_levels(
             return spread(value, 0, counts, name)[tuple(index)]
     if len(value) not in (1, counts[0]):
         raise _wrong_shape(name, counts, (len(value),))
+    # The first factor is indexed here, and the others by recursion.
     by_level = value.iloc if is_labelled(value) else value
-    later = dict(list(swept.items())[1:])
+    later_factors = dict(list(swept.items())[1:])
 
-    def at(position: int) -> Any:
-        return at_levels(by_level[position if len(value) > 1 else 0], later, index[1:], name)
+    def at_position(position: int) -> Any:
+        entry = by_level[position] if len(value) > 1 else by_level[0]
+        return at_levels(entry, later_factors, index[1:], name)
 
     if isinstance(index[0], slice):
-        return [at(position) for position in range(counts[0])]
-    return at(index[0])
+        return [at_position(position) for position in range(counts[0])]
+    return at_position(index[0])
 
 
 def _in_level_order(value: Any, swept: Mapping[str, NDArray[Any]]) -> Any:

@@ -118,7 +118,7 @@ def bootstrap(
     asked = wanted(tuple(B.tolist()), tuple(interval.tolist()), tuple(level.tolist()))
     samples = read(x, paired)
     scheme = scheme_for(resampling, samples.sizes, resample_size, block_length, convergence_rate)
-    bound = _bound(statistic, samples, quantile_level, ddof, vectorized)
+    bound = _bound_statistic(statistic, samples, quantile_level, ddof, vectorized)
     _check_combination(asked, scheme, bound, return_draws)
     # All that is random follows from this one number, whichever levels are asked for.
     generator = rng if isinstance(rng, np.random.Generator) else np.random.default_rng(rng)
@@ -134,11 +134,13 @@ def bootstrap(
         draws = [all_draws[:, :count] for count in asked.counts]
     errors, ends = _summarised(bound, scheme, asked, draws, seed)
     if "studentized" in asked.intervals:
-        own = None
+        error_function = None
         if standard_error is not None:
-            own = Function(standard_error, samples, vectorized, "standard_error", bound.labels)
-        found = studentized_limits(bound, own, scheme, asked, draws, inner_B, seed)
-        ends[:, :, :, np.equal(asked.intervals, "studentized")] = found[:, :, :, None]
+            error_function = Function(
+                standard_error, samples, vectorized, "standard_error", bound.labels
+            )
+        studentized = studentized_limits(bound, error_function, scheme, asked, draws, inner_B, seed)
+        ends[:, :, :, np.equal(asked.intervals, "studentized")] = studentized[:, :, :, None]
     if order_check is not None:  # It comes last, so that its calls cannot affect any draw.
         order_check.refuse_reordering(generator)
 
@@ -150,18 +152,17 @@ def bootstrap(
         "upper": _components_last(ends[:, :, 1], shape),
     }
     if return_bias:
-        centred = [values - np.c_[bound.estimate] for values in draws]
-        bias = np.array([values.mean(axis=1) for values in centred]).T
-        bias *= scheme.drawn[0] / scheme.sizes[0] / scheme.population_factor
+        bias = _bias(bound, scheme, draws)
         outputs["bootstrap_bias"] = _components_last(bias[:, :, None, None], shape)
     if return_draws:
         outputs["draws"] = _components_last(draws[0][:, None, None, None], shape)
     return outputs
 
 
-def _bound(
+def _bound_statistic(
     statistic: Any, samples: Samples, quantile_level: Any, ddof: Any, vectorized: bool | None
 ) -> Statistic:
+    """Bind the statistic to the data. Those of numpy's functions that have a name run compiled."""
     if quantile_level is not None and statistic != "quantile":
         raise ValueError(f"quantile_level needs statistic='quantile', not {statistic!r}.")
     if isinstance(statistic, str):
@@ -193,7 +194,7 @@ def _check_combination(asked: Wanted, scheme: Scheme, bound: Statistic, return_d
 
 
 def _warn_unless_finite(values: Any, where: str) -> None:
-    # No count in the message, so that a study groups these warnings as one.
+    # The message gives no count, so that a study groups these warnings as one.
     if not np.isfinite(values).all():
         message = f"The statistic is NaN or infinite on some {where}, so some outputs are too."
         warnings.warn(message, RuntimeWarning, stacklevel=4)
@@ -205,9 +206,9 @@ def _summarised(
     """Return standard errors by component and B, and limits also by side, interval and level."""
     estimates = bound.estimate
     bca = "bca" in asked.intervals
-    skews = accelerations(bound, scheme, seed) if bca else [0.0] * len(estimates)
-    if math.isnan(sum(skews)):
-        _warn_unless_finite(skews, "jackknife samples")
+    acceleration_of = accelerations(bound, scheme, seed) if bca else [0.0] * len(estimates)
+    if math.isnan(sum(acceleration_of)):
+        _warn_unless_finite(acceleration_of, "jackknife samples")
     errors = np.empty((len(estimates), len(draws), 1, 1))
     ends = np.empty((len(estimates), len(draws), 2, len(asked.kinds), len(asked.tails)))
     for component, estimate in enumerate(estimates):
@@ -216,10 +217,24 @@ def _summarised(
             if scheme.drawn != scheme.sizes:
                 line = estimate + scheme.scale * (line - estimate)
             errors[component, i, 0, 0] = limits(
-                line, estimate, skews[component], asked.kinds, asked.tails, ends[component, i]
+                line,
+                estimate,
+                acceleration_of[component],
+                asked.kinds,
+                asked.tails,
+                ends[component, i],
             )
     return errors, ends
 
 
+def _bias(bound: Statistic, scheme: Scheme, draws: list[Floats]) -> Floats:
+    """Return the mean of the draws less the estimate, by component and B, at the sample's size."""
+    estimates = np.array(bound.estimate)[:, None]
+    bias = np.array([(values - estimates).mean(axis=1) for values in draws]).T
+    bias *= scheme.drawn[0] / scheme.sizes[0] / scheme.population_factor
+    return bias
+
+
 def _components_last(values: Floats, shape: tuple[int, ...]) -> Any:
+    """Move the leading axis of components to the end, in the shape of the statistic."""
     return np.moveaxis(values, 0, -1).reshape(values.shape[1:] + shape) if shape else values[0]

@@ -77,58 +77,75 @@ class Function(Statistic):
         if vectorized is None:
             vectorized = has_axis or marks_of(function).batched
         self.function = functools.partial(function, axis=1) if has_axis else function
-        self.vectorized, self.role, self.train_test = vectorized, role, samples.train_test
+        self.vectorized = vectorized
+        self.role = role
+        self.train_test = samples.train_test
         self.parts = [_widened(np.asarray(x) if vectorized else x) for x in samples.parts]
         if library and not vectorized:
             self.parts = [_as_table(x, library) for x in self.parts]
         self.width = max(math.prod(x.shape[1:]) for x in self.parts)
         self.order = order
         """The statistic's labels, if this function is its standard error."""
+        values = self._on_all_rows(samples)
+        self.shape = values.shape[1:]
+        self.estimate = values.ravel().tolist()
+
+    def _on_all_rows(self, samples: Samples) -> Floats:
+        """Evaluate on the data themselves, and explain the usual reasons why that fails."""
         try:
             values = self._values([np.arange(n)[None] for n in samples.sizes])
         except (AttributeError, IndexError) as error:
-            if not (vectorized and any(map(is_frame_or_series, samples.parts))):
+            if not (self.vectorized and any(map(is_frame_or_series, samples.parts))):
                 raise
             raise TypeError(
-                f"{role} was taken as vectorized, so it got arrays of many resamples, and raised "
-                f"{type(error).__name__}: {error}. To give it one resample at a time, of the "
-                "data's own type, pass vectorized=False."
+                f"{self.role} was taken as vectorized, so it got arrays of many resamples, and "
+                f"raised {type(error).__name__}: {error}. To give it one resample at a time, of "
+                "the data's own type, pass vectorized=False."
             ) from error
-        self.shape = values.shape[1:]
-        self.estimate = values.ravel().tolist()
         if not (values.size and np.isfinite(values).all()):
-            for x, name in zip(self.parts, samples.names, strict=True):
-                if np.asarray(x).dtype.kind == "f":
-                    finite(x, name)
-            raise ValueError(f"{role} must be finite on x itself, but it is {values[0]}.")
+            for part, name in zip(self.parts, samples.names, strict=True):
+                if np.asarray(part).dtype.kind == "f":
+                    finite(part, name)  # If the data hold a NaN, that is the better message.
+            raise ValueError(f"{self.role} must be finite on x itself, but it is {values[0]}.")
+        return values
 
     def _call(self, *parts: Any) -> Any:
         if self.train_test:
             return self.function(self.train_test._replace(X=parts[0], y=parts[1]))
         return self.function(*parts)
 
-    def _one(self, *parts: Any) -> Any:
+    def _on_one_resample(self, *parts: Any) -> Any:
         value = self._call(*parts)
-        if type(value) is np.float64:
+        if type(value) is np.float64:  # The usual result needs none of the steps below.
             return value
-        if hasattr(value, "reindex"):  # A resample can reorder labels, or lack some.
-            if self.labels is None:
-                if self.order is not None and is_labelled(value):
-                    value = match_labels(value, self.order, self.role, "the statistic")
-                self.labels = value.axes
-            if not all(a.equals(b) for a, b in zip(value.axes, self.labels, strict=True)):
-                if in_a_study.get() and self.role == "statistic":
-                    _refuse_reordering(value.axes, self.labels)
-                value = value.reindex(**dict(zip(("index", "columns"), self.labels, strict=False)))
-        return np.array(value)  # A copy, in case the function reuses its array.
+        if hasattr(value, "reindex"):
+            value = self._aligned(value)
+        return np.array(value)  # This is a copy, in case the function reuses its array.
+
+    def _aligned(self, value: Any) -> Any:
+        """Give a pandas result the estimate's labels, which a resample can reorder or lack."""
+        if self.labels is None:  # This is the first call, which gives the estimate.
+            if self.order is not None and is_labelled(value):
+                value = match_labels(value, self.order, self.role, "the statistic")
+            self.labels = value.axes
+        if all(axis.equals(labels) for axis, labels in zip(value.axes, self.labels, strict=True)):
+            return value
+        if in_a_study.get() and self.role == "statistic":
+            _refuse_reordering(value.axes, self.labels)
+        return value.reindex(**dict(zip(("index", "columns"), self.labels, strict=False)))
 
     def _values(self, rows: Sequence[Rows]) -> Floats:
-        batches = [_resamples(x, rows[i % len(rows)]) for i, x in enumerate(self.parts)]
-        found = self._call(*batches) if self.vectorized else list(map(self._one, *batches))
+        if len(rows) == 1:  # Paired samples share their rows.
+            rows = [rows[0]] * len(self.parts)
+        batches = list(map(_resamples, self.parts, rows))
+        if self.vectorized:
+            returned = self._call(*batches)
+        else:
+            returned = list(map(self._on_one_resample, *batches))
         try:
-            values: Floats = np.array(found).astype(np.float64, casting="same_kind", copy=False)
+            values: Floats = np.array(returned).astype(np.float64, casting="same_kind", copy=False)
         except (TypeError, ValueError):
-            example = found if self.vectorized else found[0].tolist()
+            example = returned if self.vectorized else returned[0].tolist()
             raise TypeError(
                 f"{self.role} must return a number, or an array of numbers of one shape. It "
                 f"returned {example!r:.80}."

@@ -19,8 +19,10 @@ def _without_groups(statistic: Statistic, scheme: Scheme, sample: int, seed: int
     # Sorted data would otherwise put like rows in one group.
     shuffled = groups < n and scheme.block_length == 1
     order = np.random.default_rng([seed, sample]).permutation(n) if shuffled else np.arange(n)
+    # The first groups each take one of the rows that are left over.
     size, longer = divmod(n, groups)
-    batch, values = batch_size(sum(scheme.sizes), statistic.width), []
+    batch = batch_size(sum(scheme.sizes), statistic.width)
+    values = []
     split = longer * (size + 1)
     for starts, gone in ((range(0, split, size + 1), size + 1), (range(split, n, size), size)):
         for at in range(0, len(starts), batch):
@@ -36,15 +38,16 @@ def _without_groups(statistic: Statistic, scheme: Scheme, sample: int, seed: int
 
 
 def accelerations(statistic: Statistic, scheme: Scheme, seed: int) -> list[float]:
-    """Return sum(U^3) / (6 sum(U^2)^1.5) over the influences U of all samples, or 0 if all are."""
+    """Return sum(U^3) / (6 sum(U^2)^1.5) over the influences U of all samples, or 0 if U is 0."""
     left_out = statistic.left_out() if scheme.block_length == 1 else None
     if left_out is None:
         left_out = [_without_groups(statistic, scheme, i, seed) for i in range(len(scheme.sizes))]
-    found = []
+    by_component = []
     for component in range(len(statistic.estimate)):
         squares = cubes = 0.0
         for values in left_out:
-            sums = influence_sums(values[component])
-            squares, cubes = squares + sums[0], cubes + sums[1]
-        found.append(cubes / squares / (6 * squares**0.5) if squares else 0.0)
-    return found
+            sample_squares, sample_cubes = influence_sums(values[component])
+            squares += sample_squares
+            cubes += sample_cubes
+        by_component.append(cubes / squares / (6 * squares**0.5) if squares else 0.0)
+    return by_component

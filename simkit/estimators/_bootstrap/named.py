@@ -28,12 +28,13 @@ class Mean(Statistic):
     """The mean of one column."""
 
     def __init__(self, values: Floats, stream: int) -> None:
-        self.values, self.stream = values, stream
+        self.values = values
+        self.stream = stream
         mean, self.constant = compiled.mean_and_constancy(values)
         self.estimate = [mean]
 
     def evaluate(self, rows: Sequence[Rows], first: int = 0) -> Floats:
-        if self.constant:  # Their sum could round.
+        if self.constant:  # A sum of equal values could round, and give the draws a spread.
             return np.full((1, len(rows[0])), self.values[0])
         lines = rows[self.stream]
         return compiled.row_totals(self.values, lines)[None] / int(lines.shape[1])
@@ -55,8 +56,13 @@ class Spread(Statistic):
     """The variance of one column, or its root."""
 
     def __init__(self, values: Floats, stream: int, ddof: int, root: bool) -> None:
-        self.values, self.stream, self.ddof, self.root = values, stream, ddof, root
-        self.estimate = [self.evaluate([np.arange(len(values))[None]] * (stream + 1)).item()]
+        self.values = values
+        self.stream = stream
+        self.ddof = ddof
+        self.root = root
+        all_rows = np.arange(len(values))[None]
+        sums_of_squares = compiled.row_deviations(values, all_rows, False)
+        self.estimate = [self._of(sums_of_squares, len(values)).item()]
 
     def _of(self, sums_of_squares: Floats, size: int) -> Floats:
         variances = sums_of_squares[None] / max(size - self.ddof, 1)
@@ -67,7 +73,8 @@ class Spread(Statistic):
         return self._of(compiled.row_deviations(self.values, lines, False), lines.shape[1])
 
     def left_out(self) -> list[Floats]:
-        n, squares = len(self.values), (self.values - self.values.mean()) ** 2
+        n = len(self.values)
+        squares = (self.values - self.values.mean()) ** 2
         return [self._of(np.maximum(squares.sum() - squares * (n / (n - 1)), 0), n - 1)]
 
     def errors(self, rows: Sequence[Rows], first: int = 0) -> Floats:
@@ -85,7 +92,9 @@ class Quantile(Statistic):
     shortcut_has_rows = False
 
     def __init__(self, values: Floats, stream: int, probability: float) -> None:
-        self.values, self.stream, self.probability = values, stream, probability
+        self.values = values
+        self.stream = stream
+        self.probability = probability
         self.ordered = values.copy()
         self.ordered.sort()
         self.estimate = [float(self._of(self.ordered))]
@@ -115,31 +124,37 @@ class Columns(Statistic):
     """A statistic of each column of one sample, less that of a second sample if there is one."""
 
     def __init__(self, samples: list[list[Statistic]], shape: tuple[int, ...], paired: bool):
-        self.samples, self.shape, self.paired = samples, shape, paired
+        self.samples = samples
+        self.shape = shape
+        self.paired = paired
         self.shortcut_has_rows = samples[0][0].shortcut_has_rows
-        self.estimate = _difference(self._each(lambda column: column.estimate)).tolist()
+        self.estimate = _difference(self._by_sample(lambda column: column.estimate)).tolist()
 
-    def _each(self, compute: Callable[[Any], Any]) -> list[Floats]:
-        found = [[compute(column) for column in columns] for columns in self.samples]
-        if any(values is None for columns in found for values in columns):
+    def _by_sample(self, compute: Callable[[Any], Any]) -> list[Floats]:
+        """Return each sample's results, joined over its columns, or [] if any column has none."""
+        by_sample = [[compute(column) for column in columns] for columns in self.samples]
+        if any(values is None for columns in by_sample for values in columns):
             return []
-        return [np.concatenate(columns) for columns in found]
+        return [np.concatenate(columns) for columns in by_sample]
 
     def evaluate(self, rows: Sequence[Rows], first: int = 0) -> Floats:
-        return _difference(self._each(lambda column: column.evaluate(rows)))
+        return _difference(self._by_sample(lambda column: column.evaluate(rows)))
 
     def shortcut(self, scheme: Scheme, count: int, seed: int) -> Floats | None:
         if not self.shortcut_has_rows and (self.paired or len(self.estimate) > 1):
-            return None  # Columns must stay together.
-        draws = self._each(lambda column: column.shortcut(scheme, count, seed))
+            return None  # That shortcut draws no rows, so it could not keep columns together.
+        draws = self._by_sample(lambda column: column.shortcut(scheme, count, seed))
         return _difference(draws) if draws else None
 
     def left_out(self) -> list[Floats]:
-        first, *second = values = self._each(lambda column: column.left_out()[0])
-        return [_difference(values)] if self.paired or not second else [first, -second[0]]
+        by_sample = self._by_sample(lambda column: column.left_out()[0])
+        if self.paired or len(by_sample) == 1:
+            return [_difference(by_sample)]
+        first, second = by_sample
+        return [first, -second]
 
     def errors(self, rows: Sequence[Rows], first: int = 0) -> Floats | None:
-        errors = [] if self.paired else self._each(lambda column: column.errors(rows))
+        errors = [] if self.paired else self._by_sample(lambda column: column.errors(rows))
         return np.hypot.reduce(errors) if errors else None
 
 
@@ -147,21 +162,26 @@ def _difference(values: list[Floats]) -> Floats:
     return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statistic:
-    """Bind a named statistic to the data."""
-    kind: Callable[..., Statistic]
-    options: tuple[Any, ...]
+def _class_and_options(
+    name: str, quantile_level: Any, ddof: Any
+) -> tuple[Callable[..., Statistic], tuple[Any, ...]]:
+    """Return the class for one column, and its arguments after the values and their stream."""
     if name == "mean":
-        kind, options = Mean, ()
-    elif name in QUANTILES:
-        kind, options = Quantile, (QUANTILES[name],)
-    elif name == "quantile":
+        return Mean, ()
+    if name in QUANTILES:
+        return Quantile, (QUANTILES[name],)
+    if name == "quantile":
         if not (isinstance(quantile_level, numbers.Real) and 0 <= float(quantile_level) <= 1):
             raise ValueError(f"quantile_level must be a number in [0, 1], not {quantile_level!r}.")
-        kind, options = Quantile, (float(quantile_level),)
-    else:
-        one_of(name, NAMES, "statistic")
-        kind, options = Spread, (whole(ddof, "ddof", 0, 1), name in ("sd", "std"))
+        return Quantile, (float(quantile_level),)
+    one_of(name, NAMES, "statistic")
+    return Spread, (whole(ddof, "ddof", 0, 1), name in ("sd", "std"))
+
+
+def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statistic:
+    """Bind a named statistic to the data."""
+    kind, options = _class_and_options(name, quantile_level, ddof)
+    # A single column is the usual case, and is spared the cost of `Columns`.
     if len(samples.parts) == 1 and len(samples.parts[0].shape) == 1:
         x = samples.parts[0]
         ready = type(x) is np.ndarray and x.dtype == np.float64 and x.flags.c_contiguous
@@ -181,13 +201,15 @@ def named(name: str, samples: Samples, quantile_level: Any, ddof: Any) -> Statis
             f"the samples in x must have the same columns, not {parts[0].shape} and "
             f"{parts[1].shape}."
         )
-    if name == "mean" and len(parts) > len(samples.sizes):
-        parts = [_difference(parts)]
     paired = len(parts) > len(samples.sizes)
-    columns: list[list[Statistic]] = [
-        [kind(values.copy(), 0 if paired else i, *options) for values in x.reshape(len(x), -1).T]
-        for i, x in enumerate(parts)
-    ]
+    if name == "mean" and paired:  # A difference of paired means is the mean of the differences.
+        parts = [_difference(parts)]
+        paired = False
+    columns = []
+    for index, part in enumerate(parts):
+        stream = 0 if paired else index
+        by_column = part.reshape(len(part), -1).T
+        columns.append([kind(values.copy(), stream, *options) for values in by_column])
     statistic = Columns(columns, parts[0].shape[1:], paired)
     statistic.labels = None if features is None else [features]
     return statistic

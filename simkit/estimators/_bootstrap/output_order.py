@@ -48,7 +48,8 @@ class OrderCheck:
         # differently. Where none do, there is no suspect and the check makes no further calls.
         with np.errstate(all="ignore"):
             order = np.argsort(self._estimate[:, 0], kind="stable")
-            ranked, estimate = values[order], self._estimate[order]
+            ranked = values[order]
+            estimate = self._estimate[order]
             as_returned = np.square(ranked - estimate).sum(axis=0)
             as_sorted = np.square(np.sort(ranked, axis=0) - estimate).sum(axis=0)
             gains = np.nan_to_num(as_returned - as_sorted)

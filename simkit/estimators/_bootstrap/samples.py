@@ -4,12 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simkit._spec.reading.frames import (
-    check_row_order,
-    column_names,
-    in_column_order,
-    is_frame_or_series,
-)
+from simkit._spec.reading.frames import column_names, in_column_order, is_frame_or_series
+from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import looks_like_samples, refuse_masked
 
@@ -26,6 +22,7 @@ class Samples(NamedTuple):
 
 
 def _rows(values: Any, name: str) -> Any:
+    """Return one sample as a table or an array, having checked that it has rows to resample."""
     if type(values) is not np.ndarray and not is_frame_or_series(values):
         refuse_masked(values, name)
         kind = type(values).__name__

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._compiled.bootstrap.resampling import Rows, block_rows, distinct_rows, independent_rows
-from simkit.estimators._checks import Floats, one_of, whole
+from simkit.estimators._checks import MOST, Floats, one_of, whole
 
 BLOCKS = ("moving", "circular", "stationary")
 BATCH = 2**17
@@ -23,6 +23,7 @@ class Scheme(NamedTuple):
     name: str
     sizes: tuple[int, ...]
     drawn: tuple[int, ...]
+    """The rows in a resample of each sample."""
     block_length: float = 1.0
     """1 unless the scheme draws blocks."""
     rate: float = 0.5
@@ -40,7 +41,8 @@ class Scheme(NamedTuple):
 
     def rows(self, sample: int, count: int, seed: int, stream: int, store: NDArray[Any]) -> Rows:
         """Draw the next `count` resamples of one sample."""
-        n, rows = self.sizes[sample], np.empty((count, self.drawn[sample]), np.intp)
+        n = self.sizes[sample]
+        rows = np.empty((count, self.drawn[sample]), np.intp)
         if self.name == "iid":
             independent_rows(rows, n, seed, stream, store)
         elif self.name == "subsample":
@@ -82,8 +84,8 @@ def scheme_for(
             raise ValueError(
                 f"resample_size and subsampling need one sample, but x holds {len(sizes)}."
             )
-        most = (sizes[0] - 1,) if name == "subsample" else ()
-        drawn = (whole(resample_size, "resample_size", 2, *most),)
+        most = sizes[0] - 1 if name == "subsample" else MOST
+        drawn = (whole(resample_size, "resample_size", 2, most),)
     length = _block_length(name, block_length, min(sizes + drawn))
     return Scheme(name, sizes, drawn, length, float(rate))
 
@@ -107,7 +109,8 @@ def resampled(
     a row differently in a batch of another shape, so a count that ends inside a batch has that
     part evaluated apart, just as if it were the only count. `number` chooses the streams.
     """
-    most, batch = max(counts), batch_size(sum(scheme.drawn), width)
+    most = max(counts)
+    batch = batch_size(sum(scheme.drawn), width)
     stores = np.zeros((len(scheme.sizes), 4), np.uint64)
     done: list[Floats] = []
     values = {}

@@ -29,13 +29,15 @@ def _nested(statistic: Statistic, scheme: Scheme, inner_B: int, seed: int) -> Er
         return [mean_and_sd(component)[1] for component in draws]
 
     def errors(rows: Sequence[Rows], first: int) -> Floats:
-        resamples = enumerate(zip(*rows, strict=True), first + 2)  # The data themselves are -1.
+        # Stream 0 belongs to the outer resamples, and stream 1 to the data, whose `first` is -1.
+        resamples = enumerate(zip(*rows, strict=True), first + 2)
         return np.array([of_one(outer, number) for number, outer in resamples]).T
 
     return errors
 
 
 def _pivots(draws: Floats, estimate: float, errors: Floats) -> Floats:
+    """Return (draw - estimate) / error, which is 0 where both parts are 0 but for rounding."""
     moved = np.abs(draws - estimate) > 8 * EPSILON * abs(estimate)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where((errors == 0) & ~moved, 0.0, (draws - estimate) / errors)
@@ -51,7 +53,7 @@ def studentized_limits(
     seed: int,
 ) -> Floats:
     """Return estimate - t* se for the quantiles t* of the pivots, by component, B, side, level."""
-    everything = [np.arange(n)[None] for n in scheme.sizes]
+    all_rows = [np.arange(n)[None] for n in scheme.sizes]
     errors: Errors = statistic.errors
     if standard_error is not None:
         if standard_error.shape != statistic.shape:
@@ -62,18 +64,21 @@ def studentized_limits(
         if min(standard_error.estimate) < 0:
             raise ValueError(f"standard_error is negative on x: {min(standard_error.estimate)}.")
         errors = standard_error.evaluate
-    elif scheme.block_length > 1 or errors(everything, -1) is None:
+    elif scheme.block_length > 1 or errors(all_rows, -1) is None:
         errors = _nested(statistic, scheme, whole(inner_B, "inner_B", 2), seed)
     width = (standard_error or statistic).width
     if not statistic.shortcut_has_rows:
         draws = resampled(statistic.evaluate, scheme, asked.counts, width, seed)
     error_draws = resampled(errors, scheme, asked.counts, width, seed)
-    own_errors = errors(everything, -1)[:, 0] / scheme.population_factor**0.5
-    found = np.empty((len(own_errors), len(draws), 2, len(asked.tails)))
-    quantiles, kinds = np.empty((2, 1, len(asked.tails))), np.array([PERCENTILE])
-    for component, (estimate, se) in enumerate(zip(statistic.estimate, own_errors, strict=True)):
+    errors_on_data = errors(all_rows, -1)[:, 0] / scheme.population_factor**0.5
+    ends = np.empty((len(errors_on_data), len(draws), 2, len(asked.tails)))
+    quantiles = np.empty((2, 1, len(asked.tails)))
+    kinds = np.array([PERCENTILE])
+    for component, (estimate, se) in enumerate(
+        zip(statistic.estimate, errors_on_data, strict=True)
+    ):
         for i in range(len(draws)):
             pivots = _pivots(draws[i][component], estimate, error_draws[i][component])
             limits(pivots, 0.0, 0.0, kinds, asked.tails, quantiles)
-            found[component, i] = estimate - se * quantiles[::-1, 0] if se else estimate
-    return found
+            ends[component, i] = estimate - se * quantiles[::-1, 0] if se else estimate
+    return ends

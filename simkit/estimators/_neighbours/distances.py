@@ -6,7 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit._compiled.neighbours.exact_order import L1, L2, LINF
-from simkit._spec.reading.frames import column_names, is_labelled, match_labels
+from simkit._spec.reading.frames import (
+    column_names,
+    is_labelled,
+    is_numbered_from_zero,
+    match_labels,
+)
 from simkit.estimators._checks import Floats, finite, one_of
 
 _NORMS = {"l1": L1, "l2": L2, "linf": LINF, "scaled": L2, "mahalanobis": L2}
@@ -20,7 +25,7 @@ def by_feature(distance: Any, X: Any) -> Any:
         return distance
     names = column_names(X)
     # Weights that are only numbered from 0 were made from an array, and go by position.
-    if names is None or all(list(axis) == list(range(len(axis))) for axis in distance.axes):
+    if names is None or all(map(is_numbered_from_zero, distance.axes)):
         return distance
     return match_labels(distance, [names, names], "distance", "data.X")
 

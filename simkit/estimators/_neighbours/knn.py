@@ -48,11 +48,15 @@ def knn_classifier(
     """
     X, X_test = inputs(data)
     labels, codes = classes(data, len(X))
-    k, rng = neighbour_counts(k, len(X)), np.random.default_rng(rng)
+    k = neighbour_counts(k, len(X))
+    rng = np.random.default_rng(rng)
     distance = by_feature(distance, data.X)
-    problem, seed, most = pose(X, X_test, distance, draw_seed(rng)), draw_seed(rng), int(k.max())
+    problem = pose(X, X_test, distance, draw_seed(rng))
+    seed = draw_seed(rng)
+    most = int(k.max())
     winners = np.empty((len(k), len(X_test)), np.intp)
-    tallies, leaders = np.zeros(len(labels), np.intp), np.empty(most, np.intp)
+    tallies = np.zeros(len(labels), np.intp)
+    leaders = np.empty(most, np.intp)
     for first, nearest in nearest_rows(problem, most):
         running_votes(first, nearest, codes, k, seed, tallies, leaders, winners)
     return {"prediction": labels.take(winners)}
@@ -90,8 +94,10 @@ def knn_regressor(
     {'prediction': array([ 5., 30.])}
     """
     X, X_test = inputs(data)
-    y, k = responses(data, len(X)), neighbour_counts(k, len(X))
-    problem, most = pose(X, X_test, by_feature(distance, data.X), draw_seed(rng)), int(k.max())
+    y = responses(data, len(X))
+    k = neighbour_counts(k, len(X))
+    problem = pose(X, X_test, by_feature(distance, data.X), draw_seed(rng))
+    most = int(k.max())
     means = np.empty((len(k), len(X_test)))
     for first, nearest in nearest_rows(problem, most):
         running_means(first, nearest, y, k, np.empty(most), means)

@@ -44,23 +44,28 @@ def pose(X: Floats, X_test: Floats, distance: str | ArrayLike, seed: int) -> Pro
             f"data.X and data.X_test must be at most {_LARGEST:g} in size, but reach {largest:g}."
         )
     norm, factor = norm_and_factor(distance, X)
-    features, margin = X.shape[1], _UNDERFLOW
+    features = X.shape[1]
+    margin = _UNDERFLOW
     if factor is None:
-        factor, points, queries = np.ones((1, features)), X, X_test
+        factor = np.ones((1, features))
+        points = X
+        queries = X_test
     else:
         centre = _centre(X)
         points, queries = X - centre, X_test - centre
         extent = np.maximum(abs(points).max(axis=0), abs(queries).max(axis=0, initial=0))
-        blur = 4 * (features + 2) * _DOUBLE * float((abs(factor) * extent).sum())
+        rounding_error = 4 * (features + 2) * _DOUBLE * float((abs(factor) * extent).sum())
         points, queries = (
             rows * factor if len(factor) == 1 else rows @ factor.T for rows in (points, queries)
         )
         largest = max(largest_magnitude(points), largest_magnitude(queries))
     unit = _unit(largest)
     if points is not X:
-        margin += 4 * (blur / unit) ** 2 / _SINGLE
+        margin += 4 * (rounding_error / unit) ** 2 / _SINGLE
     if unit != 1:
-        factor, points, queries = factor / unit, points / unit, queries / unit
+        factor = factor / unit
+        points = points / unit
+        queries = queries / unit
     space = Space(X, X_test, np.ascontiguousarray(factor), norm, seed, 0)
     return Problem(space, points, queries, (1 + 8 * _SINGLE, margin), unit)
 
@@ -104,15 +109,21 @@ def _leaves_worth_visiting(problem: Problem, k: int) -> float:
     How well a tree prunes depends on the data's intrinsic dimension, so with many features it is
     tried wherever building is cheap. The costs are rough, and decide nothing but speed.
     """
-    (rows, features), queries = problem.points.shape, len(problem.queries)
-    pair = 0.65 + 0.03 * features if _by_products(problem) else 0.35 + 0.2 * features
-    building, leaves = 15 + 2 * features, rows * pair / (60 + 20 * features)
-    stake = min(0.7, 2 / features)
-    return leaves if building < stake * queries * pair and leaves > 3 + k / 16 else 0.0
+    rows, features = problem.points.shape
+    queries = len(problem.queries)
+    # Costs are for one pair of a query and a row, for indexing one row, and for one leaf.
+    pair_cost = 0.65 + 0.03 * features if _by_products(problem) else 0.35 + 0.2 * features
+    building_cost = 15 + 2 * features
+    leaf_cost = 60 + 20 * features
+    leaves = rows * pair_cost / leaf_cost
+    # This share of the cost of brute force may be risked on a tree that turns out not to prune.
+    risked_share = min(0.7, 2 / features)
+    cheap_to_build = building_cost < risked_share * queries * pair_cost
+    return leaves if cheap_to_build and leaves > 3 + k / 16 else 0.0
 
 
 def _by_products(problem: Problem) -> bool:
-    """Say whether a matrix product repays its preparation."""
+    """Whether the search is large enough for a matrix product to be quicker than differences."""
     rows, features = problem.points.shape
     return problem.space.norm == L2 and (features - 2) * rows * len(problem.queries) > 150_000
 
@@ -126,9 +137,10 @@ def by_kd_tree(problem: Problem, out: Integers, allowance: float = math.inf) -> 
 def by_brute_force(problem: Problem, out: Integers) -> None:
     """Fill `out` with neighbours, from the keys of all pairs, a block of queries at a time."""
     rows, features = problem.points.shape
-    fill, growth, margins = (_products if _by_products(problem) else _differences)(problem)
+    fill, growth, margins = _products(problem) if _by_products(problem) else _differences(problem)
     block = max(2**16 // rows, min(32 + 8 * features, 256, 2**23 // rows), 1)
-    table = np.empty((min(block, len(out)), -(-rows // LANES) * LANES), np.int32)
+    padded_width = math.ceil(rows / LANES) * LANES
+    table = np.empty((min(block, len(out)), padded_width), np.int32)
     table[:, rows:] = PADDING
     shortlist = empty_shortlist(rows, out.shape[1])
     for first in range(0, len(out), block):
@@ -137,8 +149,14 @@ def by_brute_force(problem: Problem, out: Integers) -> None:
         search_table(problem.space, first, keys, growth, margins, shortlist, out)
 
 
-Keys = tuple[Callable[[slice, Integers], object], float, Floats]
-"""What fills a table for some queries, and its slack: the growth, and each query's margin."""
+class Keys(NamedTuple):
+    """A way to compute approximate distances, and the slack that covers its error."""
+
+    fill: Callable[[slice, Integers], object]
+    """Writes the keys of some queries to a table."""
+    growth: float
+    margins: Floats
+    """One for each query."""
 
 
 def _differences(problem: Problem) -> Keys:
@@ -148,7 +166,7 @@ def _differences(problem: Problem) -> Keys:
     def fill(block: slice, table: Integers) -> None:
         fill_table(points, queries[block], space.norm, strip, table)
 
-    return fill, growth, np.full(len(queries), margin)
+    return Keys(fill, growth, np.full(len(queries), margin))
 
 
 def _products(problem: Problem) -> Keys:
@@ -173,4 +191,4 @@ def _products(problem: Problem) -> Keys:
         np.matmul(left[block], right.T, out=table.view(np.float32)[:, :rows])
 
     growth *= (1 + 3 * error) / (1 - 3 * error)
-    return fill, growth, growth * (2 * bounds + margin)
+    return Keys(fill, growth, growth * (2 * bounds + margin))

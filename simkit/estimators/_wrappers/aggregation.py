@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -73,12 +74,14 @@ def aggregated(
     def estimator(
         data: Any, *, A: Any = 25, rng: Seed = None, **arguments: Any
     ) -> dict[str, NDArray[Any]]:
-        levels, rng = member_counts(A, "A"), np.random.default_rng(rng)
-        # The learner also gets names that nobody takes, and refuses them.
+        levels = member_counts(A, "A")
+        rng = np.random.default_rng(rng)
+        # A name that neither takes goes to the learner, so that the call fails with that name.
         for_learner = {k: v for k, v in arguments.items() if k in base.names or k not in draw_names}
         offered = arguments | supplied | {"rng": own_stream(rng)}
         for_draw = {k: v for k, v in offered.items() if k in draw_names}
-        fitting, ensemble = own_stream(rng), Ensemble(combine, levels, len(base.swept), rng)
+        fitting = own_stream(rng)
+        ensemble = Ensemble(combine, levels, len(base.swept), rng)
         if isinstance(data, TrainTest):
             data = data._replace(X_test=in_column_order(data.X_test, column_names(data.X)))
         first = base(copy.deepcopy(data), for_learner, fitting)
@@ -95,16 +98,24 @@ def aggregated(
             ensemble.add(base(fresh, for_learner, fitting, ensemble.like))
         return {first.name: ensemble.results()}
 
-    passed_on = {p.name: p for p in base.parameters()}
+    passed_on = _parameters_of_both(base, draw, supplied)
+    name = f"aggregated_{name_of(learner)}"
+    result = as_estimator(estimator, name, passed_on, ("A", *base.swept), {"A": A})
+    add_marks(result, one_dgp=True)
+    return result
+
+
+def _parameters_of_both(
+    learner: Learner, draw: Component, supplied: Collection[str]
+) -> list[inspect.Parameter]:
+    """Return what the learner and the dgp take. A name is required if either requires it."""
+    by_name = {parameter.name: parameter for parameter in learner.parameters()}
     for parameter in free_parameters(draw, data_first=False):
-        if parameter.name in base.swept:
+        if parameter.name in learner.swept:
             raise ValueError(
                 f"aggregated: the learner sweeps {parameter.name!r}, so the dgp cannot name it."
             )
-        needed = parameter.name not in passed_on or parameter.default is inspect.Parameter.empty
+        needed = parameter.name not in by_name or parameter.default is inspect.Parameter.empty
         if needed and parameter.name not in supplied:
-            passed_on[parameter.name] = parameter
-    name = f"aggregated_{name_of(learner)}"
-    result = as_estimator(estimator, name, list(passed_on.values()), ("A", *base.swept), {"A": A})
-    add_marks(result, one_dgp=True)
-    return result
+            by_name[parameter.name] = parameter
+    return list(by_name.values())

@@ -100,7 +100,8 @@ def bagged(
     ) -> dict[str, NDArray[Any]]:
         levels = member_counts(B, "B")
         data = as_rows(data)
-        n, rng = row_count(data), np.random.default_rng(rng)
+        n = row_count(data)
+        rng = np.random.default_rng(rng)
         resamples = _resamples(n, max(levels), resampling, fraction, own_stream(rng))
         asked = _also_at_training_rows(data) if out_of_bag else data
         fit = _fitter(base, on_counts, asked, arguments, own_stream(rng))
@@ -128,9 +129,13 @@ def _resamples(
     size = max(1, round(float(fraction) * n))
     if resampling == "subsample":
         return (rng.choice(n, size, replace=False) for _ in range(count))
-    step = max(1, _INDICES_AT_ONCE // size)
-    blocks = (rng.integers(n, size=(min(step, count - i), size)) for i in range(0, count, step))
-    return (rows for block in blocks for rows in block)
+    # One call draws many resamples, since a call costs more than a small resample does.
+    at_once = max(1, _INDICES_AT_ONCE // size)
+    tables = (
+        rng.integers(n, size=(min(at_once, count - done), size))
+        for done in range(0, count, at_once)
+    )
+    return (rows for table in tables for rows in table)
 
 
 def _on_counts(learner: Component) -> Component | None:
@@ -156,16 +161,26 @@ def _fitter(
     arguments: Mapping[str, Any],
     rng: np.random.Generator,
 ) -> Fit:
+    """Return the function that fits one member, by the learner's fast path if it has one."""
+
+    def on_rows(rows: Rows, like: Any) -> Member:
+        return base(take_rows(data, rows), arguments, rng, like)
+
+    def on_training_rows(rows: Rows, like: Any) -> Member:
+        resample = trained_on(data, take_rows(data.X, rows), take_rows(data.y, rows))
+        return base(resample, arguments, rng, like)
+
     if not isinstance(data, TrainTest):
-        return lambda rows, like: base(take_rows(data, rows), arguments, rng, like)
+        return on_rows
     if on_counts is None:
-        return lambda rows, like: base(
-            trained_on(data, take_rows(data.X, rows), take_rows(data.y, rows)), arguments, rng, like
-        )
-    fit, n = on_counts(data, **arguments), len(data.X)
-    return lambda rows, like: read_member(
-        "prediction", fit(np.bincount(rows, minlength=n), rng), like, data.X_test
-    )
+        return on_training_rows
+    fit = on_counts(data, **arguments)
+
+    def on_row_counts(rows: Rows, like: Any) -> Member:
+        prediction = fit(np.bincount(rows, minlength=len(data.X)), rng)
+        return read_member("prediction", prediction, like, data.X_test)
+
+    return on_row_counts
 
 
 def _also_at_training_rows(data: Any) -> TrainTest:
@@ -187,8 +202,10 @@ def _with_out_of_bag_error(
     data: TrainTest,
 ) -> dict[str, NDArray[Any]]:
     """Fill the ensemble from members that predict at the training rows, then the test points."""
-    y, n = np.asarray(data.y), len(data.y)
-    ever_out, errors = np.zeros(n, bool), {}
+    y = np.asarray(data.y)
+    n = len(data.y)
+    ever_out = np.zeros(n, bool)
+    errors = {}
     for count, rows in enumerate(resamples, start=1):
         member = fit(rows, None).values
         if member.shape[ensemble.swept :] != (n + len(data.X_test),):
@@ -204,7 +221,8 @@ def _with_out_of_bag_error(
         ever_out |= out
         if count in ensemble.wanted:
             total = np.where(ever_out, left_out.losses(y), 0).sum(axis=-1)
-            errors[count] = total / (np.count_nonzero(ever_out) or np.nan)
+            judged = np.count_nonzero(ever_out)
+            errors[count] = total / (judged if judged else np.nan)
     return {
         "prediction": ensemble.results(),
         "oob_error": np.array([errors[level] for level in ensemble.levels]),

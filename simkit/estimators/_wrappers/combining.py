@@ -31,7 +31,7 @@ class Mean:
         """Include a member, at the points `where` it counts."""
         _same_shape(member, self.total.shape)
         np.add(self.total, member, out=self.total, where=where)
-        self.count = self.count + where
+        self.count = self.count + where  # One count for all points, or one for each under a mask.
 
     def result(self) -> NDArray[Any]:
         """Return the mean so far. It is arbitrary where no member counted."""
@@ -49,8 +49,8 @@ class Vote:
         self.shape = first.shape
         self.labels = first.ravel()[:0]
         self.votes: dict[Any, NDArray[np.int32]] = {}
-        # One number a point settles its ties at every level of every swept factor.
-        self.luck = rng.random(first.shape[swept:])
+        # Each point has one random number, which settles its ties at all levels of a sweep.
+        self.tie_breakers = rng.random(first.shape[swept:])
 
     def add(self, member: NDArray[Any], where: Any = True) -> None:
         """Include a member, at the points `where` it counts."""
@@ -83,8 +83,11 @@ class Vote:
         if not self.votes:  # There are no points.
             return self.labels.reshape(self.shape)
         votes = np.array([self.votes[label] for label in self.labels])
-        leaders = (votes == votes.max(axis=0)).cumsum(axis=0, dtype=np.int16)
-        return np.asarray(self.labels[(leaders <= self.luck * leaders[-1]).sum(axis=0)])
+        # Counting the leaders label by label, the winner is where that count passes a random
+        # share of their number.
+        leaders_so_far = (votes == votes.max(axis=0)).cumsum(axis=0, dtype=np.int16)
+        winner = (leaders_so_far <= self.tie_breakers * leaders_so_far[-1]).sum(axis=0)
+        return np.asarray(self.labels[winner])
 
     def losses(self, y: NDArray[Any]) -> NDArray[Any]:
         """Return 1 where the winner is wrong."""
@@ -100,8 +103,12 @@ class Ensemble:
     def __init__(
         self, combine: str, levels: list[int], swept: int, rng: np.random.Generator
     ) -> None:
-        self.combine, self.levels, self.swept, self.rng = combine, levels, swept, rng
-        self.wanted, self.size = set(levels), 0
+        self.combine = combine
+        self.levels = levels
+        self.swept = swept
+        self.rng = rng
+        self.wanted = set(levels)
+        self.size = 0
         self.kept: dict[int, NDArray[Any]] = {}
         self.like: Any = None
         """The first member's labels, in whose order the later members must come."""
@@ -113,7 +120,8 @@ class Ensemble:
     def add(self, member: Member) -> None:
         """Include the next member."""
         if not self.size:
-            self.combiner, self.like = self.combiner_for(member.values), member.like
+            self.combiner = self.combiner_for(member.values)
+            self.like = member.like
         self.combiner.add(member.values)
         self.size += 1
         if self.size in self.wanted:

@@ -81,13 +81,16 @@ def cross_validated(
     ) -> dict[str, NDArray[Any]]:
         if not isinstance(data, TrainTest):
             raise TypeError(f"data must be an sk.TrainTest, not {type(data).__name__}.")
-        data, rng = as_rows(data), np.random.default_rng(rng)
+        data = as_rows(data)
+        rng = np.random.default_rng(rng)
         refuse_masked(data.y, "data.y")
-        n, y = row_count(data), np.asarray(data.y)
+        n = row_count(data)
+        y = np.asarray(data.y)
         if y.ndim != 1:
             raise ValueError(f"data.y must have shape ({n},), one for each row, not {y.shape}.")
         count = _fold_count(folds, n)
-        fold_of, fitting = rng.permutation(n) % count, own_stream(rng)
+        fold_of = rng.permutation(n) % count
+        fitting = own_stream(rng)
         predictions = []
         for fold in range(count):
             kept, out = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
@@ -95,12 +98,12 @@ def cross_validated(
                 take_rows(data.X, kept), take_rows(data.y, kept), take_rows(data.X, out)
             )
             prediction = base(split, arguments, fitting).values
-            _one_each(prediction, len(base.swept), len(out), "the learner")
+            _require_one_for_each_row(prediction, len(base.swept), len(out), "the learner")
             predictions.append(prediction)
         measure = loss if callable(loss) else _LOSSES[loss]
         measured = measure(np.concatenate(predictions, axis=-1), y[fold_of.argsort(kind="stable")])
         losses = np.asarray(measured, dtype=np.float64, order="C")
-        _one_each(losses, len(base.swept), n, "loss")
+        _require_one_for_each_row(losses, len(base.swept), n, "loss")
         se = {"se": losses.std(axis=-1, ddof=1) / np.sqrt(n)} if standard_error else {}
         return {"estimate": losses.mean(axis=-1), **se}
 
@@ -117,7 +120,7 @@ def _fold_count(folds: int | str, n: int) -> int:
     return count
 
 
-def _one_each(values: NDArray[Any], swept: int, rows: int, source: str) -> None:
+def _require_one_for_each_row(values: NDArray[Any], swept: int, rows: int, source: str) -> None:
     if values.shape[swept:] != (rows,):
         raise ValueError(
             f"{source} must return one value for each of {rows} rows, "

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._spec.reading.frames import check_predicted_rows, is_labelled, match_labels
+from simkit._spec.reading.frames import is_labelled, match_labels
 from simkit._spec.reading.returns import holds_labels
+from simkit._spec.reading.row_order import check_predicted_rows
 
 
 class Member(NamedTuple):
@@ -22,9 +23,10 @@ def read_member(name: str, value: Any, like: Any = None, X_test: Any = None) -> 
     """Return an output as an array. If it has labels, they take the order of those of `like`."""
     if not holds_labels(value):
         return Member(name, np.asarray(value))
-    if not is_labelled(value):
+    if not is_labelled(value):  # A sweep returned a list, with a pandas object for each level.
         like = read_member(name, value[0], like, X_test).like
-        return Member(name, np.array([read_member(name, v, like, X_test)[1] for v in value]), like)
+        by_level = [read_member(name, level, like, X_test).values for level in value]
+        return Member(name, np.array(by_level), like)
     if name == "prediction" and np.shape(X_test)[:1] == (len(value),):
         check_predicted_rows(value, X_test, "data.X_test")
         if value.ndim == 1:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simkit._spec.binding import parameters_of
 from simkit._spec.decorators import name_of
-from simkit._spec.reading.frames import check_row_order
+from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 from simkit._spec.whole_floats import is_whole_float
 from simkit.estimators._checks import Seed, matched_test_points, refuse_masked
@@ -45,7 +45,8 @@ def from_sklearn(factory: Any) -> Component:
     array([3.])
     """
     if hasattr(factory, "fit") and not isinstance(factory, type):
-        name, factory = type(factory).__name__, functools.partial(_configured, factory)
+        name = type(factory).__name__
+        factory = functools.partial(_configured, factory)
     elif callable(factory):
         name = name_of(factory)
     else:
@@ -60,7 +61,8 @@ def from_sklearn(factory: Any) -> Component:
         check_row_order(data.y, data.X, "data.y", "data.X")
         for field in ("X", "y", "X_test"):
             refuse_masked(getattr(data, field), f"data.{field}")
-        X_test, rng = matched_test_points(data), np.random.default_rng(rng)
+        X_test = matched_test_points(data)
+        rng = np.random.default_rng(rng)
         # The factory may hand out one model every time, which must not keep a seed or a fit.
         model = clone(factory(**arguments, **({"rng": rng} if random else {})))
         _seed(model, rng)

@@ -13,7 +13,6 @@ from simkit._spec.decorators import name_of, sweeps
 from simkit._spec.marks import marks_of
 from simkit._spec.reading.frames import (
     PLAIN,
-    check_row_order,
     column_names,
     in_column_order,
     is_frame,
@@ -21,6 +20,7 @@ from simkit._spec.reading.frames import (
     is_labelled,
 )
 from simkit._spec.reading.returns import named_outputs
+from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import looks_like_samples, matched_test_points
 from simkit.estimators._wrappers.members import Member, read_member
@@ -68,14 +68,21 @@ class Learner:
         self, data: Any, arguments: Mapping[str, Any], rng: np.random.Generator, like: Any = None
     ) -> Member:
         """Return the main output. Any labels that it has take the order of those of `like`."""
-        # A stream for each call, since a sweep may draw more numbers for more levels.
+        # Each call gets a stream of its own, since a sweep may draw more numbers for more levels.
         stream = {"rng": rng.spawn(1)[0]} if self.random else {}
         X_test = data.X_test if isinstance(data, TrainTest) else None
         if self.batched:
             if isinstance(data, TrainTest):
                 data = data._replace(X_test=matched_test_points(data))
             data = each_array(data, lambda array: np.asarray(array)[None])
-        result = self.function(data, **arguments, **stream)
+        name, result = self._main_output(self.function(data, **arguments, **stream))
+        if name is None:
+            predicts = isinstance(data, TrainTest) and np.ndim(result) > len(self.swept)
+            name = "prediction" if predicts else "estimate"
+        return read_member(name, result, like, X_test)
+
+    def _main_output(self, result: Any) -> tuple[str | None, Any]:
+        """Return the prediction or else the estimate, with its name if the learner gave one."""
         if type(result) not in PLAIN and not _is_one_output(result):
             result = named_outputs(result, 1 if self.batched else 0)
         name = None
@@ -89,12 +96,7 @@ class Learner:
             result = result[name]
         if result is None:
             raise ValueError(f"the learner {name_of(self.function)} returned None.")
-        if self.batched:
-            result = _only_replicate(result)
-        if name is None:
-            predicts = isinstance(data, TrainTest) and np.ndim(result) > len(self.swept)
-            name = "prediction" if predicts else "estimate"
-        return read_member(name, result, like, X_test)
+        return name, _only_replicate(result) if self.batched else result
 
 
 def _is_one_output(result: Any) -> bool:
@@ -115,19 +117,20 @@ def as_estimator(
     swept: Sequence[str],
     fixed: Mapping[str, Any],
 ) -> Component:
-    """Dress ``function(data, *, own, **arguments)`` as an estimator that names what it passes on.
+    """Give a wrapper a signature that names what it passes on, in place of its ``**arguments``.
 
     The options in `fixed` that are not None are fixed as by `functools.partial`.
     """
-    own = [p for p in _signature(function).values() if p.kind is not p.VAR_KEYWORD]
+    declared = [p for p in _signature(function).values() if p.kind is not p.VAR_KEYWORD]
+    declared_names = {parameter.name for parameter in declared}
     for parameter in passed_on:
-        if parameter.name in [p.name for p in own]:
+        if parameter.name in declared_names:
             raise ValueError(
                 f"{name}: the wrapper and what it wraps both take {parameter.name!r}. Fix the "
                 f"inner one with functools.partial(..., {parameter.name}=...)."
             )
     function.__name__ = function.__qualname__ = name
-    vars(function)["__signature__"] = inspect.Signature([*own, *passed_on])
+    vars(function)["__signature__"] = inspect.Signature([*declared, *passed_on])
     estimator = sweeps(*swept)(function) if swept else function
     given = {option: value for option, value in fixed.items() if value is not None}
     return functools.partial(estimator, **given) if given else estimator
@@ -182,4 +185,6 @@ def row_count(data: Any) -> int:
 
 def trained_on(data: TrainTest, X: Any, y: Any) -> TrainTest:
     """Return `data` with another training set, and a copy of the rest for the learner to alter."""
-    return TrainTest(X, y, *map(copy.copy, data[2:]))
+    return TrainTest(
+        X, y, copy.copy(data.X_test), copy.copy(data.y_test), copy.copy(data.mean_test)
+    )

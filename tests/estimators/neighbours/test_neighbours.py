@@ -113,7 +113,7 @@ def test_median_distance_from_the_centre_of_a_cube():
     [
         ({"k": [1, 2]}, "k must be one number"),
         ({"distance": "mahalonobis"}, "distance must be one of .* Did you mean 'mahalanobis'"),
-        ({"distance": 2}, "distance must be one of .*, not 2"),
+        ({"distance": 2}, "distance must be one of .*, but is 2"),
         ({"distance": [1, 2, 3]}, r"distance must be .* weights of shape \(2,\)"),
         ({"distance": [1, -2]}, "distance must have no negative weight"),
         ({"distance": [1, np.nan]}, "distance must be finite"),

@@ -279,7 +279,7 @@ def test_the_estimator_names_its_factors_and_survives_pickling():
 @pytest.mark.parametrize(
     ("learner", "combine", "options", "message"),
     [
-        (mean_of_y, "votes", {}, "combine must be one of 'mean', 'vote', not 'votes'"),
+        (mean_of_y, "votes", {}, "combine must be one of 'mean', 'vote', but is 'votes'"),
         (mean_of_y, "mean", {"B": 0}, "B must be a whole number from 1 to 100,000,000, not 0"),
         (mean_of_y, "mean", {"B": []}, "B must have at least one level"),
         (mean_of_y, "mean", {"resampling": "jackknife"}, "resampling must be one of"),
