@@ -26,7 +26,8 @@ def test_known_values_share_the_factors_and_defaults_of_the_draw(name):
     assert not any(name_mistake(factor, "factor") for factor in factors)
     for known, value in dgp.known.items():
         assert not name_mistake(known, "known value")
-        for factor in parameters_of(value).names if callable(value) else ():
+        factors = parameters_of(value).names if callable(value) else ()
+        for factor in factors:
             assert inspect.signature(value).parameters[factor].default == declared[factor].default
 
 

@@ -54,7 +54,8 @@ def test_matches_the_definition_through_empty_and_singular_cases(
     smoother, kernel, rows, features, points
 ):
     data = sample(rows, features, points)
-    for bandwidth in [0.3, 5] if kernel == "gaussian" else [0.03, 0.2, 0.3, 5]:
+    bandwidths = [0.3, 5] if kernel == "gaussian" else [0.03, 0.2, 0.3, 5]
+    for bandwidth in bandwidths:
         found = smoother(data, bandwidth=bandwidth, kernel=kernel)["prediction"]
         expected = by_definition(data, bandwidth, kernel, smoother is local_linear)
         np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)

@@ -65,6 +65,7 @@ def test_the_replay_command_is_quoted_for_a_shell():
     ]
 
 
+@pytest.mark.processes
 def test_only_drawing_imports_matplotlib():
     code = "import sys; from simkit._report import *; assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -110,6 +110,7 @@ def test_names_stay_text_in_html_and_markdown():
     )
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_and_prints_the_names(tmp_path):
     names = [*AWKWARD, "#^~{}", "λ ≤ é", "*", "[a]"]

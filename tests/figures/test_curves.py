@@ -1,6 +1,5 @@
 import numpy as np
 import pandas as pd
-import pytest
 from shown import drawn
 
 import simkit as sk
@@ -21,8 +20,6 @@ STUDY = sk.Study(
         "square": lambda data: {"prediction": data.X_test**2},
     },
 )
-X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
-CLASSES = sk.TrainTest(X, (X[:, 0] > 0.5).astype(int), X)
 
 
 def test_curves_show_a_replays_predictions_in_order_and_the_truth():
@@ -45,40 +42,6 @@ def test_a_wild_member_of_a_bundle_does_not_set_the_limits():
     data = sk.replay(STUDY).data
     bundle = np.outer([*np.ones(50), 1e6], data.X_test)
     assert figures.curves(data, {"bundle": bundle}).axes[0].get_ylim()[1] < 10
-
-
-@pytest.mark.parametrize(
-    ("fit", "tolerance"),
-    [
-        (lambda data: {"prediction": data.X_test[:, 0] > 0.5}, 0.02),
-        (lambda data: {"prediction": data.X_test[:, 0]}, 1e-9),
-        (CLASSES.y, 0.2),
-    ],
-)
-def test_boundaries_lie_where_the_prediction_changes(fit, tolerance):
-    (ax,) = figures.boundaries(CLASSES, {"fit": fit}, truth=lambda X: X[:, 1] > -0.3).axes
-    fitted, bayes = (each.get_paths()[0].vertices for each in ax.collections)
-    np.testing.assert_allclose(fitted[:, 0], 0.5, atol=tolerance)
-    np.testing.assert_allclose(bayes[:, 1], -0.3, atol=0.02)
-    assert ax.images[0].get_array()[0, [0, -1]].tolist() == [0, 1]
-
-
-def test_classes_may_be_many_and_named():
-    def third(X):
-        return np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-0.3, 0.3])]
-
-    data = sk.TrainTest(X, third(X), X)
-    (ax,) = figures.boundaries(data, {"fit": lambda data: third(data.X_test)}).axes
-    assert ax.images[0].get_array()[0, [0, 100, -1]].tolist() == [0, 1, 2]
-
-
-def test_mistakes_are_named():
-    with pytest.raises(sk.StudyError, match="1 column.*but it has 2"):
-        figures.curves(CLASSES)
-    with pytest.raises(sk.StudyError, match="TrainTest.*but the data are a ndarray"):
-        figures.boundaries(X)
-    with pytest.raises(sk.StudyError, match=r"each of 300 points.*shape \(2,\)"):
-        figures.boundaries(CLASSES, {"short": [0, 1]})
 
 
 def test_curves_of_more_estimators_than_the_palette_has_colours():

@@ -278,6 +278,7 @@ def test_samples_and_standard_errors_are_matched_by_name():
         assert_same(found, bootstrap(frame, **options), rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_study_refuses_a_statistic_whose_order_depends_on_the_data(tmp_path):
     def shares(statistic):
         study = sk.Study(

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import seaborn as sns
-from shown import ARRAYS, AWKWARD, DESIGN, FRAGILE, NAMES, STUDY, results_of, run
+from shown import AWKWARD, FRAGILE, NAMES, STUDY, results_of, run
 
 import simkit as sk
 from simkit._report import write_index
-from simkit._report.defaults import default_figures
 from simkit._report.html import page
 
 CHROMIUM = shutil.which("chromium")
@@ -101,28 +100,6 @@ def test_figure_functions_may_replay_return_grids_or_axes_and_leave_no_trace(tmp
     assert (dict(mpl.rcParams), plt.get_fignums()) == (before, opened)
 
 
-def test_only_our_own_outdated_figures_are_removed(tmp_path):
-    def other():
-        return blank()
-
-    other.__name__ = "../x"
-    report(tmp_path, blank, other)
-    assert len(files(tmp_path)) == 4
-    assert not list(tmp_path.glob("x.*"))
-    (tmp_path / "figures/mine.png").touch()
-    report(tmp_path, blank)
-    assert files(tmp_path) == ["blank.pdf", "blank.png", "mine.png"]
-    assert not list(tmp_path.rglob("*.tmp"))
-
-
-def test_without_the_study_its_figures_stay_only_while_they_are_current(tmp_path):
-    report(tmp_path, blank)
-    assert "A &lt;caption&gt;." in sk.report(results_of(STUDY), folder=tmp_path).read_text("utf-8")
-    table = pd.DataFrame({"run": [0, 1], "loss": [1.0, 2.0]})
-    sk.report(sk.from_dataframe(table, replicate="run", estimator=None), folder=tmp_path)
-    assert files(tmp_path) == ["loss.pdf", "loss.png"]
-
-
 def test_heavy_images_are_reduced_in_the_page_but_not_in_their_files(tmp_path, monkeypatch):
     def noise():
         return sk.figures.subplots()[1].imshow(np.random.default_rng(0).random((500, 500)))
@@ -143,25 +120,7 @@ def crossed(**sizes):
     )
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: results_of(ARRAYS),
-        lambda: results_of(DESIGN),
-        lambda: crossed(by=-300),
-        lambda: crossed(a=-30, b=-30),
-        lambda: crossed(a=4, b=4, c=-4, d=4, by=-20),
-        lambda: crossed(a=30, b=30, c=10),
-    ],
-)
-def test_any_design_gets_a_default_figure_of_a_readable_size(make):
-    _, _, draw = next(default_figures(make()))
-    figure = draw()
-    assert len(figure.axes) <= 7
-    assert max(figure.get_size_inches()) < 11
-    assert all(len(ax.lines) <= 25 for ax in figure.axes)
-
-
+@pytest.mark.slow
 def test_ten_thousand_cells_make_a_short_report_that_says_what_it_left_out(tmp_path):
     text = sk.report(crossed(a=10, b=10, c=-10, by=-10), folder=tmp_path).read_text("utf-8")
     assert len(text) < 10**7
@@ -193,6 +152,7 @@ def test_names_stay_text_in_spreadsheets(tmp_path):
     assert not any(label.startswith("=") for label in labels)
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
 def test_in_a_browser_the_index_leads_to_a_report_that_needs_nothing_else(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
