@@ -14,7 +14,14 @@ import numpy as np
 from simkit._engine.isolation.copying import is_pandas
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError
-from simkit._spec.reading.frames import column_names, is_frame, match_columns, take_rows
+from simkit._spec.reading.frames import (
+    check_single_feature,
+    column_names,
+    is_frame,
+    match_columns,
+    take_rows,
+)
+from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 
 
@@ -87,13 +94,35 @@ def _stack(*leaves: Any) -> Any:
     return np.stack(leaves)
 
 
-def _ready_to_stack(row: Any) -> Any:
-    """Match the test columns with the training columns while both still have their names."""
-    if not isinstance(row, TrainTest) or (names := column_names(row.X)) is None:
+def _paired_by_position(row: Any) -> Any:
+    """Return a `TrainTest` whose parts still match once a block has dropped their labels."""
+    if not isinstance(row, TrainTest):
         return row
-    if len(column_names(row.X_test) or ()) != len(names):
-        return row  # They have no names, or the learner will refuse their number.
-    return row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
+    check_row_order(row.y, row.X, "data.y", "data.X")
+    check_row_order(row.y_test, row.X_test, "data.y_test", "data.X_test")
+    check_row_order(row.mean_test, row.X_test, "data.mean_test", "data.X_test")
+    check_single_feature(row.X_test, row.X)
+    names, test_names = column_names(row.X), column_names(row.X_test)
+    if names is not None and test_names is not None and len(names) == len(test_names):
+        row = row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
+    # Series would be aligned by label across replicates, while the rows of a table are not.
+    return row._make(
+        part.reset_index(drop=True) if is_pandas(part, "Series") else part for part in row
+    )
+
+
+def _check_pairing(rows: list[Any]) -> None:
+    """Refuse a Series that aligning by label would part from an array of the same length."""
+    leaves = leaves_of(rows[0])
+    lengths = {leaf.shape[:1] for leaf in leaves if type(leaf) is np.ndarray or is_frame(leaf)}
+    for position, leaf in enumerate(leaves):
+        if not is_pandas(leaf, "Series") or leaf.shape not in lengths:
+            continue
+        if not all(leaf.index.equals(leaves_of(row)[position].index) for row in rows):
+            raise ValueError(
+                "a Series has other labels on each, so a block cannot keep it paired with the "
+                "array or table beside it. Return it as an array, with .to_numpy()."
+            )
 
 
 def as_frame(value: Any) -> Any:
@@ -149,16 +178,18 @@ class StageValues:
         """Return one value whose arrays have a leading axis of replicates."""
         if self._stacked is None and self._rows:
             try:
-                rows = list(map(_ready_to_stack, self._rows))
+                rows = list(map(_paired_by_position, self._rows))
             except ValueError as error:
                 raise StudyError(str(error)) from None
             try:
-                self._stacked = _leafwise(_stack, *rows)
+                stacked = _leafwise(_stack, *rows)
+                _check_pairing(rows)
             except (ValueError, TypeError, KeyError) as error:
                 raise StudyError(
                     "a batched function needs inputs with the same shape on every replicate, "
                     f"but replicates {self.replicates[0]} to {self.replicates[-1]} differ: {error}"
                 ) from None
+            self._stacked = stacked
         return self._stacked
 
     def within(self, span: range) -> StageValues:

@@ -116,3 +116,34 @@ def test_columns_are_matched_before_a_block_loses_their_names(tmp_path):
     )
     with pytest.raises(sk.StudyError, match="a block has no names"):
         run(study, tmp_path / "b")
+
+
+def shuffled(rng, n):
+    """Return a table whose response equals its one input, with its rows in a random order."""
+    table = pd.DataFrame({"x": rng.normal(size=n)}).iloc[rng.permutation(n)]
+    return table, table.x
+
+
+@sk.batched
+def mismatch(data):
+    return np.abs(data[0][:, :, 0] - np.asarray(data[1])).max(axis=1)
+
+
+def test_a_block_keeps_shuffled_responses_with_their_rows(tmp_path):
+    def supervised(rng, n):
+        X, y = shuffled(rng, n)
+        return sk.TrainTest(X, y, X)
+
+    results = run(toys.study(dgp=supervised, estimators={"e": mismatch}), tmp_path)
+    assert (results.replicates.estimate == 0).all()
+
+
+def test_a_block_refuses_rows_that_it_would_pair_wrongly(tmp_path):
+    def sorted_response(rng, n):
+        X, y = shuffled(rng, n)
+        return sk.TrainTest(X, y.sort_index(), X)
+
+    with pytest.raises(sk.StudyError, match="same row labels in different orders"):
+        run(toys.study(dgp=sorted_response, estimators={"e": mismatch}), tmp_path / "a")
+    with pytest.raises(sk.StudyError, match="cannot keep it paired.*to_numpy"):
+        run(toys.study(dgp=shuffled, estimators={"e": mismatch}), tmp_path / "b")
