@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import simkit as sk
 from simkit._analysis.analyse import analyse
-from simkit._analysis.claims.verdicts import judge
+from simkit._analysis.claims.judging import judge
 from simkit._analysis.foreign import record_of
 
 SIZES = np.array([10, 30, 100, 300, 1000])
@@ -181,7 +181,7 @@ def verdicts_by_study(results, claims, looks):
     size = results.summary.sizes["study"]
     # The error rate is split over a claim's cells and looks. A batch has `size` times the cells,
     # so dividing the looks by as much gives each cell the level that it has in a study alone.
-    _, contrasts = judge(claims, results._variants, looks / size)
+    contrasts = judge(claims, results.internals.variants, looks / size).contrasts
     codes = contrasts.verdict.map({"holds": 1, "refuted": -1, "inconclusive": 0})
     # A false claim is judged on its false cells alone, as if all the others always held.
     false_cell = contrasts.cell.str.contains("copy_number=0") & (
@@ -201,13 +201,14 @@ def error_rates(subject, studies, looks=LOOKS, seed=0):
     for size in batches(studies):
         values = draw(rng, (size, len(SIZES), 4, looks[-1]))
         coords = {"study": np.arange(size), "n": SIZES, "copy_number": np.arange(4)}
-        verdicts, stopped = {}, 0
+        verdicts, stopped = {}, None
         for count in looks:
             outputs = {"estimate" if metrics else "subject": values[..., :count]}
             results = analyse(record(outputs, coords), metrics=metrics)
             if count in (looks[0], looks[-1]):
                 verdicts[count] = verdicts_by_study(results, claims, 1)
-            stopped += (stopped == 0) * verdicts_by_study(results, claims, len(looks))
+            latest = verdicts_by_study(results, claims, len(looks))
+            stopped = latest if stopped is None else stopped.where(stopped != 0, latest)
         verdicts["until"] = stopped
         mistaken = np.where(stopped.index.str.startswith("true"), -1, 1)[:, None]
         wrong += np.stack([(each == mistaken).sum(axis=1) for each in verdicts.values()], axis=1)
@@ -230,8 +231,8 @@ def refutations(case, replicates, studies, seed=0):
     for size in batches(studies, together):
         coords = {"study": np.arange(size), "cell": np.arange(CELLS)}
         outputs = case.draw(rng, (size, CELLS, replicates))
-        variants = _analysed(case, outputs, coords)._variants
-        _, contrasts = judge(claims, variants, 1 / size)
+        variants = _analysed(case, outputs, coords).internals.variants
+        contrasts = judge(claims, variants, 1 / size).contrasts
         refuted = (contrasts.verdict == "refuted").groupby(
             [contrasts.claim, _study_of_each(contrasts)]
         )
@@ -239,11 +240,10 @@ def refutations(case, replicates, studies, seed=0):
             joint[name] += each.tolist()
         if case.batched:  # Its cells share their evidence of dependence, so one must be alone.
             first = {name: values[:, :1] for name, values in outputs.items()}
-            _, contrasts = judge(
-                claims, _analysed(case, first, coords | {"cell": [0]})._variants, 1
-            )
+            of_first = _analysed(case, first, coords | {"cell": [0]}).internals.variants
+            contrasts = judge(claims, of_first, 1).contrasts
         elif case.by_cell:
-            _, contrasts = judge(claims, variants, 1 / (size * CELLS))
+            contrasts = judge(claims, variants, 1 / (size * CELLS)).contrasts
         else:
             continue
         for name, verdicts in contrasts.groupby("claim").verdict:
@@ -267,7 +267,7 @@ def margin_needed(noise, replicates, cells, studies, seed=0):
     for size in batches(studies, max(1, 2_000_000 // (cells * replicates))):
         coords = {"study": np.arange(size), "cell": np.arange(cells)}
         results = analyse(record({"x": NOISE[noise](rng, (size, cells, replicates))}, coords))
-        _, contrasts = judge([claim], results._variants, 1 / size)
+        contrasts = judge([claim], results.internals.variants, 1 / size).contrasts
         needed += [
             *np.maximum(contrasts.upper, -contrasts.lower).groupby(_study_of_each(contrasts)).max()
         ]
@@ -320,7 +320,8 @@ def print_cases(studies, seed, only=""):
     print("Percent of true claims refuted, with 1 cell / with 20 cells")
     entries, heading = [], None
     for case in (each for each in CASES if only in each.name):
-        if heading != (heading := (case.table, case.counts)):
+        if heading != (case.table, case.counts):
+            heading = (case.table, case.counts)
             print()
             row(case.table, *(f"R = {count:,}" for count in case.counts))
             row(*["---"] * (1 + len(case.counts)))

@@ -54,10 +54,11 @@ def report(cells):
                 job()
                 best[name] = min(best[name], clock() - start)
     ratio = best["simkit"] / best["xarray"]
+    missed = " MISSED" if ratio > 3 else ""
     print(
         f"summary, {cells:,} cells: simkit {duration(best['simkit'])} | "
         f"xarray {duration(best['xarray'])} (simkit takes {ratio:.2f}x, goal at most 3"
-        f"{' MISSED' * (ratio > 3)}) | export {duration(best['export'])} | "
+        f"{missed}) | export {duration(best['export'])} | "
         f"summary and a first evaluate {duration(best['evaluate'])}",
         flush=True,
     )

@@ -1,1 +1,1 @@
-"""Turns stored replicates into summaries, errors and verdicts."""
+"""Turns stored replicates into summaries, errors and verdicts. `analyse` is the way in."""

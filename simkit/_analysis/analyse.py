@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from simkit._analysis.claims.verdicts import judge
+from simkit._analysis.claims.judging import judge
 from simkit._analysis.expressions.variants import Variants
-from simkit._analysis.results import Results
+from simkit._analysis.results import Internals, Results
 from simkit._analysis.summary.summarise import summarise
 from simkit._spec.claim import Claim
 from simkit._spec.record import Record
@@ -26,15 +26,15 @@ def analyse(
     """
     summary, notes = summarise(record, metrics or {}, levels or {})
     variants = Variants(summary, record.replicates, record.series)
-    verdicts, contrasts = judge(claims, variants, looks)
+    judged = judge(claims, variants, looks)
     return Results(
         replicates=record.replicates,
-        summary=summary.values.copy(deep=True),
+        summary=summary.values.copy(deep=True),  # The user may alter this one.
         failures=record.failures,
-        verdicts=verdicts,
-        contrasts=contrasts,
+        verdicts=judged.verdicts,
+        contrasts=judged.contrasts,
         series=record.series,
         about=record.about,
         notes=tuple(notes),
-        _variants=variants,
+        internals=Internals(variants, judged.held_by_heavy_tail),
     )

@@ -11,14 +11,16 @@ import xarray as xr
 from numpy.polynomial import Polynomial
 
 from simkit._analysis.summary.cells import describe
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
 
 _CLEAR, _NEAR = 4, 10
 """The ends of a window lie between this many MCSEs from the target: far enough to fix the slope,
 and near enough for a parabola to fit."""
 _POINTS = 7
+"""Levels are added until the window has about this many."""
 _REACH = 64
+"""Unless bounds are given, levels go up to this many times beyond the study's own."""
 _FINEST = 1e-4
 """The smallest relative gap between levels that are not whole numbers."""
 
@@ -31,7 +33,7 @@ def place(array: xr.DataArray, at: tuple[int, ...]) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """The levels that may be tried. Positive ones are spaced, and fitted, on a log scale."""
+    """The levels that may be tried."""
 
     lowest: float
     highest: float
@@ -44,15 +46,18 @@ class Scale:
         """Return the scale for a study's own levels, filling in what the user left open."""
         if integer is None:
             integer = all(float(level).is_integer() for level in levels)
-        least, most = min(levels), max(levels)
         if bounds is None:
-            lowest = max(least / _REACH, min(least, 2 * integer)) if least > 0 else least
-            bounds = (lowest, most * _REACH if most > 0 else most)
+            bounds = _default_bounds(min(levels), max(levels), integer)
         if np.shape(bounds) != (2,) or not -math.inf < bounds[0] < bounds[1] < math.inf:
             raise StudyError(f"solve: bounds must be finite (lowest, highest), but are {bounds!r}.")
         if integer:
             return cls(math.ceil(bounds[0]), math.floor(bounds[1]), integer)
         return cls(bounds[0], bounds[1], integer)
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether levels are spaced, and fitted, on a log scale."""
+        return self.lowest > 0
 
     def level(self, number: float) -> float:
         """Return the nearest level that may be tried."""
@@ -61,32 +66,49 @@ class Scale:
 
     def between(self, low: float, high: float) -> set[float]:
         """Return a level between two others, if there is room for one."""
-        middle = math.sqrt(low * high) if self.lowest > 0 else (low + high) / 2
-        size = high if self.lowest > 0 else self.highest - self.lowest
-        middle = self.level(middle if self.integer else float(f"{middle:.6g}"))
-        return (
-            {middle}
-            if low < middle < high and (self.integer or high - low > _FINEST * size)
-            else set()
-        )
+        middle = math.sqrt(low * high) if self.logarithmic else (low + high) / 2
+        if not self.integer:
+            size = high if self.logarithmic else self.highest - self.lowest
+            if high - low <= _FINEST * size:
+                return set()
+            middle = float(f"{middle:.6g}")  # It becomes a label, so it should print briefly.
+        middle = self.level(middle)
+        return {middle} if low < middle < high else set()
 
     def beyond(self, levels: Array, *, upward: bool) -> set[float]:
         """Return a level past one end of those tried, if the bounds leave room."""
         end = levels[-1] if upward else levels[0]
-        span = (levels[-1] - levels[0]) or max(self.integer, (self.highest - self.lowest) / _REACH)
-        if self.lowest > 0:
-            return {self.level(end * 2 if upward else end / 2)} - {end}
-        return {self.level(end + span if upward else end - span)} - {end}
+        if self.logarithmic:
+            further = end * 2 if upward else end / 2
+        else:
+            further = end + self._stride(levels) if upward else end - self._stride(levels)
+        return {self.level(further)} - {end}
+
+    def _stride(self, levels: Array) -> float:
+        """Return how far to go on a linear scale: the range so far, if there is one."""
+        if levels[-1] > levels[0]:
+            return float(levels[-1] - levels[0])
+        stride = (self.highest - self.lowest) / _REACH
+        return max(stride, 1) if self.integer else stride
+
+
+def _default_bounds(least: float, most: float, integer: bool) -> tuple[float, float]:
+    """Widen the range of a study's levels, at whichever of its ends are positive."""
+    lowest = least / _REACH if least > 0 else least
+    if integer and least > 0:  # It is likely a sample size, for which 1 is often too few.
+        lowest = max(lowest, min(least, 2))
+    highest = most * _REACH if most > 0 else most
+    return lowest, highest
 
 
 def curves_of(
-    found: xr.Dataset, along: str, target: float, scale: Scale
+    evaluated: xr.Dataset, along: str, target: float, scale: Scale
 ) -> Iterator[tuple[tuple[int, ...], "Curve"]]:
     """Yield the curve of each cell that has values, from an evaluation with `along` last."""
-    value, levels = found["value"], found[along].values
-    # From the interval, which allows for unseen events where the MCSE is zero.
-    noise = (found["upper"] - found["lower"]).values / 4
-    noise = np.where(np.isinf(noise), found["mcse"].values, noise)
+    value, levels = evaluated["value"], evaluated[along].values
+    # A 95% interval is about four errors wide, and allows for unseen events where the MCSE is zero.
+    noise = (evaluated["upper"] - evaluated["lower"]).values / 4
+    noise = np.where(np.isinf(noise), evaluated["mcse"].values, noise)
     usable = np.isfinite(value.values + noise)
     if not usable.any():
         raise StudyError(f"solve: the expression or its error is NaN at every level of {along!r}.")
@@ -105,6 +127,7 @@ class Curve:
     noise: Array
     scale: Scale
     goal: str
+    """The target and the cell, in words."""
 
     @property
     def clear(self) -> Array:
@@ -125,20 +148,29 @@ class Curve:
             return self._outward()
         pairs = list(itertools.pairwise(self.levels[window].tolist()))
         far = np.abs(self.gaps[window]) > _NEAR * self.noise[window]
-        split = [pair for pair, end in ((pairs[0], far[0]), (pairs[-1], far[-1])) if end]
-        wanted = {level for pair in split for level in self.scale.between(*pair)}
+        # First the ends are brought near the target, and then the window is filled in.
+        wanted: set[float] = set()
+        if far[0]:
+            wanted |= self.scale.between(*pairs[0])
+        if far[-1]:
+            wanted |= self.scale.between(*pairs[-1])
         if not wanted and len(window) < _POINTS:
-            wanted = {level for pair in pairs for level in self.scale.between(*pair)}
+            for low, high in pairs:
+                wanted |= self.scale.between(low, high)
         return wanted
 
     def _outward(self) -> set[float]:
+        """Return levels beyond those tried, for a curve that has not crossed the target yet."""
         known = np.flatnonzero(np.isfinite(self.gaps))
         first, last = known[0], known[-1]
         progress = abs(self.gaps[first]) - abs(self.gaps[last])
         sure = abs(progress) > _CLEAR * math.hypot(self.noise[first], self.noise[last])
-        # Toward the end that is nearer the target, or both ways if that is not yet clear.
-        ways = [progress > 0] if sure else [False, True]
-        wanted = {level for up in ways for level in self.scale.beyond(self.levels, upward=up)}
+        # Go on from the end that is nearer the target, or from both if that is not yet clear.
+        wanted: set[float] = set()
+        if not sure or progress > 0:
+            wanted |= self.scale.beyond(self.levels, upward=True)
+        if not sure or progress < 0:
+            wanted |= self.scale.beyond(self.levels, upward=False)
         if not wanted:
             raise StudyError(
                 f"solve: the expression does not clearly cross {self.goal} between the levels "
@@ -152,11 +184,12 @@ class Curve:
         """Return where a line or parabola, fitted to `gaps` in the window, is zero."""
         window = self.window()
         assert window is not None
-        logarithmic = self.scale.lowest > 0
+        logarithmic = self.scale.logarithmic
         x = np.log(self.levels[window]) if logarithmic else self.levels[window]
         if not np.isfinite(gaps[window]).all():
             return math.nan
-        roots = Polynomial.fit(x, gaps[window], 2 if len(window) > 3 else 1).roots()
+        degree = 2 if len(window) > 3 else 1
+        roots = Polynomial.fit(x, gaps[window], degree).roots()
         roots = roots[roots.imag == 0].real
         if not roots.size:
             return math.nan

@@ -16,13 +16,17 @@ def record_of(replicates: xr.Dataset, outputs: Sequence[str], name: str) -> Reco
     factors = [str(dim) for dim in wanted.dims if dim not in ("dgp", "estimator")]
     estimators = wanted["estimator"].values.tolist() if "estimator" in wanted.dims else [""]
     # An estimator returns an output if it does so anywhere: a cell that is all NaN is not excused.
-    returned = {o: wanted & replicates[o].notnull().any([*factors, "replicate"]) for o in outputs}
+    returned = {
+        output: wanted & replicates[output].notnull().any([*factors, "replicate"])
+        for output in outputs
+    }
     numbers = wanted.copy(data=np.arange(wanted.size).reshape(wanted.shape))
     uses = {"": dict.fromkeys(estimators, factors)}
     return Record(
         replicates=replicates,
         returned=xr.Dataset(returned),
         series=numbers.where(wanted, -1),
+        # The estimator is the last cell dimension, so the cells of one data set are consecutive.
         data_cell=(numbers // len(estimators)).where(wanted, -1),
         failures=pd.DataFrame(columns=list(FAILURE_COLUMNS)),
         about=new_about(name, factors, uses, replicates.sizes["replicate"]),

@@ -4,20 +4,29 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from simkit._analysis.expressions.comparing import compare
-from simkit._analysis.expressions.evaluating import evaluate
+from simkit._analysis.expressions.evaluating import Evaluation, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.summary import tables
 from simkit._spec.about import About
-from simkit._spec.errors import StudyError, counted, did_you_mean
+from simkit._spec.errors import counted, require_one_of
 
 _SHOWN_ROWS = 24
+
+
+class Internals(NamedTuple):
+    """What lies behind some results. Code outside the analysis reads it through `io.display`."""
+
+    variants: Variants
+    held_by_heavy_tail: bool = False
+    """Whether a heavy tail is all that keeps some claim open. Only a run needs this, to decide
+    whether to go on, so it is not stored."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +54,8 @@ class Results:
         The study's name and seed, the run's id, library versions and the like.
     notes : tuple of str
         Things that the reader should know, such as how many outputs were NaN.
+    internals
+        For simkit's own use, and no part of the public interface.
     folder : pathlib.Path or None
         Where the files are.
     """
@@ -57,8 +68,13 @@ class Results:
     series: xr.DataArray
     about: About
     notes: tuple[str, ...]
-    _variants: Variants
+    internals: Internals
     folder: Path | None = None
+
+    @property
+    def _variants(self) -> Variants:
+        """The name by which figures and _present reach what `io.display` offers."""
+        return self.internals.variants
 
     @property
     def name(self) -> str:
@@ -68,7 +84,7 @@ class Results:
     @property
     def metrics(self) -> tuple[str, ...]:
         """The names of the metrics in the summary."""
-        return tuple(self._variants.summary.defined)
+        return tuple(self.internals.variants.summary.defined)
 
     def evaluate(self, expr: Callable[..., Any], *, level: float = 0.95) -> xr.Dataset:
         """Compute any function of the summary, with a Monte Carlo error that respects pairing.
@@ -97,7 +113,8 @@ class Results:
         >>> print(results.evaluate(lambda s: s.bias**2 / s.mse).value.item())
         0.5
         """
-        return evaluate(expr, self._variants, level)
+        evaluation = Evaluation(expr, self.internals.variants, level)
+        return without_idle_mark(evaluation.to_dataset())
 
     def compare(
         self,
@@ -139,10 +156,11 @@ class Results:
         [1. 4.]
         """
         dims = [str(dim) for dim in self.summary.sizes]
-        _require_one_of("metric", metric, list(self.metrics))
-        _require_one_of("along", along, dims)
-        _require_one_of("reference", reference, self.summary[along].values.tolist())
-        return compare(self._variants, metric, along, reference, ratio=ratio, level=level)
+        require_one_of("metric", metric, self.metrics)
+        require_one_of("along", along, dims)
+        require_one_of("reference", reference, self.summary[along].values.tolist())
+        variants = self.internals.variants
+        return compare(variants, metric, along, reference, ratio=ratio, level=level)
 
     def to_dataframe(self) -> pd.DataFrame:
         """Return the summary in tidy form, with a row for each cell and metric.
@@ -160,33 +178,30 @@ class Results:
         0          loss    2.0   1.0          2       0       0
         1  failure_rate    0.0   0.0          2       0       0
         """
-        return tables.tidy(self._variants.summary)
+        return tables.tidy(self.internals.variants.summary)
 
     def _headline(self) -> str:
         wanted = self.series.values >= 0
-        completed, failed = (self.summary[name].values[wanted] for name in ("completed", "failed"))
-        fewest, most = (f"{end(completed + failed):,}" for end in (np.min, np.max))
-        counts = fewest if fewest == most else f"{fewest} to {most}"
+        failed = self.summary["failed"].values[wanted]
+        attempted = self.summary["completed"].values[wanted] + failed
+        fewest, most = attempted.min(), attempted.max()
+        counts = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
         cells = counted(wanted.sum(), "cell")
         failures = ", with failures" if failed.any() else ""
         return f"Results of {self.name!r}: {cells}, {counts} replicates{failures}"
 
     def _glance(self) -> tuple[list[pd.DataFrame], list[str]]:
         """Return what to display: the first rows as "value ± MCSE", any verdicts, and notes."""
-        whole = tables.wide(self._variants.summary, for_display=True)
-        table = whole.head(_SHOWN_ROWS).dropna(axis="columns", how="all")
+        whole = tables.wide(self.internals.variants.summary, with_bounds=True)
+        first_rows = whole.head(_SHOWN_ROWS).dropna(axis="columns", how="all")
         for name in self.metrics:
-            suffixes = (f"{name}{suffix}" for suffix in ("_mcse", "_heavy_tail", "_mcse_bound"))
-            errors = [
-                table.pop(each) if each in table else [np.nan] * len(table) for each in suffixes
-            ]
-            if name in table:
-                table[name] = [_entry(*each) for each in zip(table[name], *errors, strict=True)]
-        verdicts = self.verdicts[["verdict", "expected", "cell", "reason"]].reset_index()
-        notes = list(self.notes)
-        if len(whole) > len(table):
-            notes.append(f"{len(table)} of {len(whole):,} rows are shown; see .summary.")
-        return [table, verdicts] if len(verdicts) else [table], notes
+            _fold_error_into_value(first_rows, name)
+        shown, notes = [first_rows], list(self.notes)
+        if len(self.verdicts):
+            shown.append(self.verdicts[["verdict", "expected", "cell", "reason"]].reset_index())
+        if len(whole) > len(first_rows):
+            notes.append(f"{len(first_rows)} of {len(whole):,} rows are shown; see .summary.")
+        return shown, notes
 
     def __repr__(self) -> str:
         shown, notes = self._glance()
@@ -201,17 +216,22 @@ class Results:
         return "\n".join(parts)
 
 
-def _entry(value: float, mcse: float, heavy_tail: object, bound: float) -> str:
+def _fold_error_into_value(table: pd.DataFrame, metric: str) -> None:
+    """Replace a metric's columns in the wide table by one column of text."""
+
+    def taken_out(suffix: str) -> Any:
+        column = metric + suffix
+        return table.pop(column) if column in table else [np.nan] * len(table)
+
+    errors = [taken_out("_mcse"), taken_out("_heavy_tail"), taken_out("_mcse_bound")]
+    if metric in table:
+        table[metric] = [_entry(*row) for row in zip(table[metric], *errors, strict=True)]
+
+
+def _entry(value: float, mcse: float, heavy_tail: object, mcse_bound: float) -> str:
     if np.isnan(value):
         return ""
-    if bound > 0:
-        return f"{value:.4g} ± <{bound:.2g}"
-    return f"{value:.4g} ± {mcse:.2g}{'?' if heavy_tail is True else ''}"
-
-
-def _require_one_of(argument: str, given: object, choices: list[Any]) -> None:
-    if given not in choices:
-        raise StudyError(
-            f"{argument} must be one of {choices!s:.200}, but is {given!r}."
-            f"{did_you_mean(given, choices)}"
-        )
+    if mcse_bound > 0:
+        return f"{value:.4g} ± <{mcse_bound:.2g}"
+    mark = "?" if heavy_tail is True else ""  # It is NaN where the table has no such column.
+    return f"{value:.4g} ± {mcse:.2g}{mark}"

@@ -2,91 +2,129 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import xarray as xr
 
+from simkit._analysis.claims.doubts import Doubt
+from simkit._analysis.claims.slopes import log_log_slopes
 from simkit._analysis.expressions.calling import UNNAMED
 from simkit._analysis.expressions.evaluating import on_variants
-from simkit._analysis.expressions.intervals import Intervals
-from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.expressions.variants import HALF_ROWS, ROW, Variants
+from simkit._analysis.expressions.variants import ROW, Variants
 from simkit._analysis.summary.cells import broadcast
-from simkit._analysis.uncertainty.halves import ROUNDING, Array
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.halves import ROUNDING
 from simkit._spec.claim import Claim
 from simkit._spec.errors import StudyError, did_you_mean
 
 _MOST_CONTRASTS = 200_000
-_CLEAR_OF_ZERO = 5
-"""A logarithm is trusted if its argument is this many MCSEs above zero."""
+_ROUNDING_OF_SCATTER = 1e-8
+"""A side may be a small difference of large numbers, so its scatter also sets a scale."""
 
 
-@dataclass(frozen=True)
-class Contrasts:
-    """The contrasts of one claim.
+class Contrasts(NamedTuple):
+    """The contrasts of one claim."""
 
-    Attributes
-    ----------
-    rows
-        By variant and contrast.
-    sides
-        What they were computed from, likewise, which sets the scale of rounding errors.
-    doubts
-        For each reason that a contrast cannot be trusted, whether it applies.
-    """
-
-    rows: Array
+    stacked: Array
+    """By row and contrast."""
     cells: list[str]
-    sides: Sequence[Array]
-    doubts: dict[str, Array] = field(default_factory=dict)
+    """The name of each."""
+    rounding: Array
+    """The size below which each is only rounding error."""
+    doubts: Sequence[Doubt] = ()
 
-    def rounding(self) -> Array:
-        """Return the size below which each contrast is only rounding error."""
-        total = np.zeros(self.rows.shape[1])
-        for side in self.sides:
-            scatter = np.abs(side[HALF_ROWS] - side[0]).max(axis=0)
-            total += np.nan_to_num(ROUNDING * np.abs(side[0]) + 1e-8 * scatter, posinf=0)
-        return total
+
+class _Curves(NamedTuple):
+    """An expression along a factor, once for each combination of its other labels."""
+
+    stacked: Array
+    """By row, level and curve."""
+    levels: Array
+    names: list[str]
 
 
 def contrasts_of(claim: Claim, variants: Variants, alpha: float) -> Contrasts:
-    """Evaluate a claim's sides, and contrast them."""
-    if claim.contrast == "difference":
-        return _difference(claim, variants)
-    assert callable(claim.left)
-    rows = on_variants(claim.left, variants, f"Claim {claim.name!r}: its expression")
-    rows = _along(claim, rows)
-    levels = rows[claim.along].values
-    template = rows.isel({ROW: 0, claim.along: 0}, drop=True)
-    series = rows.values.reshape(variants.size, len(levels), -1)
-    if claim.contrast == "slope":
-        return _slopes(claim, variants, series, levels, _cell_names(template), alpha)
-    _require_few(claim, template.size * math.comb(len(levels), 2))
+    """Evaluate a claim's sides, and contrast them. `alpha` is for any test that raises a doubt."""
+    match claim.contrast:
+        case "difference":
+            return _differences(claim, variants)
+        case "change":
+            return _changes(claim, variants)
+        case "slope":
+            return _slopes(claim, variants, alpha)
+        case _:
+            assert_never(claim.contrast)
+
+
+def _contrasted(left: Array, right: Array, cells: list[str], variants: Variants) -> Contrasts:
+    """Return left minus right, each of which is by row and contrast."""
+    rounding = np.zeros(len(cells))
+    for side in map(variants.layout.split, (left, right)):
+        scatter = np.abs(side.halves - side.value).max(axis=0)
+        of_side = ROUNDING * np.abs(side.value) + _ROUNDING_OF_SCATTER * scatter
+        rounding += np.nan_to_num(of_side, posinf=0)
+    return Contrasts(left - right, cells, rounding)
+
+
+def _differences(claim: Claim, variants: Variants) -> Contrasts:
+    sides = {"left": claim.left, "right": claim.right}
+    evaluated = {
+        name: on_variants(side, variants, f"Claim {claim.name!r}: its {name} side")
+        for name, side in sides.items()
+        if callable(side)
+    }
+    if len(evaluated) == 2:
+        evaluated["left"], evaluated["right"] = _joined(claim, *evaluated.values())
+        # Subtracting drops the labels on which the sides disagree, such as each one's estimator.
+        template = (evaluated["left"] - evaluated["right"]).isel({ROW: 0})
+    else:
+        (only_side,) = evaluated.values()
+        template = only_side.isel({ROW: 0})
+    shape = (variants.layout.size, template.size)
+    left, right = (
+        evaluated[name].values.reshape(shape) if callable(side) else np.full(shape, float(side))
+        for name, side in sides.items()
+    )
+    return _contrasted(left, right, _cell_names(template), variants)
+
+
+def _changes(claim: Claim, variants: Variants) -> Contrasts:
+    stacked, levels, names = _curves(claim, variants)
+    _require_few(claim, len(names) * math.comb(len(levels), 2))
     earlier, later = np.triu_indices(len(levels), 1)
-    others = _cell_names(template)
-    cells = [
-        ", ".join(filter(None, [f"{claim.along}={levels[i]} to {levels[j]}", rest]))
-        for i, j in zip(earlier, later, strict=True)
-        for rest in others
-    ]
-    sides = [series[:, index].reshape(variants.size, -1) for index in (later, earlier)]
-    return Contrasts(sides[0] - sides[1], cells, sides)
+    cells = []
+    for start, end in zip(levels[earlier], levels[later], strict=True):
+        change = f"{claim.along}={start} to {end}"
+        cells += [f"{change}, {name}" if name else change for name in names]
+    shape = (variants.layout.size, len(cells))
+    after, before = stacked[:, later].reshape(shape), stacked[:, earlier].reshape(shape)
+    return _contrasted(after, before, cells, variants)
+
+
+def _slopes(claim: Claim, variants: Variants, alpha: float) -> Contrasts:
+    stacked, levels, names = _curves(claim, variants)
+    if levels.dtype.kind not in "iuf" or not (np.isfinite(levels) & (levels > 0)).all():
+        raise StudyError(
+            f"Claim {claim.name!r}: the levels of {claim.along!r} must be positive numbers, but "
+            f"are {levels.tolist()!s:.80}."
+        )
+    slopes, doubts = log_log_slopes(stacked, levels, variants, claim.margin, alpha)
+    exponent = np.full(slopes.shape, claim.right)
+    return _contrasted(slopes, exponent, names, variants)._replace(doubts=doubts)
 
 
 def _cell_names(template: xr.DataArray) -> list[str]:
-    coords = template.coords.variables
-    labels = {dim: xr.Variable(dim, np.arange(n)) for dim, n in template.sizes.items()} | dict(
-        coords
-    )
-    columns = [
-        [f"{name}={label}" for label in broadcast(each, template.sizes).ravel().tolist()]
-        for name, each in labels.items()
-    ]
-    return [", ".join(row).replace(UNNAMED, "dim_") for row in zip(*columns, strict=True)] or [
-        ""
-    ] * template.size
+    """Return a name such as "n=10, estimator=t" for each element. Positions stand in for labels."""
+    labels = {dim: xr.Variable(dim, np.arange(size)) for dim, size in template.sizes.items()}
+    labels.update(template.coords.variables)
+    if not labels:
+        return [""]
+    columns = []
+    for name, variable in labels.items():
+        by_element = broadcast(variable, template.sizes).ravel().tolist()
+        columns.append([f"{name}={label}" for label in by_element])
+    return [", ".join(parts).replace(UNNAMED, "dim_") for parts in zip(*columns, strict=True)]
 
 
 def _require_few(claim: Claim, contrasts: int) -> None:
@@ -97,114 +135,68 @@ def _require_few(claim: Claim, contrasts: int) -> None:
         )
 
 
-def _difference(claim: Claim, variants: Variants) -> Contrasts:
-    sides = [
-        on_variants(side, variants, f"Claim {claim.name!r}: its {name} side")
-        for name, side in (("left", claim.left), ("right", claim.right))
-        if callable(side)
-    ]
-    if len(sides) == 2:
-        both = _joined(claim, *sides)
-        template = (both[0] - both[1]).isel({ROW: 0})
-        left, right = (side.values.reshape(variants.size, -1) for side in both)
-    else:
-        template = sides[0].isel({ROW: 0})
-        rows = sides[0].values.reshape(variants.size, -1)
-        left, right = (
-            rows if callable(side) else np.full(rows.shape, float(side))
-            for side in (claim.left, claim.right)
-        )
-    return Contrasts(left - right, _cell_names(template), (left, right))
+def _is_plain_array(side: xr.DataArray) -> bool:
+    return any(str(dim).startswith(UNNAMED) for dim in side.dims)
 
 
-def _joined(claim: Claim, left: xr.DataArray, right: xr.DataArray) -> tuple[xr.DataArray, ...]:
+def _joined(
+    claim: Claim, left: xr.DataArray, right: xr.DataArray
+) -> tuple[xr.DataArray, xr.DataArray]:
     """Broadcast the two sides against each other."""
-    plain = [any(str(dim).startswith(UNNAMED) for dim in side.dims) for side in (left, right)]
-    if any(plain) and min(left.ndim, right.ndim) > 1:
+    both_are_arrays = left.ndim > 1 and right.ndim > 1  # Each has the rows as one dimension.
+    if both_are_arrays and (_is_plain_array(left) or _is_plain_array(right)):
         if left.shape != right.shape:
             raise StudyError(
                 f"Claim {claim.name!r}: a side without labels must have the shape of the other, "
                 f"but they have {left.shape[1:]} and {right.shape[1:]}. "
                 "xarray.apply_ufunc(function, s.n) keeps the labels."
             )
-        labelled = right if plain[0] else left
+        labelled = right if _is_plain_array(left) else left
         return labelled.copy(data=left.values), labelled.copy(data=right.values)
-    for dim in set(left.dims) & set(right.dims) - {ROW}:
-        mine, theirs = left[dim].values.tolist(), right[dim].values.tolist()
-        if mine != theirs:
+    for dim in (set(left.dims) & set(right.dims)) - {ROW}:
+        left_labels, right_labels = left[dim].values.tolist(), right[dim].values.tolist()
+        if left_labels != right_labels:
             raise StudyError(
                 f"Claim {claim.name!r}: its sides must have the same labels along {dim!r}, but "
-                f"the left has {mine!s:.80} and the right has {theirs!s:.80}."
+                f"the left has {left_labels!s:.80} and the right has {right_labels!s:.80}."
             )
     sizes = {**left.sizes, **right.sizes}
     _require_few(claim, math.prod(sizes.values()) // sizes[ROW])
     return xr.broadcast(left, right)
 
 
-def _along(claim: Claim, rows: xr.DataArray) -> xr.DataArray:
-    """Return `rows` over variant, the claim's factor in order, and then the rest."""
+def _curves(claim: Claim, variants: Variants) -> _Curves:
+    """Return a claim's expression along its factor, with numeric levels in ascending order."""
+    assert callable(claim.left)
+    by_row = on_variants(claim.left, variants, f"Claim {claim.name!r}: its expression")
     along = claim.along
-    if along not in rows.dims and along in rows.coords and rows[along].ndim == 1:
-        table = str(rows[along].dims[0])
-        factors = [
-            str(n) for n, each in rows.coords.items() if each.dims == (table,) and n != table
-        ]
-        if len(np.unique(rows[along])) == rows.sizes[table]:
-            rows = rows.swap_dims({table: along}).reset_coords(drop=True)
-        else:  # A design table: compare the scenarios that differ in this factor alone.
-            index: dict[Any, Any] = {table: factors}
-            order = list(dict.fromkeys(rows[along].values.tolist()))
-            rows = rows.drop_vars(table, errors="ignore").set_index(index)
-            rows = rows.unstack(table).sel({along: order})
-    if along not in rows.dims:
-        dims = [str(dim) for dim in rows.dims[1:]]
+    if along not in by_row.dims and along in by_row.coords and by_row[along].ndim == 1:
+        by_row = _with_own_dimension(by_row, along)
+    if along not in by_row.dims:
+        dims = [str(dim) for dim in by_row.dims[1:]]
         raise StudyError(
             f"Claim {claim.name!r}: along={along!r} must be a dimension of its expression, which "
             f"has {', '.join(dims) or 'none'}.{did_you_mean(along, dims)}"
         )
-    if rows.sizes[along] < 2:
+    if by_row.sizes[along] < 2:
         raise StudyError(f"Claim {claim.name!r} needs two or more levels of {along!r}.")
-    levels = rows[along].values
-    if levels.dtype.kind in "iuf" and (np.diff(levels.astype(float)) < 0).any():
-        rows = rows.sortby(along)
-    return rows.transpose(ROW, along, ...)
+    declared = by_row[along].values
+    if declared.dtype.kind in "iuf" and (np.diff(declared.astype(float)) < 0).any():
+        by_row = by_row.sortby(along)
+    by_row = by_row.transpose(ROW, along, ...)
+    names = _cell_names(by_row.isel({ROW: 0, along: 0}, drop=True))
+    stacked = by_row.values.reshape(variants.layout.size, by_row.sizes[along], -1)
+    return _Curves(stacked, by_row[along].values, names)
 
 
-def _fit(x: Array, y: Array, used: Array) -> tuple[Array, Array]:
-    """Return the slope and residuals of `y` (variant, level, series) at the `used` levels."""
-    x = np.where(used, x - (used * x).sum(axis=0) / used.sum(axis=0), 0)
-    y = np.where(used, y, 0)
-    y = np.where(used, y - y.sum(axis=1, keepdims=True) / used.sum(axis=0), 0)
-    slope = (x * y).sum(axis=1) / (x * x).sum(axis=0)
-    return slope, y - slope[:, None] * x
-
-
-def _slopes(
-    claim: Claim, variants: Variants, series: Array, levels: Array, cells: list[str], alpha: float
-) -> Contrasts:
-    if levels.dtype.kind not in "iuf" or not (np.isfinite(levels) & (levels > 0)).all():
-        raise StudyError(
-            f"Claim {claim.name!r}: the levels of {claim.along!r} must be positive numbers, but "
-            f"are {levels.tolist()!s:.80}."
-        )
-    points = Reading(series, variants)
-    used = ~points.absent()
-    x = np.log(levels.astype(float))[:, None]
-    # Sizes, so that a probe's negative rows stay finite. Negative values are caught as doubts.
-    y = np.log(np.abs(series))
-    slope, residuals = _fit(x, y, used)
-
-    def clearly_beyond(rows: Array, limit: Array | float) -> Array:
-        reading = Reading(rows.reshape(variants.size, -1), variants)
-        found = Intervals(reading, alpha / reading.value.size)
-        beyond = np.abs(reading.value) > np.maximum(np.maximum(found.below, found.above), limit)
-        return np.asarray(beyond.reshape(rows.shape[1:]))
-
-    rank, total = used.cumsum(axis=0), used.sum(axis=0)
-    early, late = used & (rank <= (total + 1) // 2), used & (rank > total // 2)
-    bent = clearly_beyond(_fit(x, y, late)[0] - _fit(x, y, early)[0], claim.margin)
-    bent |= clearly_beyond(residuals, claim.margin * np.diff(x[:, 0]).mean()).any(axis=0)
-    faint = used & ~(points.value > _CLEAR_OF_ZERO * points.spread().mcse)
-    exponent = np.full(slope.shape, claim.right)
-    doubts = {"faint": np.asarray(faint.any(axis=0)), "bent": bent}
-    return Contrasts(slope - exponent, cells, (slope, exponent), doubts)
+def _with_own_dimension(by_row: xr.DataArray, factor: str) -> xr.DataArray:
+    """Make a dimension of a factor that is a column of a design table."""
+    table = str(by_row[factor].dims[0])
+    if len(np.unique(by_row[factor])) == by_row.sizes[table]:
+        return by_row.swap_dims({table: factor}).reset_coords(drop=True)
+    # Its levels recur, so each curve is of the scenarios that differ in this factor alone.
+    columns = [str(name) for name, coord in by_row.coords.items() if coord.dims == (table,)]
+    index: dict[Any, Any] = {table: [name for name in columns if name != table]}
+    declared_order = list(dict.fromkeys(by_row[factor].values.tolist()))
+    indexed = by_row.drop_vars(table, errors="ignore").set_index(index)
+    return indexed.unstack(table).sel({factor: declared_order})

@@ -1,1 +1,1 @@
-"""Values and intervals of users' functions of a summary."""
+"""Values and intervals of users' expressions. `variants` explains the method: start there."""

@@ -1,6 +1,6 @@
 """Calling a user's expression, and saying what is wrong with it."""
 
-import re
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError, did_you_mean
 
 Expression = Callable[..., Any]
 UNNAMED = "_axis_"
 """The start of the dimension names given to a plain array."""
-_MISSING = r"'Dataset' object has no attribute '(\w+)'|No variable named '(\w+)'"
+_MOST_LABELS_SHOWN = 20
 
 
 class UnknownName(StudyError):
@@ -44,9 +44,9 @@ def call(expression: Expression, data: xr.Dataset, *, deep: bool = True) -> xr.D
         if values.dtype.kind in "biuf":
             result = xr.DataArray(values, dims=[f"{UNNAMED}{i}" for i in range(values.ndim)])
     if not isinstance(result, xr.DataArray) or result.dtype.kind not in "biuf":
-        kind = (
-            f"values of type {result.dtype}" if hasattr(result, "dtype") else type(result).__name__
-        )
+        kind = type(result).__name__
+        if hasattr(result, "dtype"):
+            kind = f"values of type {result.dtype}"
         raise StudyError(f"must return a number or a DataArray of numbers, but returned {kind}.")
     return result
 
@@ -58,9 +58,8 @@ def call_or_explain(expression: Expression, data: xr.Dataset, subject: str) -> x
     except StudyError as error:
         raise StudyError(f"{subject} {error}") from None
     except Exception as error:
-        if missing := re.search(_MISSING, str(error)):
-            name = missing[1] or missing[2]
-            names = [str(each) for each in data.variables if not str(each).endswith("_mcse")]
+        if (name := _missing_variable(error)) is not None:
+            names = [str(known) for known in data.variables if not str(known).endswith("_mcse")]
             raise UnknownName(
                 f"{subject} names {name!r}, which the results do not have."
                 f"{did_you_mean(name, names)} They have: {', '.join(names)}."
@@ -68,39 +67,82 @@ def call_or_explain(expression: Expression, data: xr.Dataset, subject: str) -> x
         raise StudyError(f"{subject} {_explain(error, data)}") from error
 
 
+def _arguments_of(method: Callable[..., Any], error: Exception) -> dict[str, Any]:
+    """Return the arguments of the call of a method in which an error arose, or nothing.
+
+    xarray raises a plain KeyError for several mistakes, and its wording changes between versions.
+    The public method that was running, and what it was given, tell them apart.
+    """
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code is method.__code__:
+            return dict(frame.f_locals)
+    return {}
+
+
+def _missing_variable(error: Exception) -> str | None:
+    """Return the name in a failed ``s.name`` or ``s["name"]``, if that is what the error is."""
+    if isinstance(error, AttributeError) and isinstance(error.obj, xr.Dataset):
+        return error.name
+    if isinstance(error, KeyError):
+        key = _arguments_of(xr.Dataset.__getitem__, error).get("key")
+        if isinstance(key, str):
+            return key
+    return None
+
+
 def _explain(error: Exception, data: xr.Dataset) -> str:
-    text = str(error.args[0]) if isinstance(error, KeyError) and error.args else str(error)
-    index = re.search(r"not all values found in index '(\w+)'", text)
-    if index and index[1] in data.coords:
-        labels = data[index[1]].values.tolist()
-        shown = ", ".join(map(repr, labels[:20])) + ", ..." * (len(labels) > 20)
-        typed = error.__cause__.args[0] if isinstance(error.__cause__, KeyError) else None
-        label = "a label" if typed is None else repr(typed)
-        hint = did_you_mean(typed, labels) if isinstance(typed, str) else ""
-        return f"selects {label}, which {index[1]!r} does not have.{hint} Its labels are {shown}."
-    if "join='exact'" in text:
-        return f"combines arrays whose labels differ. Select the same labels in each. ({text})"
-    return f"raised {type(error).__name__}: {text}"
+    if isinstance(error, xr.AlignmentError):
+        return f"combines arrays whose labels differ. Select the same labels in each. ({error})"
+    if isinstance(error, KeyError) and error.args:
+        # The text of a KeyError would have quotes around it.
+        return _missing_label(error, data) or f"raised KeyError: {error.args[0]}"
+    return f"raised {type(error).__name__}: {error}"
 
 
-def values_like(first: xr.DataArray, expression: Expression, data: xr.Dataset) -> Array:
+def _missing_label(error: KeyError, data: xr.Dataset) -> str | None:
+    """Explain a failed ``.sel``, if that is what the error is. A DataArray's calls a Dataset's."""
+    arguments = _arguments_of(xr.Dataset.sel, error)
+    if not arguments or arguments["method"] is not None:
+        return None
+    selection = {**(arguments["indexers"] or {}), **arguments["indexers_kwargs"]}
+    for dim, wanted in selection.items():
+        if dim not in data.coords or dim not in arguments["self"].indexes:
+            continue
+        if isinstance(wanted, slice):
+            continue
+        present = arguments["self"].indexes[dim].tolist()
+        absent = [label for label in np.ravel(wanted).tolist() if label not in present]
+        if absent:
+            labels = data[dim].values.tolist()
+            shown = ", ".join(map(repr, labels[:_MOST_LABELS_SHOWN]))
+            if len(labels) > _MOST_LABELS_SHOWN:
+                shown += ", ..."
+            hint = did_you_mean(absent[0], labels) if isinstance(absent[0], str) else ""
+            return (
+                f"selects {absent[0]!r}, which {dim!r} does not have.{hint} Its labels are {shown}."
+            )
+    return None
+
+
+def values_like(template: xr.DataArray, expression: Expression, data: xr.Dataset) -> Array:
     """Return the expression on other data, or infinities if it fails or has other labels there."""
+    failed = np.full(template.shape, np.inf)
     try:
         result = call(expression, data)
     except Exception:
-        return np.full(first.shape, np.inf)
-    if result.dims != first.dims or result.shape != first.shape or not same_labels(first, result):
-        return np.full(first.shape, np.inf)
-    return result.values.astype(float)
+        return failed
+    if result.dims != template.dims or result.shape != template.shape:
+        return failed
+    return result.values.astype(float) if same_labels(template, result) else failed
 
 
-def same_labels(first: xr.DataArray, second: xr.DataArray) -> bool:
-    """Return whether `second` has the labels of `first` along each of the dimensions of `first`."""
-    mine, theirs = first.coords.variables, second.coords.variables
+def same_labels(template: xr.DataArray, other: xr.DataArray) -> bool:
+    """Return whether `other` has the labels of `template` along each dimension of `template`."""
+    expected, actual = template.coords.variables, other.coords.variables
     return all(
-        dim in theirs and np.array_equal(mine[dim].values, theirs[dim].values)
-        for dim in first.dims
-        if dim in mine
+        dim in actual and np.array_equal(expected[dim].values, actual[dim].values)
+        for dim in template.dims
+        if dim in expected
     )
 
 

@@ -1,80 +1,120 @@
 """The interval of each of some quantities, from all that their rows show."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from simkit._analysis.expressions.linear import inherited
+from simkit._analysis.expressions.marking import all_at_one_end
+from simkit._analysis.expressions.probes import InCells, OfKind
 from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.uncertainty.halves import GROUPS, Array
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.halves import GROUPS
+from simkit._analysis.uncertainty.reach import Evidence, reach, unlike_normal
+from simkit._analysis.uncertainty.spread import Spread
 from simkit._spec.decorators import BLOCK
 
-_CONCENTRATED = 0.12
-"""The heavy tail of an element has cancelled, or is lost among many other elements, in a quantity
-of which no group has this share of the variance. With normal groups the largest is about 0.07."""
+_SHARE_THAT_SHOWS_A_TAIL = 0.12
+"""A quantity in which one group has this share of the variance shows the tail of an element in its
+own half-samples. With normal groups the largest share is about 0.07."""
+_DILUTED = 0.25
+"""Elements are lost among others if their MCSEs move a quantity by less than this of its own."""
+_PICKS_AMONG_ELEMENTS = 0.1
+"""A quantity as rough as this switches between elements, as a minimum or a median does."""
 
 
+@dataclass(frozen=True)
 class Intervals:
-    """Intervals of level ``1 - alpha`` for a flat array of quantities.
+    """Intervals for a flat array of quantities."""
 
-    `step` is how far one replicate can move each, by default as the step rows show.
+    mcse: Array
+    below: Array
+    above: Array
+    """How far each extends from its value, on these two sides. It may be infinitely far where a
+    heavy tail points, and is NaN if the quantity is undefined on some half-sample."""
+    possible_reach: Array
+    """How far below and above its value each can be at all, or NaN if that is not known."""
+    set_by_tail: Array
+    """Whether a heavy tail sets the lower limit, and whether one sets the upper."""
+    heavy_tail: Array
+    """Whether each rests on an element with a heavy tail, even if that sets neither limit."""
+    count: Array
+    """About the fewest replicates in the cells that each uses."""
+    parts: Array
+    """How many independent parts those are: replicates, or whole blocks."""
+    ordered: Array
+    """Whether the interval is between order statistics, and so exact for any law and count."""
+    bounded: Array
+    """Whether the quantity is made of events of a known size."""
+    skewed: Array
+    """Whether it is not made of plain means, or its replicates are unlike normal ones."""
 
-    Attributes
-    ----------
-    below, above
-        How far each extends from its value. It may be infinitely far where a heavy tail points,
-        and is NaN if the quantity is undefined on some half-sample.
-    heavy
-        Whether a heavy tail sets the lower limit, and whether one sets the upper.
-    count
-        About the fewest replicates in the cells that each uses.
-    parts
-        How many independent parts those are: replicates, or whole blocks.
-    ordered
-        Whether the interval is between order statistics, and so exact for any law and count.
-    bounded
-        Whether the quantity is made of events of a known size.
-    skewed
-        Whether it is not made of plain means, or its replicates are unlike normal ones.
+
+@np.errstate(all="ignore")
+def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> Intervals:
+    """Return intervals of level ``1 - alpha``.
+
+    `step` is how far one replicate can move each quantity, by default as the step rows show.
     """
+    spread, element = reading.spread(), inherited(reading, alpha)
+    linear, by_formula = ~np.isnan(element.mcse), ~np.isnan(element.replicates)
+    count = np.where(by_formula, element.replicates, reading.count())
+    parts = np.where(reading.depends_on(InCells.DEPENDENT), np.ceil(count / BLOCK), count)
+    # A single block gives no error, unless the quantity cannot vary at all.
+    mcse_from_halves = np.where((parts == 1) & (spread.mcse != 0), np.nan, spread.mcse)
+    spread = spread._replace(
+        mcse=np.where(linear, element.mcse, mcse_from_halves),
+        skew=np.where(by_formula, element.skew, spread.skew),
+        skew_error=np.where(by_formula, element.skew_error, spread.skew_error),
+    )
+    # A formula uses every part, where half-samples see only their groups.
+    parts_measured = np.where(by_formula, parts, np.minimum(parts, GROUPS))
+    bounded, squares = ~reading.depends_on(OfKind.UNBOUNDED), reading.depends_on(OfKind.SQUARES)
+    evidence = Evidence(parts_measured, reading.step() if step is None else step, bounded, squares)
+    lengths = np.maximum(reach(spread, evidence, alpha), reading.extent(reading.rows.limits))
 
-    def __init__(self, reading: Reading, alpha: float, step: Array | None = None) -> None:
-        with np.errstate(all="ignore"):
-            self._build(reading, alpha, reading.step() if step is None else step)
+    tail = _tail_extent(reading, spread, linear)
+    set_by_tail = tail > lengths
+    endless = reading.depends_on(OfKind.ENDLESS_TAIL)
+    lengths = np.where(set_by_tail, np.where(endless, np.inf, tail), lengths)
 
-    def _build(self, reading: Reading, alpha: float, step: Array) -> None:
-        variants, spread, own = reading.variants, reading.spread(), inherited(reading, alpha)
-        linear, by_formula = ~np.isnan(own.mcse), ~np.isnan(own.replicates)
-        self.count = np.where(by_formula, own.replicates, reading.count())
-        self.parts = np.where(
-            reading.depends_on("dependent"), np.ceil(self.count / BLOCK), self.count
-        )
-        self.mcse = np.where(linear, own.mcse, np.where(self.parts == 1, np.nan, spread.mcse))
-        self.mcse[(spread.mcse == 0) & ~linear] = 0
-        spread = spread._replace(
-            mcse=self.mcse,
-            skew=np.where(by_formula, own.skew, spread.skew),
-            skew_error=np.where(by_formula, own.skew_error, spread.skew_error),
-        )
-        # A formula uses every replicate, where half-samples see only their groups.
-        groups = np.where(by_formula, self.parts, GROUPS)
-        self.bounded = ~reading.depends_on("unbounded")
-        squares = reading.depends_on("squares")
-        self.skewed = squares | spread.unlike_normal(np.minimum(self.parts, groups))
-        kind = {"bounded": self.bounded, "squares": squares, "groups": groups}
-        reach = np.array(spread.reach(self.parts, step, alpha, **kind))
+    ordered = ~np.isnan(element.quantile_reach[0])
+    lengths = np.where(ordered, element.quantile_reach, lengths)
+    set_by_tail |= np.isinf(lengths)
+    below, above = lengths
+    return Intervals(
+        mcse=spread.mcse,
+        below=below,
+        above=above,
+        possible_reach=element.possible_reach,
+        set_by_tail=set_by_tail,
+        heavy_tail=np.asarray((set_by_tail | (tail > 0)).any(axis=0)),
+        count=count,
+        parts=parts,
+        ordered=ordered,
+        bounded=bounded,
+        skewed=squares | unlike_normal(spread, parts_measured),
+    )
 
-        reach = np.maximum(reach, reading.extent(variants.limit_rows))
-        tail = reading.extent(variants.tail_rows)
-        felt = linear | (spread.concentration > _CONCENTRATED)
-        if variants.with_limits:
-            rows = variants.tail_rows
-            together = reading.extent(slice(rows.start, rows.stop, (rows.stop - rows.start) // 2))
-            nudge = reading.tail_nudge()
-            diluted = (nudge > 0) & (nudge < 0.25 * self.mcse)
-            felt = felt | np.where(together >= tail, ~diluted, spread.roughness > 0.1)
-        heavy = (tail > reach) & felt
-        self.share_reach = own.share_reach
-        reach = np.where(heavy, np.where(reading.depends_on("endless"), np.inf, tail), reach)
-        self.ordered = ~np.isnan(own.reach[0])
-        self.below, self.above = reach = np.where(self.ordered, own.reach, reach)
-        self.heavy = heavy | np.isinf(reach)
-        self.heavy_tail = (self.heavy | (felt & (tail > 0))).any(axis=0)
+
+def _tail_extent(reading: Reading, spread: Spread, linear: Array) -> Array:
+    """Return how far below and above each quantity the heavy tails of its elements could take it.
+
+    A tail is excused only where the half-samples would show it if it mattered, and do not. It may
+    have cancelled between paired cells, or be a chance mark on one of many elements of a mean.
+    """
+    rows = reading.rows
+    extent = reading.extent(rows.tails)
+    if not extent.any():
+        return extent
+    shown = linear | (spread.concentration > _SHARE_THAT_SHOWS_A_TAIL)
+    # Tails can cancel only if some push the quantity up and others down. It then goes further
+    # with some elements at each end than with all of them at one.
+    may_cancel = reading.extent(all_at_one_end(rows.tails)) < extent
+    # The least of several means picks the one whose tail has shown least, which hides it.
+    cancelled = spread.roughness <= _PICKS_AMONG_ELEMENTS
+    # An element that does not move the quantity at all is hidden by another, and not diluted.
+    nudge = reading.largest_move(rows.tail_nudges)
+    diluted = (nudge > 0) & (nudge < _DILUTED * spread.mcse)
+    excused = ~shown & np.where(may_cancel, cancelled, diluted)
+    return np.where(excused, 0, extent)

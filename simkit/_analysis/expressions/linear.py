@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.expressions.variants import HALF_ROWS
-from simkit._analysis.uncertainty.halves import Array, slopes_between
-from simkit._analysis.uncertainty.order import rung
+from simkit._analysis.expressions.rows import Rows
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.halves import slopes_between
+from simkit._analysis.uncertainty.order import score_index
 from simkit._analysis.uncertainty.traits import Trait, has
-from simkit.metrics import RECIPES
 
 
 class Inherited(NamedTuple):
@@ -23,53 +23,76 @@ class Inherited(NamedTuple):
     skew: Array
     skew_error: Array
     replicates: Array
-    """The count behind a standard measure."""
-    reach: Array
-    """How far a quantile's interval extends below and above it."""
-    share_reach: Array
-    """How far below and above it lie the values that go with a proportion of 0 and of 1."""
+    """The count behind a standard measure whose error has a formula."""
+    quantile_reach: Array
+    """How far a quantile's interval extends below it, and above it."""
+    possible_reach: Array
+    """How far below it, and above it, lie the values that go with proportions of 0 and 1."""
+
+
+class _Matches(NamedTuple):
+    """Some of the quantities, each with its element of one metric and its slope in that."""
+
+    quantities: Array
+    elements: Array
+    slopes: Array
 
 
 def inherited(reading: Reading, alpha: float) -> Inherited:
     """Find which of a flat array of quantities are linear in one element, and what follows."""
     variants, size = reading.variants, reading.value.size
-    summary, signature = variants.summary, variants.probe_rows("signature")
-    mcse, skew, skew_error, count = np.full((4, size), np.nan)
-    reach, share_reach = np.full((2, 2, size), np.nan)
-    moves = reading.rows[signature] - reading.value
-    for name, rows in variants.built().items():
-        own_moves = rows[signature] - rows[0]
-        element = _nearest(own_moves[0] / own_moves[1], moves[0] / moves[1])
-        slope = slopes_between(moves, own_moves[:, element])
-        which = np.flatnonzero(np.isfinite(slope))
-        if not which.size:
+    summary, sampling = variants.summary, variants.sampling
+    mcse, skew, skew_error, replicates = np.full((4, size), np.nan)
+    quantile_reach, possible_reach = np.full((2, 2, size), np.nan)
+    for name, metric in variants.built().items():
+        matched, elements, slopes = _matches(reading.rows, metric)
+        if not matched.size:
             continue
-        element, slope = element[which], slope[which]
-        # The other side of a claim may be an expression of the replicates, which has no signature.
-        scatter = reading.rows[HALF_ROWS, which] - reading.value[which]
-        misfit = np.abs(scatter - slope * (rows[HALF_ROWS, element] - rows[0, element]))
-        slack = 1e-6 * np.abs(scatter).max(axis=0) + 1e-12 * np.abs(reading.value[which])
-        fits = ~(misfit > slack).any(axis=0)
-        which, element, slope = which[fits], element[fits], slope[fits]
+        mcse[matched] = np.abs(slopes) * sampling.values(f"{name}_mcse").flat[elements]
+        skew[matched] = np.sign(slopes) * sampling.skew(name).value.flat[elements]
+        skew_error[matched] = sampling.skew(name).error.flat[elements]
+        cells = elements // (metric.value.size // variants.cells.size)
+        counts = sampling.replicates_behind(name)[cells]
+        replicates[matched] = np.where(np.isnan(skew[matched]), np.nan, counts)
 
-        mcse[which] = np.abs(slope) * summary.values.variables[f"{name}_mcse"].values.flat[element]
-        skew[which], skew_error[which] = variants.skews(name).reshape(2, -1)[:, element]
-        skew[which] *= np.sign(slope)
-        cell = element // (rows.shape[1] // variants.cells.size)
-        replicates = variants.counts(variants.over(name))[0][cell]
-        count[which] = np.where(np.isnan(skew[which]), np.nan, replicates)
-        if name in summary.standard and RECIPES[summary.standard[name].measure].error == "binomial":
-            ends = slope * (np.array([[0], [1]]) - rows[0, element])
-            share_reach[:, which] = np.abs(np.sort(ends, axis=0))
+        values = metric.value[elements]
+        if name in summary.standard and summary.standard[name].is_proportion:
+            possible_reach[:, matched] = _reach_to(np.array([[0], [1]]), values, slopes)
         if (limits := summary.limits(name, (-1,))) is not None:
-            ends = np.sort(slope * (limits[:, rung(alpha), element] - rows[0, element]), axis=0)
-            exact = has(summary.traits(name).flat[element], Trait.QUANTILE)
-            reach[:, which] = np.where(exact, np.abs(ends), np.nan)
-    return Inherited(mcse, skew, skew_error, count, reach, share_reach)
+            reach = _reach_to(limits[:, score_index(alpha), elements], values, slopes)
+            is_quantile = has(summary.traits(name).flat[elements], Trait.QUANTILE)
+            quantile_reach[:, matched] = np.where(is_quantile, reach, np.nan)
+    return Inherited(mcse, skew, skew_error, replicates, quantile_reach, possible_reach)
+
+
+def _reach_to(ends: Array, values: Array, slopes: Array) -> Array:
+    """Return how far down and up some quantities go, as their elements go to each of two `ends`."""
+    return np.asarray(np.abs(np.sort(slopes * (ends - values), axis=0)))
+
+
+def _matches(quantities: Rows, metric: Rows) -> _Matches:
+    """Return the quantities that follow one element of a metric."""
+    # The ratio of an element's first two moves in the signature survives any linear function, so
+    # it picks the one candidate. All three moves must then be in proportion.
+    moves = quantities.signature - quantities.value
+    element_moves = metric.signature - metric.value
+    elements = _nearest(element_moves[0] / element_moves[1], moves[0] / moves[1])
+    slopes = slopes_between(moves, element_moves[:, elements])
+    matched = np.flatnonzero(np.isfinite(slopes))
+    elements, slopes = elements[matched], slopes[matched]
+
+    # The other side of a claim may be an expression of the replicates. That has no signature, but
+    # it shows in the half-samples.
+    scatter = quantities.halves[:, matched] - quantities.value[matched]
+    misfit = np.abs(scatter - slopes * (metric.halves[:, elements] - metric.value[elements]))
+    slack = 1e-6 * np.abs(scatter).max(axis=0) + 1e-12 * np.abs(quantities.value[matched])
+    fits = ~(misfit > slack).any(axis=0)
+    return _Matches(matched[fits], elements[fits], slopes[fits])
 
 
 def _nearest(keys: Array, wanted: Array) -> Array:
     """Return the position of the key that is nearest to each wanted one."""
     keys = np.where(np.isfinite(keys), keys, 0)
     order = keys.argsort()
-    return np.asarray(order[np.searchsorted((keys[order[1:]] + keys[order[:-1]]) / 2, wanted)])
+    midpoints = (keys[order[1:]] + keys[order[:-1]]) / 2
+    return np.asarray(order[np.searchsorted(midpoints, wanted)])

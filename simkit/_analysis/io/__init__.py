@@ -1,1 +1,1 @@
-"""Results to and from files, and from tables that were computed elsewhere."""
+"""Results on their way in or out: files, tables computed elsewhere, and what displays read."""

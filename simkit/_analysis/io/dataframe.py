@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,17 @@ import xarray as xr
 
 from simkit._analysis.analyse import analyse
 from simkit._analysis.foreign import record_of
+from simkit._analysis.io.table_checks import checked_outputs
 from simkit._analysis.results import Results
-from simkit._analysis.summary.cells import describe
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.claim import Claim
-from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.errors import StudyError
 from simkit._spec.grid import as_decimals, levels_in, stored_type
-from simkit._spec.names import name_mistake
 from simkit._spec.reading.frames import columns_of, is_frame
 from simkit._spec.record import STATUS_ATTRIBUTES, Status
 
 _MOST_VALUES = 10**9
+"""A table that would spread out to more values than this is taken to be wrongly crossed."""
 
 
 def from_dataframe(
@@ -67,90 +66,77 @@ def from_dataframe(
     factors = [factors] if isinstance(factors, str) else list(factors)
     if is_frame(df) and not isinstance(df, pd.DataFrame):
         df = pd.DataFrame(columns_of(df))
-    keys = [*factors, *([] if estimator is None else [estimator]), replicate]
     if truth is None and isinstance(df, pd.DataFrame) and "truth" in df.columns:
         truth = "truth"
-    outputs = _checked_outputs(df, keys, factors, truth)
-    dims = [*factors, *([] if estimator is None else ["estimator"])]
-    coded = [_labelled(df[key]) for key in keys[:-1]]
-    coords: dict[str, Any] = {dim: labels for dim, (_, labels) in zip(dims, coded, strict=True)}
-    place = tuple(codes for codes, _ in coded)
-    cell_shape = tuple(len(labels) for labels in coords.values())
-    data_shape = cell_shape[: len(factors)]
-    data_number = np.ravel_multi_index(place[: len(factors)], data_shape) + np.zeros(len(df), int)
-    place += (_replicate_numbers(df[replicate], data_number),)
-    shape = (*cell_shape, int(place[-1].max()) + 1)
-    if (size := np.prod(shape, dtype=float) * len(outputs)) > max(_MOST_VALUES, df.size):
+    cell_columns = factors if estimator is None else [*factors, estimator]
+    outputs = checked_outputs(df, [*cell_columns, replicate], factors, truth)
+    placement = _placement(df, factors, estimator, replicate)
+    size = np.prod(placement.shape, dtype=float) * len(outputs)
+    if size > max(_MOST_VALUES, df.size):
         raise StudyError(
-            f"from_dataframe: crossing {', '.join(keys)} gives {size:.3g} values for {len(df):,} "
-            "rows. If the design is not crossed, pass one column that names the scenario."
+            f"from_dataframe: crossing {', '.join([*cell_columns, replicate])} gives {size:.3g} "
+            f"values for {len(df):,} rows. If the design is not crossed, pass one column that "
+            "names the scenario."
         )
-
-    def spread_out(column: Array) -> Array:
-        values = np.full(shape, np.nan)
-        values[place] = column
-        return values
-
-    layout = (*dims, "replicate")
-    status = np.full(shape, Status.ABSENT, np.int8)
-    status[place] = Status.OK
-    variables = {"status": xr.Variable(layout, status, STATUS_ATTRIBUTES)}
-    true = None
-    if truth is not None:
-        true = as_decimals(_numbers(df[truth]) if isinstance(truth, str) else truth)
-    for output in outputs:
-        variables[output] = xr.Variable(layout, spread_out(_output(df[output], true)))
-    if true is not None and true.ndim:
-        variables["truth"] = _truth(xr.Variable(layout, spread_out(true)), status)
-    elif true is not None:
-        variables["truth"] = xr.Variable((), float(true))
-    replicates = xr.Dataset(variables, coords | {"replicate": np.arange(shape[-1])})
-    record = record_of(replicates, outputs, name)
+    record = record_of(_replicates(df, placement, outputs, truth), outputs, name)
     results = analyse(record, metrics=metrics, claims=claims)
     for note in results.notes:
         warnings.warn(note, stacklevel=2)
     return results
 
 
-def _checked_outputs(
-    df: pd.DataFrame, keys: list[str], factors: list[str], truth: object
-) -> list[str]:
-    """Return the output columns, or raise an error that lists all that is wrong."""
+class _Placement(NamedTuple):
+    """Where the rows of a table go in arrays by factor, estimator and replicate."""
 
-    def stop_if(mistakes: list[str]) -> None:
-        if mistakes:
-            raise StudyError("from_dataframe: " + "\n  ".join(mistakes))
+    coords: dict[str, Array]
+    positions: tuple[Array, ...]
+    """For each dimension, the position of each row along it."""
 
-    if not isinstance(df, pd.DataFrame):
-        stop_if([f"df must be a pandas DataFrame, but is a {type(df).__name__}."])
-    if not (truth is None or isinstance(truth, str | Real)):
-        stop_if([f"truth must be a number or the name of a column, but is {truth!r:.60}."])
-    named = [*keys, *([truth] if isinstance(truth, str) and truth not in factors else [])]
-    stop_if(
-        ["df has no rows."] * (not len(df))
-        + [f"df has two columns named {c!r}." for c in df.columns[df.columns.duplicated()]]
-        + [f"the column {c!r} is given two roles." for c in {*named} if named.count(c) > 1]
-        + [f"df has no column {c!r}.{did_you_mean(c, df.columns)}" for c in named if c not in df]
-    )
-    outputs = [column for column in df.columns if column not in named]
-    mistakes = [f"the column {key!r} has missing values." for key in keys if df[key].hasnans]
-    mistakes += ["df has no output columns."] * (not outputs)
-    for role, columns in (("factor", factors), ("output", outputs)):
-        mistakes += filter(None, (name_mistake(column, role) for column in columns))
-    for column in [*outputs, *([truth] if isinstance(truth, str) else [])]:
-        if df[column].dtype.kind not in "biuf":
-            mistakes.append(
-                f"the column {column!r} must hold numbers, but has type {df[column].dtype}. "
-                "Drop it, or list it in factors."
-            )
-    if (repeated := df.duplicated(keys)).any():
-        first = describe({key: df[key][repeated].iloc[0] for key in keys})
-        mistakes.append(
-            f"{repeated.sum()} duplicate row(s) repeat the keys of another, first {first}. "
-            "Is a column missing from factors?"
-        )
-    stop_if(mistakes)
-    return outputs
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(labels) for labels in self.coords.values())
+
+    def variable(self, column: Array | int, fill: Any = np.nan) -> xr.Variable:
+        """Return a column as such an array, with `fill` wherever the table has no row."""
+        values = np.full(self.shape, fill)
+        values[self.positions] = column
+        return xr.Variable(tuple(self.coords), values)
+
+
+def _placement(
+    df: pd.DataFrame, factors: list[str], estimator: str | None, replicate: str
+) -> _Placement:
+    coords, index = {}, []
+    data_cell = np.zeros(len(df), int)
+    for factor in factors:
+        codes, coords[factor] = _labelled(df[factor])
+        index.append(codes)
+        data_cell = data_cell * len(coords[factor]) + codes
+    if estimator is not None:
+        codes, coords["estimator"] = _labelled(df[estimator])
+        index.append(codes)
+    numbers = _replicate_numbers(df[replicate], data_cell)
+    coords["replicate"] = np.arange(numbers.max() + 1)
+    return _Placement(coords, (*index, numbers))
+
+
+def _replicates(
+    df: pd.DataFrame, placement: _Placement, outputs: list[str], truth: float | str | None
+) -> xr.Dataset:
+    """Return the table laid out like `Results.replicates`."""
+    status = placement.variable(Status.OK, fill=np.int8(Status.ABSENT))
+    status.attrs = STATUS_ATTRIBUTES
+    true_values = None
+    if truth is not None:
+        true_values = as_decimals(_numbers(df[truth]) if isinstance(truth, str) else truth)
+    variables = {"status": status}
+    for output in outputs:
+        variables[output] = placement.variable(_output(df[output], true_values))
+    if true_values is not None and true_values.ndim:
+        variables["truth"] = _truth(placement.variable(true_values), status.values)
+    elif true_values is not None:
+        variables["truth"] = xr.Variable((), float(true_values))
+    return xr.Dataset(variables, placement.coords)
 
 
 def _numbers(column: pd.Series) -> Array:
@@ -184,18 +170,19 @@ def _labelled(column: pd.Series) -> tuple[Array, Array]:
     return codes, labels
 
 
-def _replicate_numbers(column: pd.Series, data_number: Array) -> Array:
+def _replicate_numbers(column: pd.Series, data_cell: Array) -> Array:
     """Number the replicates from 0, so that rows with the same id stay paired."""
-    codes = pd.factorize(column, sort=True)[0]
-    cells_per_id = pd.Series(data_number).groupby(codes).nunique()
+    codes, _ = pd.factorize(column, sort=True)
+    cells_per_id = pd.Series(data_cell).groupby(codes).nunique()
     if (cells_per_id == 1).all():  # The ids run on through the design, so each cell starts anew.
-        codes = pd.Series(codes).groupby(data_number).rank(method="dense").to_numpy(int) - 1
+        codes = pd.Series(codes).groupby(data_cell).rank(method="dense").to_numpy(int) - 1
     return np.asarray(codes)
 
 
 def _truth(truth: xr.Variable, status: Array) -> xr.Variable:
     """Return the truth without its replicate dimension, if it is constant in every cell."""
-    first = np.take_along_axis(truth.values, (status != Status.ABSENT).argmax(-1)[..., None], -1)
+    first_present = (status != Status.ABSENT).argmax(axis=-1, keepdims=True)
+    first = np.take_along_axis(truth.values, first_present, axis=-1)
     same = (truth.values == first) | (np.isnan(truth.values) & np.isnan(first))
     fixed = (same | (status == Status.ABSENT)).all()
     return xr.Variable(truth.dims[:-1], first[..., 0]) if fixed else truth

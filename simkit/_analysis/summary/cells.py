@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from simkit._analysis.uncertainty.halves import HALVES, Array, half_sums
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.halves import HALVES, half_sums
 from simkit._spec.decorators import BLOCK
 from simkit._spec.record import Status
 
@@ -22,8 +23,13 @@ def broadcast(variable: xr.Variable, sizes: Mapping[Any, int]) -> Array:
     return np.asarray(variable.set_dims(dict(sizes)).values)  # type: ignore[no-untyped-call]
 
 
-def _consecutive(numbers: Array) -> bool:
-    return len(numbers) > 0 and bool((np.diff(numbers) == 1).all())
+class Distinct(NamedTuple):
+    """Some cells without their broadcast copies."""
+
+    cells: Array
+    """The first cell of each set of copies."""
+    copy_of: Array
+    """For each of the original cells, the position in `cells` of the one that stands for it."""
 
 
 class Cells:
@@ -33,8 +39,14 @@ class Cells:
     ----------
     status : ndarray
         By cell and replicate.
+    series_number : ndarray
+        By cell. Broadcast copies share a number.
+    wanted : ndarray
+        By cell, whether the study includes it.
     dependent : ndarray
         By cell, whether the replicates of a block are dependent.
+    position : dict
+        For each cell dimension, the index of each cell along it.
     """
 
     def __init__(
@@ -50,12 +62,11 @@ class Cells:
         self.dims = tuple(map(str, series.dims))
         self.size = series.size
         self.status = replicates.variables["status"].values.reshape(self.size, -1)
-        self.numbers = series.values.ravel()
-        self.wanted = self.numbers >= 0
+        self.series_number = series.values.ravel()
+        self.wanted = self.series_number >= 0
         self.dependent = self.wanted & dependent
-        self.position = dict(
-            zip(self.dims, np.indices(series.shape).reshape(-1, self.size), strict=True)
-        )
+        indices = np.indices(series.shape).reshape(-1, self.size)
+        self.position = dict(zip(self.dims, indices, strict=True))
 
     @cached_property
     def completed(self) -> Array:
@@ -71,9 +82,9 @@ class Cells:
     def blocks(self) -> Array:
         """By cell, the number of blocks if errors come from whole blocks, and else 0."""
         blocks = np.zeros(self.size, int)
-        wanted = self.status[self.dependent] != int(Status.ABSENT)
-        length = wanted.shape[1] - wanted[:, ::-1].argmax(axis=1)
-        blocks[self.dependent] = -(-length // BLOCK)
+        planned = self.status[self.dependent] != int(Status.ABSENT)
+        absent_at_end = planned[:, ::-1].argmax(axis=1)
+        blocks[self.dependent] = np.ceil((planned.shape[1] - absent_at_end) / BLOCK)
         return blocks
 
     def of_dgps(self, labels: Iterable[str]) -> Array:
@@ -87,17 +98,26 @@ class Cells:
     def outputs_unknown(self) -> bool:
         """Whether a dgp or estimator has no result at all, so that a name may yet be its output."""
         worked = self.completed_count > 0
-        return not worked.any() or any(
+        if not worked.any():
+            return True
+        return any(
             set(self.position[dim][self.wanted]) != set(self.position[dim][worked])
             for dim in {"dgp", "estimator"} & set(self.dims)
         )
 
     def counted(self, name: str) -> Array:
-        """Return, by cell and replicate, whether it belongs to one of the counts."""
+        """Return, by cell and replicate, whether it belongs to one of the counts.
+
+        The counts are ``completed``, ``failed``, ``attempted`` (either of those), and the name of
+        any status, such as ``warned`` or ``pending``.
+        """
         if name == "completed":
             return self.completed
-        if name in ("failed", "attempted"):
-            return np.asarray(self.status >= int(Status.ERROR if name == "failed" else Status.OK))
+        # The statuses of replicates that ran start at OK, and those of failures at ERROR.
+        if name == "attempted":
+            return np.asarray(self.status >= int(Status.OK))
+        if name == "failed":
+            return np.asarray(self.status >= int(Status.ERROR))
         return np.asarray(self.status == int(Status[name.upper()]))
 
     def count(self, name: str) -> Array:
@@ -106,61 +126,78 @@ class Cells:
 
     def half_counts(self, name: str) -> Array:
         """Return one of the counts by half-sample and cell, on the scale of the whole."""
-        counted, counts = self.counted(name), np.empty((HALVES, self.size))
+        counted = self.counted(name)
+        counts = np.empty((HALVES, self.size))
         for blocks in np.unique(self.blocks).tolist():
             alike = self.blocks == blocks
             counts[:, alike] = half_sums(counted[alike].T, blocks)
         return counts
 
-    def own_sizes(self, name: str) -> dict[str, int]:
+    def inner_sizes(self, name: str) -> dict[str, int]:
         """Return the dimensions of a variable that are neither cell dimensions nor replicate."""
         sizes = self.replicates.variables[name].sizes
-        return {str(d): n for d, n in sizes.items() if d not in (*self.dims, "replicate")}
+        outer = (*self.dims, "replicate")
+        return {str(dim): size for dim, size in sizes.items() if dim not in outer}
 
     def varies(self, name: str) -> bool:
         """Return whether a variable has a value for each replicate."""
         return "replicate" in self.replicates.variables[name].dims
 
+    def output(self, name: str) -> Array:
+        """Return an output by cell, replicate and its inner dimensions."""
+        values = self.replicates.variables[name].values
+        return values.reshape(*self.status.shape, *self.inner_sizes(name).values())
+
     def take(self, variable: xr.Variable, cells: Array) -> Array:
         """Return a variable in some cells, which replace its cell dimensions as the first axis."""
         shared = [dim for dim in self.dims if dim in variable.dims]
-        order = [variable.get_axis_num(dim) for dim in shared]
-        values = np.moveaxis(variable.values, order, range(len(order)))
+        axes = [variable.get_axis_num(dim) for dim in shared]
+        values = np.moveaxis(variable.values, axes, range(len(axes)))
         if not shared:
             return np.broadcast_to(values, (len(cells), *values.shape))
-        if len(cells) == 1:  # A view, since one cell may be most of the study.
+        # One cell, or a run of them, may be most of the study, so those are returned as views.
+        if len(cells) == 1:
             return values[*(self.position[dim][cells[0]] for dim in shared), None, ...]
         if len(shared) == len(self.dims) and values.flags.c_contiguous and _consecutive(cells):
-            return values.reshape(self.size, *values.shape[len(shared) :])[cells[0] : cells[-1] + 1]
+            by_cell = values.reshape(self.size, *values.shape[len(shared) :])
+            return by_cell[cells[0] : cells[-1] + 1]
         return values[tuple(self.position[dim][cells] for dim in shared)]
 
-    def distinct(self, cells: Array, names: Iterable[str]) -> tuple[Array, Array]:
-        """Return one of each set of `cells` that agree in the named variables, and the way back."""
+    def distinct(self, cells: Array, names: Iterable[str] = ()) -> Distinct:
+        """Return one of each set of `cells` that are copies, and agree in the named variables."""
         # Copies share their outputs, but a known value can differ between them, or fail in one.
-        exact = {
-            d for name in {*names} - self.outputs for d in self.replicates.variables[name].dims
-        }
-        keys = [
-            self.numbers,
-            self.completed_count,
-            *(self.position[d] for d in self.dims if d in exact),
-        ]
-        flat = np.zeros(len(cells), int)
+        telling_dims: set[object] = set()
+        for name in set(names) - self.outputs:
+            telling_dims.update(self.replicates.variables[name].dims)
+        keys = [self.series_number, self.completed_count]
+        keys += [self.position[dim] for dim in self.dims if dim in telling_dims]
+        # The keys are folded into one number. Renumbering at each step keeps it from overflowing.
+        combined = np.zeros(len(cells), int)
         for key in keys:
-            flat = np.unique(flat * (key.max() + 1) + key[cells], return_inverse=True)[1]
-        _, first, inverse = np.unique(flat, return_index=True, return_inverse=True)
-        return cells[first], inverse
+            _, combined = np.unique(combined * (key.max() + 1) + key[cells], return_inverse=True)
+        _, first, copy_of = np.unique(combined, return_index=True, return_inverse=True)
+        return Distinct(cells[first], copy_of)
 
     def labels(self, cell: int) -> dict[str, Any]:
         """Return a cell's label for each of its coordinates."""
-        return {
-            str(name): each.values.item(*(self.position[str(dim)][cell] for dim in each.dims))
-            for name, each in self.series.coords.variables.items()
-        }
+        labels = {}
+        for name, coordinate in self.series.coords.variables.items():
+            index = [self.position[str(dim)][cell] for dim in coordinate.dims]
+            labels[str(name)] = coordinate.values.item(*index)
+        return labels
+
+    def flat(self, variable: xr.Variable) -> Array:
+        """Return a variable of the summary by cell and its inner dimensions."""
+        return variable.values.reshape(self.size, *variable.shape[len(self.dims) :])
 
     def variable(
-        self, values: Array, own: Iterable[str] = (), first: tuple[str, ...] = ()
+        self, values: Array, inner: Iterable[str] = (), leading: tuple[str, ...] = ()
     ) -> xr.Variable:
-        """Undo the flattening of an array over the `first` dimensions, cell, and its `own`."""
-        shape = (*values.shape[: len(first)], *self.series.shape, *values.shape[len(first) + 1 :])
-        return xr.Variable((*first, *self.dims, *own), values.reshape(shape))
+        """Undo the flattening of an array over the `leading` dimensions, cell, and `inner` ones."""
+        cell_axis = len(leading)
+        shape = (*values.shape[:cell_axis], *self.series.shape, *values.shape[cell_axis + 1 :])
+        return xr.Variable((*leading, *self.dims, *inner), values.reshape(shape))
+
+
+def _consecutive(numbers: Array) -> bool:
+    return len(numbers) > 0 and bool((np.diff(numbers) == 1).all())

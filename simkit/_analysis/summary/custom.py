@@ -11,16 +11,20 @@ import numpy as np
 
 from simkit._analysis.summary.cells import Cells, describe
 from simkit._analysis.summary.metric_call import MetricCall
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.examining import Findings, Symptoms
-from simkit._analysis.uncertainty.halves import HALVES, Array, half_samples, size_factor
+from simkit._analysis.uncertainty.halves import HALVES, half_samples, size_factor
 from simkit._spec.errors import StudyError
 from simkit._spec.whole_floats import explain_whole_floats
 
+Levels = Mapping[str, Mapping[Any, object]]
+"""By factor and label, the object that a metric which names the factor receives."""
+
 
 class Computed(NamedTuple):
-    """A user's metric, by cell and then its `own` dimensions."""
+    """A user's metric, by cell and then its `inner` dimensions."""
 
-    own: tuple[str, ...]
+    inner: tuple[str, ...]
     value: Array
     halves: Array
     findings: Findings
@@ -46,7 +50,7 @@ class Custom:
     inputs: dict[str, Array]
     """For each variable that it names, whether each cell has that."""
     factors: tuple[str, ...]
-    levels: Mapping[str, Mapping[Any, object]]
+    levels: Levels
 
     def compute(self, cells: Cells, where: Array) -> Computed:
         """Return the metric in some cells, and NaN in the others."""
@@ -72,22 +76,29 @@ class Custom:
         value[chosen] = values[copy_of]
         halves[:, chosen] = np.stack([cell.halves for cell in by_cell], axis=1)[:, copy_of] * factor
         if is_random:
-            replicate_halves = np.stack([cell.replicate_halves for cell in by_cell], axis=1)
-            symptoms = Symptoms.of(values, replicate_halves * factor)
-            examined = [
-                self._call_in(cells, cell).examine(
-                    values[index, ...],
-                    symptoms.at(index),
-                    is_total=factor != 1,
-                    dependent=bool(cells.dependent[cell]),
-                )
-                for index, cell in enumerate(distinct)
-            ]
+            examined = self._examine(cells, distinct, by_cell, factor)
             for cell, index in zip(chosen, copy_of, strict=True):
                 computed.findings.traits[cell] = examined[index].traits
                 computed.findings.limits[:, :, cell] = examined[index].limits
                 computed.findings.step[cell] = examined[index].step
         return computed
+
+    def _examine(
+        self, cells: Cells, distinct: Array, by_cell: list[_Resampled], factor: float
+    ) -> list[Findings]:
+        """Return the findings in each distinct cell. `factor` is the metric's `size_factor`."""
+        values = np.stack([cell.value for cell in by_cell])
+        halves = np.stack([cell.replicate_halves for cell in by_cell], axis=1) * factor
+        symptoms = Symptoms.of(values, halves)  # For all cells at once, which is much faster.
+        return [
+            self._call_in(cells, cell).examine(
+                values[index, ...],
+                symptoms.at(index),
+                is_total=factor != 1,
+                dependent=bool(cells.dependent[cell]),
+            )
+            for index, cell in enumerate(distinct)
+        ]
 
     def _common_shape(self, by_cell: list[_Resampled]) -> tuple[int, ...]:
         shapes = {cell.value.shape for cell in by_cell}
@@ -100,18 +111,23 @@ class Custom:
 
     def _levels_in(self, cells: Cells, cell: int) -> dict[str, Any]:
         labels = cells.labels(cell)
-        return {f: self.levels.get(f, {}).get(labels[f], labels[f]) for f in self.factors}
+        levels = {}
+        for factor in self.factors:
+            label = labels[factor]
+            levels[factor] = self.levels.get(factor, {}).get(label, label)
+        return levels
 
     def _call_in(self, cells: Cells, cell: int) -> MetricCall:
         levels = self._levels_in(cells, cell)
         varying, fixed = {}, {}
         for name, available in self.inputs.items():
-            if available[cell]:
-                values = cells.take(cells.replicates.variables[name], np.array([cell]))[0]
-                if cells.varies(name):
-                    varying[name] = values[cells.completed[cell]]
-                else:
-                    fixed[name] = values
+            if not available[cell]:
+                continue
+            (values,) = cells.take(cells.replicates.variables[name], np.array([cell]))
+            if cells.varies(name):
+                varying[name] = values[cells.completed[cell]]
+            else:
+                fixed[name] = values
 
         def function(**arrays: Array) -> Array:
             return self._as_numbers(self.function(**arrays, **levels))
@@ -160,14 +176,18 @@ class Custom:
         """Return the dimensions of an input that a result of this shape must be over."""
         if not shape:
             return ()
-        for name in sorted(self.inputs, key=lambda name: not cells.varies(name)):
-            own = cells.own_sizes(name)
-            choices = itertools.combinations(own, len(shape))
-            fits = [dims for dims in choices if tuple(own[dim] for dim in dims) == shape]
+        sizes_of = {name: cells.inner_sizes(name) for name in self.inputs}
+        outputs_first = sorted(self.inputs, key=cells.varies, reverse=True)
+        for name in outputs_first:
+            sizes = sizes_of[name]
+            choices = itertools.combinations(sizes, len(shape))
+            fits = [dims for dims in choices if tuple(sizes[dim] for dim in dims) == shape]
             if len(fits) == 1:
                 return fits[0]
-        sizes = {name: own for name in self.inputs if (own := cells.own_sizes(name))}
-        expected = f"a number or an array with the dimensions in {sizes}" if sizes else "a number"
+        arrays = {name: sizes for name, sizes in sizes_of.items() if sizes}
+        expected = "a number"
+        if arrays:
+            expected += f" or an array with the dimensions in {arrays}"
         raise StudyError(
             f"Metric {self.name!r} must return {expected}, but returned shape {shape}. "
             "It should reduce over the replicates, which are the first axis."

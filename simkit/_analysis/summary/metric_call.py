@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.examining import Findings, Symptoms, examine
-from simkit._analysis.uncertainty.halves import Array
 from simkit._analysis.uncertainty.statistic import Statistic
 from simkit._analysis.uncertainty.traits import Trait, has, marked
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from simkit._analysis.summary.cells import Cells, describe
 from simkit._analysis.summary.stored_summary import Summary
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import counted
 
@@ -13,6 +13,7 @@ _CONSEQUENCES = {
     "infinite": "The metrics that average it there are infinite or NaN.",
 }
 _MOST_NAMED = 6
+"""The note on heavy tails names at most this many metrics."""
 
 
 def _first_at(cells: Cells, cell: int) -> str:
@@ -22,12 +23,12 @@ def _first_at(cells: Cells, cell: int) -> str:
 
 def _distinct(cells: Cells, where: Array) -> Array:
     """Return some cells in order, with only the first of any broadcast copies."""
-    return np.sort(cells.distinct(np.flatnonzero(where & cells.wanted), ())[0])
+    return np.sort(cells.distinct(np.flatnonzero(where & cells.wanted)).cells)
 
 
-def on_output(name: str, kind: str, found: Array, cells: Cells) -> list[str]:
-    """Count the values of an output that are "NaN" or "infinite", `found` by cell and replicate."""
-    counts = found.any(axis=tuple(range(2, found.ndim))).sum(axis=1)
+def on_output(name: str, kind: str, where: Array, cells: Cells) -> list[str]:
+    """Count the replicates in which an output is "NaN" or "infinite", as `where` shows by cell."""
+    counts = where.any(axis=tuple(range(2, where.ndim))).sum(axis=1)
     if not counts.any():
         return []
     chosen = _distinct(cells, counts > 0)
@@ -43,10 +44,10 @@ def on_blocks(cells: Cells) -> list[str]:
         return []
     chosen = _distinct(cells, cells.dependent)
     fewest = cells.blocks[chosen].min()
-    supply = f"a cell has as few as {fewest}" if fewest > 1 else "one block gives none"
+    how_many = f"a cell has as few as {fewest}" if fewest > 1 else "one block gives none"
     return [
         f"The replicates within a block of {BLOCK} are dependent in {counted(len(chosen), 'cell')}"
-        f"{_first_at(cells, chosen[0])}. Errors there come from whole blocks, and {supply}. "
+        f"{_first_at(cells, chosen[0])}. Errors there come from whole blocks, and {how_many}. "
         "Unless that is meant, look for a draw without size= in a batched function."
     ]
 
@@ -55,9 +56,9 @@ def on_tails(summary: Summary, cells: Cells) -> list[str]:
     """Name the metrics whose errors cannot be trusted."""
     places = []
     for name in summary.defined:
-        fragile = np.asarray(summary.fragile(name).reshape(cells.size, -1).any(axis=1))
-        if fragile.any():
-            chosen = _distinct(cells, fragile)
+        heavy_tail = np.asarray(summary.heavy_tail(name).reshape(cells.size, -1).any(axis=1))
+        if heavy_tail.any():
+            chosen = _distinct(cells, heavy_tail)
             places.append(f"{name} ({counted(len(chosen), 'cell')}{_first_at(cells, chosen[0])})")
     if not places:
         return []

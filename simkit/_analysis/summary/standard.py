@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simkit._analysis.summary.cells import Cells
-from simkit._analysis.uncertainty.halves import HALVES, Array
-from simkit._analysis.uncertainty.terms import Terms
+from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.halves import HALVES
+from simkit._analysis.uncertainty.spread import Skew
+from simkit._analysis.uncertainty.terms import Estimate, Terms
 from simkit._analysis.uncertainty.traits import Trait, has, marked
 from simkit._spec.errors import StudyError
 from simkit.metrics import RECIPES
 
-_BLOCK = 2**16
-"""Values handled at once: few enough for the temporaries to stay in cache."""
-_LARGEST_BLOCK = 2**21
-"""A cell with more values than this is split along its outputs' first dimension."""
+_VALUES_AT_ONCE = 2**16
+"""Cells are handled together up to this many values, so that the temporaries stay in cache."""
+_MOST_VALUES_OF_A_CELL = 2**21
+"""A cell with more values than this is split along its first inner dimension."""
+_PLAIN_MEANS = ("mean", "bias", "relative_bias", "width")
+_ROOTS = ("empirical_se", "rmse", "model_se")
+_RELATIVE = ("relative_bias", "model_se_error")
 
 
 class Details(NamedTuple):
@@ -26,7 +31,7 @@ class Details(NamedTuple):
     halves: Array
     uncorrected: Array
     """Its value without corrections for the count, such as the divisor R - 1."""
-    event: Array
+    event_size: Array
     """How far one replicate moves it if its terms take only two values, and else 0."""
 
 
@@ -40,100 +45,119 @@ class Standard:
     options: dict[str, float]
 
     @property
-    def over(self) -> str:
-        """The count of replicates that the measure averages over."""
+    def averaged_over(self) -> str:
+        """The name of the count of replicates that the measure averages over."""
         return "attempted" if "status" in self.inputs else "completed"
 
-    def own_sizes(self, cells: Cells) -> dict[str, int]:
-        """Return the measure's dimensions beyond the cell's: those of its widest input."""
-        each = {name: cells.own_sizes(name) for name in self.inputs.values()}
-        widest = max(each, key=lambda name: len(each[name]))
-        for name, own in each.items():
-            if not (
-                own.keys() <= each[widest].keys() or [*own.values()] == [*each[widest].values()]
-            ):
+    @property
+    def is_proportion(self) -> bool:
+        """Whether it is a share of the replicates."""
+        return RECIPES[self.measure].error == "binomial"
+
+    @property
+    def is_plain_mean(self) -> bool:
+        """Whether it is a mean of terms that are linear in the outputs."""
+        return self.measure in _PLAIN_MEANS
+
+    @property
+    def is_root(self) -> bool:
+        """Whether it is the square root of a mean."""
+        return self.measure in _ROOTS
+
+    def inner_sizes(self, cells: Cells) -> dict[str, int]:
+        """Return the measure's inner dimensions, which are those of its widest input."""
+        sizes_of = {name: cells.inner_sizes(name) for name in self.inputs.values()}
+        widest = max(sizes_of, key=lambda name: len(sizes_of[name]))
+        for name, sizes in sizes_of.items():
+            matches_by_name = sizes.keys() <= sizes_of[widest].keys()
+            matches_by_shape = list(sizes.values()) == list(sizes_of[widest].values())
+            if not matches_by_name and not matches_by_shape:
                 raise StudyError(
                     f"{self.measure} needs {widest!r} and {name!r} to have the same shape, "
-                    f"but they have {each[widest]} and {own}."
+                    f"but they have {sizes_of[widest]} and {sizes}."
                 )
-        return each[widest]
+        return sizes_of[widest]
 
-    def summarise(self, cells: Cells, where: Array) -> tuple[Array, Array, Array]:
+    def _shape(self, cells: Cells) -> tuple[int, ...]:
+        return (cells.size, *self.inner_sizes(cells).values())
+
+    def summarise(self, cells: Cells, where: Array) -> Estimate:
         """Return the measure, its MCSE and its traits, by cell. Cells outside `where` are NaN."""
-        value, mcse = np.full((2, cells.size, *self.own_sizes(cells).values()), np.nan)
+        value, mcse = np.full((2, *self._shape(cells)), np.nan)
         traits = np.zeros(value.shape, np.uint8)
         chosen = np.flatnonzero(where)
-        distinct, inverse = cells.distinct(chosen, self.inputs.values())
+        distinct, copy_of = cells.distinct(chosen, self.inputs.values())
         with np.errstate(all="ignore"):
-            for index, terms in self._terms(cells, distinct):
-                value[index], mcse[index], traits[index] = terms.estimate()
-        for each in (value, mcse, traits):
-            each[chosen] = each[distinct[inverse]]
-        if (zero := (value == 0) & (mcse == 0)).any() and self._has_units(cells):
-            traits |= marked(zero, Trait.UNITS)
-        if (heavy := has(traits, Trait.TAIL)).any() and self._of_shares(cells):
-            traits |= marked(heavy, Trait.SHARE)
-        return value, mcse, traits
+            for place, terms in self._terms(cells, distinct):
+                value[place], mcse[place], traits[place] = terms.estimate()
+        for result in (value, mcse, traits):
+            result[chosen] = result[distinct[copy_of]]
 
-    def _of_shares(self, cells: Cells) -> bool:
+        always_zero = (value == 0) & (mcse == 0)
+        if always_zero.any() and self._has_units(cells):
+            traits |= marked(always_zero, Trait.UNITS)
+        heavy_tail = has(traits, Trait.HEAVY_TAIL)
+        if heavy_tail.any() and self._is_of_shares(cells):
+            traits |= marked(heavy_tail, Trait.SHARE)
+        return Estimate(value, mcse, traits)
+
+    def _is_of_shares(self, cells: Cells) -> bool:
         """Return whether the measure has the scale of its inputs, and those all lie in [0, 1]."""
-        inputs = [cells.replicates.variables[n] for n in self.inputs.values() if cells.varies(n)]
-        return self.measure not in ("relative_bias", "model_se_error") and not any(
-            (each.values < 0).any() or (each.values > 1).any() for each in inputs
-        )
+        if self.measure in _RELATIVE:
+            return False
+        for name in filter(cells.varies, self.inputs.values()):
+            values = cells.replicates.variables[name].values
+            if (values < 0).any() or (values > 1).any():
+                return False
+        return True
 
     def _has_units(self, cells: Cells) -> bool:
         """Return False for a proportion, or the mean of an output that may be an indicator."""
         if self.measure != "mean":
-            return RECIPES[self.measure].error != "binomial"
+            return not self.is_proportion
         (name,) = self.inputs.values()
         values = cells.replicates.variables[name].values
-        return name == "estimate" or bool((np.abs(values * (1 - values)) > 0).any())
+        neither_0_nor_1 = np.abs(values * (1 - values)) > 0  # False for the NaN of a gap.
+        return name == "estimate" or bool(neither_0_nor_1.any())
 
     def details(self, cells: Cells, where: Array) -> Details:
         """Return the measure's details by cell, and its half-samples by half-sample and cell."""
-        shape = (cells.size, *self.own_sizes(cells).values())
-        found = Details(np.full((HALVES, *shape), np.nan), *np.full((2, *shape), np.nan))
+        shape = self._shape(cells)
+        halves = np.full((HALVES, *shape), np.nan)
+        uncorrected, event_size = np.full((2, *shape), np.nan)
         with np.errstate(all="ignore"):
-            for index, terms in self._terms(cells, np.flatnonzero(where)):
-                found.halves[:, *index] = terms.on_halves()
-                found.uncorrected[index] = terms.uncorrected()
-                found.event[index] = terms.event()
-        return found
+            for place, terms in self._terms(cells, np.flatnonzero(where)):
+                halves[:, *place] = terms.on_halves()
+                uncorrected[place] = terms.uncorrected()
+                event_size[place] = terms.event_size()
+        return Details(halves, uncorrected, event_size)
 
-    def skews(self, cells: Cells, where: Array) -> Array:
-        """Return the measure's skewness and the error of that, each by cell."""
-        skews = np.full((2, cells.size, *self.own_sizes(cells).values()), np.nan)
+    def skew(self, cells: Cells, where: Array) -> Skew:
+        """Return the measure's skewness by cell."""
+        skew = Skew.unknown(self._shape(cells))
         with np.errstate(all="ignore"):
-            for index, terms in self._terms(cells, np.flatnonzero(where)):
-                skews[:, *index] = terms.skew()
-        return skews
+            for place, terms in self._terms(cells, np.flatnonzero(where)):
+                skew.value[place], skew.error[place] = terms.skew()
+        return skew
 
     def _terms(self, cells: Cells, chosen: Array) -> Iterator[tuple[tuple[Any, ...], Terms]]:
-        """Yield places in the result, each with its terms."""
-        own = self.own_sizes(cells)
-        counted = cells.counted(self.over)
+        """Yield places in the result, each with its terms, in portions of a modest size."""
+        recipe, inner = RECIPES[self.measure], self.inner_sizes(cells)
+        counted = cells.counted(self.averaged_over)
         chosen = np.intersect1d(chosen, np.flatnonzero(counted.any(axis=1)))
-        per_cell = max(1, counted.shape[1] * math.prod(own.values()))
-        parts: list[tuple[slice, ...]] = [()]
-        if own and per_cell > _LARGEST_BLOCK:
-            length = next(iter(own.values()))
-            stride = max(1, length * _LARGEST_BLOCK // per_cell)
-            parts = [(slice(start, start + stride),) for start in range(0, length, stride)]
-        together = max(1, _BLOCK // per_cell)
-        recipe = RECIPES[self.measure]
-        for some in _portions(chosen, cells.blocks, together):
-            used = counted[some].T
-            if not used[-1].any():
-                used = used[: np.flatnonzero(used.any(axis=1))[-1] + 1]
-            for part in parts:
+        values_per_cell = max(1, counted.shape[1] * math.prod(inner.values()))
+        cells_at_once = max(1, _VALUES_AT_ONCE // values_per_cell)
+        for portion in _portions(chosen, cells.blocks, cells_at_once):
+            used = _without_unused_end(counted[portion].T)
+            blocks = int(cells.blocks[portion[0]])
+            for part in _parts_of_a_cell(inner, values_per_cell):
                 arguments = {
-                    parameter: _fetch(cells, name, some, used, own, part)
+                    parameter: _fetch(cells, name, portion, used, inner, part)
                     for parameter, name in self.inputs.items()
                 }
                 terms = recipe.terms(**arguments, **self.options)
-                spread_out = used.reshape(used.shape + (1,) * len(own))
-                yield (some, *part), Terms(recipe, terms, spread_out, int(cells.blocks[some[0]]))
+                used_by_element = with_trailing_axes(used, 2 + len(inner))
+                yield (portion, *part), Terms(recipe, terms, used_by_element, blocks)
 
 
 def _portions(chosen: Array, blocks: Array, most: int) -> Iterator[Array]:
@@ -144,20 +168,50 @@ def _portions(chosen: Array, blocks: Array, most: int) -> Iterator[Array]:
             yield alike[start : start + most]
 
 
+def _parts_of_a_cell(inner: dict[str, int], values_per_cell: int) -> list[tuple[slice, ...]]:
+    """Return indices into the inner dimensions: one for the whole, unless the cell is too large."""
+    if not inner or values_per_cell <= _MOST_VALUES_OF_A_CELL:
+        return [()]
+    length = next(iter(inner.values()))
+    stride = max(1, length * _MOST_VALUES_OF_A_CELL // values_per_cell)
+    return [(slice(start, start + stride),) for start in range(0, length, stride)]
+
+
+def _without_unused_end(used: Array) -> Array:
+    """Drop the last replicates if no cell uses them, as when other cells ran for longer."""
+    if used[-1].any():
+        return used
+    return used[: np.flatnonzero(used.any(axis=1))[-1] + 1]
+
+
 def _fetch(
-    cells: Cells, name: str, some: Array, used: Array, own: dict[str, int], part: tuple[slice, ...]
+    cells: Cells,
+    name: str,
+    portion: Array,
+    used: Array,
+    inner: dict[str, int],
+    part: tuple[slice, ...],
 ) -> Array:
-    """Return a variable by replicate, cell and the measure's own dimensions, ready to broadcast."""
+    """Return a variable by replicate, cell and a measure's inner dimensions, ready to broadcast."""
     variable = cells.replicates.variables[name]
-    mine = list(cells.own_sizes(name))
-    places = [list(own).index(d) for d in mine] if set(mine) <= set(own) else list(range(len(own)))
-    if part and 0 in places:
-        variable = variable.isel({mine[places.index(0)]: part[0]})
-    values = cells.take(variable, some)
-    values = values.swapaxes(0, 1)[: len(used)] if cells.varies(name) else values[None]
-    if cells.varies(name) and not used.all():
-        # The gaps get a completed replicate's values, which are finite and of the right size.
-        filler = values[used.argmax(axis=0), np.arange(len(some))]
-        values = np.where(used.reshape(used.shape + (1,) * len(mine)), values, filler)
-    values = values.reshape(values.shape + (1,) * (len(own) - len(mine)))
-    return np.moveaxis(values, range(2, 2 + len(mine)), [2 + place for place in places])
+    dims = list(cells.inner_sizes(name))
+    # Its dimensions are matched with the measure's by name if they can be, and else by position.
+    by_name = set(dims) <= set(inner)
+    axes = [list(inner).index(dim) for dim in dims] if by_name else list(range(len(inner)))
+    if part and 0 in axes:
+        variable = variable.isel({dims[axes.index(0)]: part[0]})
+    values = cells.take(variable, portion)
+    if cells.varies(name):
+        values = _with_gaps_filled(values.swapaxes(0, 1)[: len(used)], used)
+    else:
+        values = values[None]
+    values = with_trailing_axes(values, 2 + len(inner))
+    return np.moveaxis(values, range(2, 2 + len(dims)), [2 + axis for axis in axes])
+
+
+def _with_gaps_filled(values: Array, used: Array) -> Array:
+    """Give the gaps a completed replicate's values, which are finite and of the right size."""
+    if used.all():
+        return values
+    filler = values[used.argmax(axis=0), np.arange(used.shape[1])]
+    return np.where(with_trailing_axes(used, values.ndim), values, filler)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,34 @@ import xarray as xr
 
 from simkit._analysis.summary.custom import Custom
 from simkit._analysis.summary.standard import Standard
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.traits import Trait, has
 
 COUNTS = ("completed", "failed", "warned")
-HALF = "_half"
-UNSEEN_ERROR = 2
+_UNSEEN_ERROR = 2
 """With no event in R replicates, p may be up to 3.7 / R, whose MCSE is just below this over R."""
-_FACT = "fact_"
+_FACT_PREFIX = "fact_"
+
+
+class CellFact(Enum):
+    """Something that is known of each cell. The values are names in the exports."""
+
+    DEPENDENT = "dependent"
+    """Whether the replicates of a block are dependent."""
+    SAFETY = "safety"
+    """How much wider an interval from whole blocks would be, or 0: see `examine_blocks`."""
+    CONDITIONAL = "conditional"
+    """Whether its setup is random, and was drawn once."""
+    DATA_CELL = "data_cell"
+    """The number of its data cell, plus one."""
+
+
+class MetricFact(Enum):
+    """Something that is known of each element of a metric. The values are names in the exports."""
+
+    TRAITS = "traits"
+    LIMITS = "limits"
+    OUTLIER_STEP = "step"
 
 
 @dataclass
@@ -32,8 +53,8 @@ class Summary:
     halves
         The half-samples of the other metrics. A metric in neither uses no replicates.
     facts
-        Arrays that are left out when they are all zero, as they are from older results: each
-        metric's `traits` and `limits`, and those that `by_cell` describes.
+        Each `CellFact` and `MetricFact` by its name in the exports. One that is zero throughout is
+        left out, so results from before a fact existed read as having none.
     custom
         The study's own metrics, for as long as its process lasts. They are never stored.
     """
@@ -51,32 +72,59 @@ class Summary:
     @staticmethod
     def facts_among(stored: Mapping[Any, xr.Variable]) -> dict[str, xr.Variable]:
         """Return the `facts` among the variables of a file."""
-        return {name: each for name, each in stored.items() if name.startswith(_FACT)}
+        return {name: stored[name] for name in stored if name.startswith(_FACT_PREFIX)}
 
-    def keep(self, fact: str, variable: xr.Variable) -> None:
-        """Add to the facts."""
+    def keep_cell_fact(self, fact: CellFact, variable: xr.Variable) -> None:
+        """Add a fact about each cell."""
         if variable.values.any():
-            self.facts[_FACT + fact] = variable
+            self.facts[_FACT_PREFIX + fact.value] = variable
 
-    def by_cell(self, fact: str) -> Array:
-        """Return a fact about each cell.
+    def keep_metric_fact(self, fact: MetricFact, name: str, variable: xr.Variable) -> None:
+        """Add a fact about each element of a metric."""
+        if variable.values.any():
+            self.facts[_key(fact, name)] = variable
 
-        ``dependent`` and ``safety`` are from `examine_blocks`. ``conditional`` is whether its setup
-        is random, and ``data_cell`` is that of the `Record` plus one.
-        """
-        if _FACT + fact not in self.facts:
+    def by_cell(self, fact: CellFact) -> Array:
+        """Return a fact about each cell."""
+        stored = self.facts.get(_FACT_PREFIX + fact.value)
+        if stored is None:
             return np.zeros(self.values.variables["completed"].size)
-        return np.asarray(self.facts[_FACT + fact].values.ravel())
+        return np.asarray(stored.values.ravel())
+
+    def _by_element(self, fact: MetricFact, name: str, dtype: type) -> Array:
+        stored = self.facts.get(_key(fact, name))
+        if stored is None:
+            return np.zeros(self.values.variables[name].shape, dtype)
+        return np.asarray(stored.values)
 
     def traits(self, name: str) -> Array:
         """Return the `Trait` bits of each element of a variable."""
-        if (found := self.facts.get(f"{_FACT}traits_{name}")) is None:
-            return np.zeros(self.values.variables[name].shape, np.uint8)
-        return np.asarray(found.values)
+        return self._by_element(MetricFact.TRAITS, name, np.uint8)
 
-    def fragile(self, name: str) -> Array:
+    def outlier_step(self, name: str) -> Array:
+        """Return how far one unseen outlier would move each element of a steep metric, else 0."""
+        return self._by_element(MetricFact.OUTLIER_STEP, name, float)
+
+    def limits(self, name: str, shape: tuple[int, ...]) -> Array | None:
+        """Return a metric's limits, as in `order`, with its elements in some shape."""
+        stored = self.facts.get(_key(MetricFact.LIMITS, name))
+        return None if stored is None else stored.values.reshape(*stored.shape[:2], *shape)
+
+    def any_metric_has(self, trait: Trait) -> bool:
+        """Return whether any element of any metric has a trait."""
+        return any(has(self.traits(name), trait).any() for name in self.defined)
+
+    def heavy_tail(self, name: str) -> Array:
         """Return where a few replicates carry a variable, or its variance looks infinite."""
-        return has(self.traits(name), Trait.TAIL)
+        return has(self.traits(name), Trait.HEAVY_TAIL)
+
+    fragile = heavy_tail  # The name that _present uses.
+
+    def averaged_over(self, name: str) -> str:
+        """Return the name of the count of replicates that a variable averages over."""
+        if name in self.standard:
+            return self.standard[name].averaged_over
+        return "attempted" if name in COUNTS else "completed"
 
     def mcse_bound(self, name: str) -> Array:
         """Return a bound on the error of each proportion that never varied, and 0 elsewhere."""
@@ -85,20 +133,13 @@ class Summary:
         if name not in self.standard and name not in self.halves:
             return np.zeros(value.shape)
         count = variables["completed"].values
-        if name in self.standard and self.standard[name].over == "attempted":
+        if self.averaged_over(name) == "attempted":
             count = count + variables["failed"].values
-        count = count.reshape(count.shape + (1,) * (value.ndim - count.ndim))
+        count = with_trailing_axes(count, value.ndim)
         unvaried = (variables[f"{name}_mcse"].values == 0) & ((value == 0) | (value == 1))
         unvaried &= ~has(self.traits(name), Trait.UNITS | Trait.QUANTILE)
-        return np.where(unvaried, UNSEEN_ERROR / np.maximum(count, 1), 0)
+        return np.where(unvaried, _UNSEEN_ERROR / np.maximum(count, 1), 0)
 
-    def outlier_step(self, name: str) -> Array:
-        """Return how far one unseen outlier would move each element of a steep metric, else 0."""
-        if (found := self.facts.get(f"{_FACT}step_{name}")) is None:
-            return np.zeros(self.values.variables[name].shape)
-        return np.asarray(found.values)
 
-    def limits(self, name: str, shape: tuple[int, ...]) -> Array | None:
-        """Return a metric's limits, as in `order`, with its elements in some shape."""
-        found = self.facts.get(f"{_FACT}limits_{name}")
-        return None if found is None else found.values.reshape(*found.shape[:2], *shape)
+def _key(fact: MetricFact, name: str) -> str:
+    return f"{_FACT_PREFIX}{fact.value}_{name}"

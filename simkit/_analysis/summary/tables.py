@@ -1,6 +1,7 @@
-"""The summary as data frames."""
+"""Labelled arrays as data frames, and the summary in its two forms: wide and tidy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,76 +9,100 @@ import xarray as xr
 
 from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.summary.stored_summary import COUNTS, Summary
+from simkit._analysis.uncertainty.arrays import Array
 
 
-def _block(
-    summary: Summary, metrics: Sequence[str], extra: Sequence[str], *, for_display: bool = False
+def frame_of(
+    template: xr.DataArray,
+    columns: Mapping[str, xr.Variable | xr.DataArray],
+    encode: Callable[[Array], Any] = np.asarray,
 ) -> pd.DataFrame:
-    """Return a row for each element that has any of `metrics`, which share their dimensions."""
-    values = summary.values
-    sizes = values.variables[metrics[0]].sizes
-    kept = np.any([summary.defined[name].values for name in metrics], axis=0).ravel()
+    """Return a row for each element of `template`, with its labels and then the `columns` there.
 
-    def column(variable: xr.Variable) -> np.ndarray:
-        return np.asarray(broadcast(variable, sizes).ravel()[kept])
-
-    columns = {}
-    for dim in sizes:
-        columns[dim] = column(values[dim].variable)
-        for name, coordinate in values.coords.variables.items():
-            if coordinate.dims == (dim,) and name != dim:
-                columns[name] = column(coordinate)
-    for name in metrics:
-        columns |= {each: column(values.variables[each]) for each in (name, f"{name}_mcse")}
-        if (fragile := summary.fragile(name)).any():
-            columns[f"{name}_heavy_tail"] = fragile.ravel()[kept]
-        if for_display:
-            columns[f"{name}_mcse_bound"] = summary.mcse_bound(name).ravel()[kept]
-    return pd.DataFrame(columns | {name: column(values.variables[name]) for name in extra})
+    The labels are those of each dimension, followed by any other coordinate along it, such as the
+    factors of a design table. `encode` is given each set of labels, and may make it categorical.
+    """
+    sizes = dict(template.sizes)
+    table = {}
+    for dim, size in sizes.items():
+        positions = broadcast(xr.Variable(dim, np.arange(size)), sizes).ravel()
+        along = [name for name, coord in template.coords.variables.items() if coord.dims == (dim,)]
+        for name in dict.fromkeys([dim, *along]):
+            table[str(name)] = encode(template[name].values).take(positions)
+    for name, column in columns.items():
+        variable = column.variable if isinstance(column, xr.DataArray) else column
+        table[name] = broadcast(variable, sizes).ravel()
+    return pd.DataFrame(table)
 
 
-def _joined(blocks: list[pd.DataFrame], labels: Sequence[object]) -> pd.DataFrame:
-    """Concatenate, with labels first. Whole-number labels stay so where some rows lack them."""
-    for block in blocks:
-        for name in set(block.columns) & set(labels):
-            if block[name].dtype.kind == "i" and not all(name in other for other in blocks):
-                block[name] = block[name].astype("Int64")
-    table = pd.concat(blocks, ignore_index=True)
-    return table[sorted(table.columns, key=lambda name: name not in labels)]
+def wide(summary: Summary, *, with_bounds: bool = False) -> pd.DataFrame:
+    """Return a row for each cell, then one for each element of the metrics that are arrays.
 
+    `with_bounds` adds ``<metric>_mcse_bound``, which stands in for an MCSE of zero in displays.
+    """
+    variables = summary.values.variables
+    metrics_by_dims: dict[tuple[object, ...], list[str]] = {}
+    for name in sorted(summary.defined, key=lambda name: variables[name].ndim):
+        metrics_by_dims.setdefault(variables[name].dims, []).append(name)
+    measured = {*summary.defined, *(f"{name}_mcse" for name in summary.defined)}
+    unmeasured = [str(name) for name in summary.values.data_vars if name not in measured]
 
-def wide(summary: Summary, *, for_display: bool = False) -> pd.DataFrame:
-    """Return a row for each cell, then one for each element of the metrics that are arrays."""
-    values = summary.values
-    by_dims: dict[tuple[object, ...], list[str]] = {}
-    for name in sorted(summary.defined, key=lambda name: values.variables[name].ndim):
-        by_dims.setdefault(values.variables[name].dims, []).append(name)
-    measured = {name + suffix for name in summary.defined for suffix in ("", "_mcse")}
-    others = [str(name) for name in values.data_vars if name not in measured]
-    blocks = [
-        _block(
-            summary,
-            names,
-            [n for n in others if {*values.variables[n].dims} <= {*dims}],
-            for_display=for_display,
-        )
-        for dims, names in by_dims.items()
-    ]
-    return _joined(blocks, [*values.coords, *values.sizes])
+    frames = []
+    for dims, metrics in metrics_by_dims.items():
+        columns = {}
+        for name in metrics:
+            columns[name] = variables[name]
+            columns[f"{name}_mcse"] = variables[f"{name}_mcse"]
+            if (heavy_tail := summary.heavy_tail(name)).any():
+                columns[f"{name}_heavy_tail"] = variables[name].copy(data=heavy_tail)
+            if with_bounds:
+                columns[f"{name}_mcse_bound"] = variables[name].copy(data=summary.mcse_bound(name))
+        for name in unmeasured:
+            if set(variables[name].dims) <= set(dims):
+                columns[name] = variables[name]
+        frames.append(_where_defined(summary, metrics, columns))
+    return _joined(frames, _label_names(summary))
 
 
 def tidy(summary: Summary) -> pd.DataFrame:
     """Return a row for each cell and metric."""
-    labels = [*summary.values.coords, *summary.values.sizes]
+    variables, labels = summary.values.variables, _label_names(summary)
     heading = "metric_name" if "metric" in labels else "metric"
-    blocks = []
-    any_fragile = any(summary.fragile(name).any() for name in summary.defined)
+    any_heavy_tail = any(summary.heavy_tail(name).any() for name in summary.defined)
+    frames = []
     for name in summary.defined:
-        block = _block(summary, [name], COUNTS)
-        block = block.rename(columns={name: "value", f"{name}_mcse": "mcse"})
-        block.insert(list(block.columns).index("value"), heading, name)
-        if any_fragile:
-            flags = f"{name}_heavy_tail"
-            block["heavy_tail"] = block.pop(flags) if flags in block else False
-        blocks.append(block)
-    return _joined(blocks, labels)
+        columns = {column: variables[column] for column in (name, f"{name}_mcse", *COUNTS)}
+        if any_heavy_tail:
+            columns[f"{name}_heavy_tail"] = variables[name].copy(data=summary.heavy_tail(name))
+        # The columns are renamed afterwards, so that none can replace a factor of the same name.
+        frame = _where_defined(summary, [name], columns).rename(
+            columns={name: "value", f"{name}_mcse": "mcse", f"{name}_heavy_tail": "heavy_tail"}
+        )
+        frame.insert(list(frame.columns).index("value"), heading, name)
+        frames.append(frame)
+    return _joined(frames, labels)
+
+
+def _label_names(summary: Summary) -> list[object]:
+    return [*summary.values.coords, *summary.values.sizes]
+
+
+def _where_defined(
+    summary: Summary, metrics: Sequence[str], columns: Mapping[str, xr.Variable]
+) -> pd.DataFrame:
+    """Return a row for each element that has any of `metrics`, which share their dimensions."""
+    frame = frame_of(summary.values[metrics[0]], columns)
+    defined = np.any([summary.defined[name].values for name in metrics], axis=0).ravel()
+    return frame if defined.all() else frame.take(np.flatnonzero(defined))
+
+
+def _joined(frames: list[pd.DataFrame], labels: Sequence[object]) -> pd.DataFrame:
+    """Concatenate, with labels first. Whole-number labels stay so where some rows lack them."""
+    for frame in frames:
+        for name in set(frame.columns) & set(labels):
+            if frame[name].dtype.kind == "i" and not all(name in other for other in frames):
+                frame[name] = frame[name].astype("Int64")
+    table = pd.concat(frames, ignore_index=True)
+    label_columns = [name for name in table.columns if name in labels]
+    other_columns = [name for name in table.columns if name not in labels]
+    return table[label_columns + other_columns]

@@ -1,1 +1,1 @@
-"""Monte Carlo errors from half-samples, and what makes one unreliable."""
+"""Monte Carlo errors from half-samples, and what makes one unreliable. Plain numpy, no labels."""

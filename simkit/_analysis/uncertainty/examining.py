@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array, Spread, group_influences
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.halves import group_influences
 from simkit._analysis.uncertainty.order import jump_limits, jumps, no_limits
 from simkit._analysis.uncertainty.outliers import outlier_step, response_to_heavy_inputs
 from simkit._analysis.uncertainty.quantiles import as_quantile
+from simkit._analysis.uncertainty.spread import Spread
 from simkit._analysis.uncertainty.statistic import Statistic
 from simkit._analysis.uncertainty.tails import heavy_tails
 from simkit._analysis.uncertainty.traits import Trait, has, marked
@@ -19,7 +21,7 @@ from simkit._analysis.uncertainty.traits import Trait, has, marked
 _FEWEST_REPLICATES = 4
 _ROUGH = 0.01
 """A quantile has more of its variance than this in a part that is not linear in the groups."""
-_DOMINANT_GROUP = 0.15
+_SHARE_TO_INHERIT_A_TAIL = 0.15
 """A statistic has inherited the heavy tail of an input if one group has this share of its
 variance."""
 
@@ -51,7 +53,7 @@ class Symptoms(NamedTuple):
             mcse=spread.mcse,
             skew=spread.skew,
             tails=np.where(spread.mcse > 0, heavy_tails(group_influences(value, halves)), 0),
-            concentrated=spread.concentration > _DOMINANT_GROUP,
+            concentrated=spread.concentration > _SHARE_TO_INHERIT_A_TAIL,
             jumpy=jumpy,
             rough=jumpy | (spread.roughness > _ROUGH),
         )

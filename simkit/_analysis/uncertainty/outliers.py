@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array, larger_in_size
 from simkit._analysis.uncertainty.statistic import Statistic
 from simkit._analysis.uncertainty.tails import heavy_tails
 from simkit._analysis.uncertainty.traits import Trait, has
@@ -83,7 +83,7 @@ def outlier_step(statistic: Statistic, mcse: Array) -> Array:
         steep = (np.abs(move_with(position, _FAR)) > _STEEP_ERRORS * mcse) & (mcse > 0)
         if steep.any():
             move = move_with(position, _JUST_BEYOND)
-            step = np.where(steep & (np.abs(move) > np.abs(step)), move, step)
+            step = larger_in_size(step, np.where(steep, move, 0))
     return step
 
 

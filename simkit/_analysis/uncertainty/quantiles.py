@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.order import Limited, quantile_level, quantile_limits
 from simkit._analysis.uncertainty.statistic import Statistic
 

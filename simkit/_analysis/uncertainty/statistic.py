@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 
 
 @dataclass(frozen=True)

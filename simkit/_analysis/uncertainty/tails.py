@@ -6,7 +6,7 @@ mean they are the deviations of its terms.
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array, sum_of_squares
 from simkit._analysis.uncertainty.traits import Trait, marked
 
 _LEAST_SHARE = 0.08
@@ -14,12 +14,18 @@ _LEAST_SHARE = 0.08
 as replicates are added if the variance is finite, and never does if it is not."""
 _INFINITE_SHAPE = 0.45
 """A Pareto shape of 1/2 or more has no variance. The estimate of such a shape is a little low."""
-_FEW = 3
+_FEW_REPLICATES = 3
+_FEWEST_FOR_A_TAIL = 10
+_TIE = 1e-9
+"""Values that differ by less than this share of their size count as equal."""
 
 
 def two_valued(highest: Array, lowest: Array, variance: Array) -> Array:
-    """Return where influences take only two values: the case of equality of Bhatia and Davis."""
-    return np.asarray((variance > 0) & (variance > -highest * lowest * (1 - 1e-9)))
+    """Return where influences take only two values.
+
+    The variance is at most ``-highest * lowest``, with equality only then (Bhatia and Davis).
+    """
+    return np.asarray((variance > 0) & (variance > -highest * lowest * (1 - _TIE)))
 
 
 def heavy_tails(influence: Array, used: Array | bool = True, squares: Array | None = None) -> Array:
@@ -30,53 +36,74 @@ def heavy_tails(influence: Array, used: Array | bool = True, squares: Array | No
     shape = influence.shape[1:]
     traits = np.zeros(shape, np.uint8)
     if squares is None:
-        squares = np.einsum("r...,r...->...", influence, influence)
+        squares = sum_of_squares(influence)
     highest, lowest = influence.max(axis=0), influence.min(axis=0)
+    # Nearly all numbers stop here, which spares them a sort of their replicates.
     if not (np.maximum(highest, -lowest) ** 2 > _LEAST_SHARE * squares).any():
         return traits
-    count = np.broadcast_to(np.sum(used, axis=0) if np.ndim(used) else len(influence), shape)
-    # Events of one size have a rule of their own. A lone event does not show that they all have
-    # its size, unless that is a whole number.
-    gap = highest - lowest
-    repeated = (gap**2 < 0.75 * squares) | (np.abs(gap - np.round(gap)) < 1e-9 * gap)
-    events = two_valued(highest, lowest, squares / count) & repeated
-    for trait, sign, end in ((Trait.UPPER_TAIL, 1, highest), (Trait.LOWER_TAIL, -1, lowest)):
-        suspects = np.asarray((end**2 > _LEAST_SHARE * squares) & ~events & (count >= 10))
-        if suspects.any():
-            values = sign * np.moveaxis(influence, 0, -1)[suspects]
-            if np.ndim(used):
-                values[~np.moveaxis(np.broadcast_to(used, influence.shape), 0, -1)[suspects]] = (
-                    np.nan
-                )
-            with np.errstate(all="ignore"):
-                traits[suspects] |= marked(_heavy_above(values, count[suspects]), trait)
+
+    has_gaps = np.ndim(used) > 0
+    count = np.broadcast_to(np.sum(used, axis=0) if has_gaps else len(influence), shape)
+    testable = ~_events_of_one_size(highest, lowest, squares, count) & (count >= _FEWEST_FOR_A_TAIL)
+    for trait, sign, extreme in ((Trait.UPPER_TAIL, 1, highest), (Trait.LOWER_TAIL, -1, lowest)):
+        suspects = np.asarray((extreme**2 > _LEAST_SHARE * squares) & testable)
+        if not suspects.any():
+            continue
+        values = sign * np.moveaxis(influence, 0, -1)[suspects]
+        if has_gaps:
+            present = np.moveaxis(np.broadcast_to(used, influence.shape), 0, -1)[suspects]
+            values[~present] = np.nan
+        with np.errstate(all="ignore"):
+            traits[suspects] |= marked(_heavy_above(values, count[suspects]), trait)
     return traits
+
+
+def _events_of_one_size(highest: Array, lowest: Array, squares: Array, count: Array) -> Array:
+    """Return where the terms are rare events of one size, which have a rule of their own.
+
+    A lone event does not show that all such events have its size, unless that is a whole number.
+    """
+    size = highest - lowest
+    repeated = size**2 < 0.75 * squares  # One of two events would have half of the squares.
+    whole = np.abs(size - np.round(size)) < _TIE * size
+    return np.asarray(two_valued(highest, lowest, squares / count) & (repeated | whole))
 
 
 def _heavy_above(values: Array, count: Array) -> Array:
     """Return which rows have a heavy upper tail. Each has `count` numbers, and NaN elsewhere."""
     values.sort(axis=1)
-    tail = np.minimum(count // 4, 4 * np.sqrt(count)).astype(int)
+    return np.asarray(_variance_looks_infinite(values, count) | _carried_by_few(values, count))
 
-    def from_top(ranks: Array) -> Array:
-        return np.take_along_axis(values, np.maximum(count[:, None] - 1 - ranks, 0), axis=1)
 
-    ranks = np.arange(tail.max())
-    excess = from_top(ranks) - from_top(tail[:, None])
+def _from_top(ordered: Array, count: Array, ranks: Array) -> Array:
+    """Return the values of some ranks in each sorted row, where the largest has rank 0."""
+    return np.take_along_axis(ordered, np.maximum(count[:, None] - 1 - ranks, 0), axis=1)
+
+
+def _variance_looks_infinite(ordered: Array, count: Array) -> Array:
+    tail_length = np.minimum(count // 4, 4 * np.sqrt(count)).astype(int)
+    ranks = np.arange(tail_length.max())
+    excess = _from_top(ordered, count, ranks) - _from_top(ordered, count, tail_length[:, None])
     # Ties with the threshold are no part of the tail, or every count would look heavy.
-    beyond = excess > 1e-9 * excess[:, :1]
+    beyond = excess > _TIE * excess[:, :1]
     size = beyond.sum(axis=1)
     excess = np.where(beyond, excess, 0)
+
     # The generalised Pareto shape, by probability-weighted moments (Hosking and Wallis 1987).
+    # Equal excesses have no spread, which rounding may make slightly negative: hence the abs.
     weights = 1 - 2 * ranks / (size[:, None] - 1)
-    # Equal excesses have no spread, which rounding may make slightly negative.
     shape = 2 - excess.sum(axis=1) / np.abs((weights * excess).sum(axis=1))
-    # The squares of normal values stay below these bounds in all but about one sample in 3000.
-    infinite = shape > np.maximum(_INFINITE_SHAPE, 0.1 + 2.8 / np.sqrt(size))
+    # The squares of normal values stay below this bound in all but about one sample in 3000.
+    most_by_chance = 0.1 + 2.8 / np.sqrt(size)
     # A few values that keep recurring, as the squares of small counts do, have no shape to fit.
-    distinct = (excess[:, :-1] - excess[:, 1:] > 1e-9 * excess[:, 1:]).sum(axis=1)
-    infinite &= distinct > size / 4
-    median = from_top(count[:, None] // 2)
-    carried = (from_top(np.arange(_FEW)) - median).sum(axis=1)
-    share = carried / np.nansum(np.abs(values - median), axis=1)
-    return np.asarray(infinite | (share > np.maximum(0.5, 4.4 / np.sqrt(count))))
+    distinct = (excess[:, :-1] - excess[:, 1:] > _TIE * excess[:, 1:]).sum(axis=1)
+    return np.asarray((shape > np.maximum(_INFINITE_SHAPE, most_by_chance)) & (distinct > size / 4))
+
+
+def _carried_by_few(ordered: Array, count: Array) -> Array:
+    """Return where the largest few values make up most of all the distance from the median."""
+    median = _from_top(ordered, count, count[:, None] // 2)
+    carried = (_from_top(ordered, count, np.arange(_FEW_REPLICATES)) - median).sum(axis=1)
+    share = carried / np.nansum(np.abs(ordered - median), axis=1)
+    most_by_chance = 4.4 / np.sqrt(count)  # In a small sample, any three are a large share.
+    return np.asarray(share > np.maximum(0.5, most_by_chance))

@@ -1,19 +1,36 @@
 """A built-in measure and its error, from its terms in some cells."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import (
-    ROUNDING,
-    Array,
-    Spread,
-    block_sums,
-    half_sums,
-    skew_with_error,
-)
+from simkit._analysis.uncertainty.arrays import Array, sum_of_squares
+from simkit._analysis.uncertainty.halves import ROUNDING, block_sums, half_sums
+from simkit._analysis.uncertainty.spread import Skew, Spread
 from simkit._analysis.uncertainty.tails import heavy_tails, two_valued
 from simkit.metrics import Recipe
+
+_ENDLESS_COUNT = np.float64(1e300)
+_COMPLEX_STEP = 2.0**-300
+
+
+class Estimate(NamedTuple):
+    """A measure, with its Monte Carlo standard error and its `Trait` bits."""
+
+    value: Array
+    mcse: Array
+    traits: Array
+
+
+class _Influence(NamedTuple):
+    """What each replicate adds to a measure, times the count: ``factor * deviations``.
+
+    The positive factor is kept apart, which saves a copy for a function of one mean.
+    """
+
+    deviations: Array
+    factor: Array | float
 
 
 class Terms:
@@ -24,9 +41,11 @@ class Terms:
     """
 
     def __init__(self, recipe: Recipe, terms: tuple[Array, ...], used: Array, blocks: int) -> None:
-        self.recipe, self.used, self.blocks = recipe, used, blocks
+        self.recipe = recipe
+        self.used = used
+        self.blocks = blocks
         self.complete = bool(used.all())
-        if self.complete:
+        if self.complete:  # The usual case, which needs no masked copies.
             self.count = np.full(used.shape[1:], float(len(used)))
             self.means = [term.mean(axis=0) for term in terms]
         else:
@@ -34,28 +53,36 @@ class Terms:
             self.means = [np.where(used, term, 0).sum(axis=0) / self.count for term in terms]
         self.deviations = [term - mean for term, mean in zip(terms, self.means, strict=True)]
         if not self.complete:
-            self.deviations = [np.where(used, each, 0) for each in self.deviations]
+            self.deviations = [np.where(used, deviations, 0) for deviations in self.deviations]
 
-    def estimate(self) -> tuple[Array, Array, Array]:
+    def estimate(self) -> Estimate:
         """Return the measure, its MCSE and its traits."""
-        count, error = self.count, self.recipe.error
-        value = self.recipe.combine(count, *self.means)
-        traits = np.zeros(value.shape, np.uint8)
-        if error == "halves":
-            mcse = Spread.of(value, self.on_halves()).mcse
-        elif self.blocks:
-            mcse = self._error_between_blocks()
-        elif error == "binomial":
-            mcse = np.sqrt(value * (1 - value) / count)
-        if error != "binomial":
-            influence, factor = self._influence
-            squares = np.einsum("r...,r...->...", influence, influence)
-            if error == "delta" and not self.blocks:
-                mcse = factor * np.sqrt(squares / (count * (count - 1)))
-            traits = heavy_tails(influence, self.complete or self.used, squares)
-            traits = np.where(mcse > ROUNDING * np.abs(value), traits, 0)
+        value = self.recipe.combine(self.count, *self.means)
+        if self.recipe.error == "binomial":  # A proportion has no tail to look for.
+            mcse = self._binomial_error(value)
+            traits = np.zeros(value.shape, np.uint8)
+        else:
+            deviations = self._influence.deviations
+            squares = sum_of_squares(deviations)
+            mcse = self._error(value, squares)
+            tails = heavy_tails(deviations, True if self.complete else self.used, squares)
+            traits = np.where(mcse > ROUNDING * np.abs(value), tails, 0)
         mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
-        return value, np.where(count > 1, mcse, np.nan), traits
+        return Estimate(value, np.where(self.count > 1, mcse, np.nan), traits)
+
+    def _binomial_error(self, value: Array) -> Array:
+        if self.blocks:
+            return self._error_between_blocks()
+        return np.asarray(np.sqrt(value * (1 - value) / self.count))
+
+    def _error(self, value: Array, squares: Array) -> Array:
+        """Return the MCSE of anything but a proportion, given the squares of its influences."""
+        if self.recipe.error == "halves":
+            return Spread.of(value, self.on_halves()).mcse
+        if self.blocks:
+            return self._error_between_blocks()
+        count = self.count
+        return np.asarray(self._influence.factor * np.sqrt(squares / (count * (count - 1))))
 
     def on_halves(self) -> Array:
         """Return the measure on each half-sample."""
@@ -68,45 +95,44 @@ class Terms:
 
     def uncorrected(self) -> Array:
         """Return the measure as if the means were exact, with no correction for the count."""
-        return np.asarray(self.recipe.combine(np.float64(1e300), *self.means))
+        return np.asarray(self.recipe.combine(_ENDLESS_COUNT, *self.means))
 
-    def event(self) -> Array:
+    def event_size(self) -> Array:
         """Return how far one replicate moves the measure if its terms take two values, else 0."""
-        influence, factor = self._influence
-        highest, lowest = influence.max(axis=0), influence.min(axis=0)
-        variance = np.einsum("r...,r...->...", influence, influence) / self.count
-        return np.where(
-            two_valued(highest, lowest, variance), factor * (highest - lowest) / self.count, 0
-        )
+        deviations, factor = self._influence
+        highest, lowest = deviations.max(axis=0), deviations.min(axis=0)
+        variance = sum_of_squares(deviations) / self.count
+        size = factor * (highest - lowest) / self.count
+        return np.where(two_valued(highest, lowest, variance), size, 0)
 
-    def skew(self) -> Array:
-        """Return the measure's skewness and the error of that. NaN if only half-samples tell."""
-        influence, _ = self._influence
-        found = skew_with_error(block_sums(influence) if self.blocks else influence)
-        return np.where(self.recipe.error == "halves", np.nan, np.nan_to_num(found))
+    def skew(self) -> Skew:
+        """Return the measure's skewness. It is NaN if only half-samples can tell it."""
+        deviations = self._influence.deviations
+        skew = Skew.of_sum(block_sums(deviations) if self.blocks else deviations)
+        if self.recipe.error == "halves":
+            return Skew.unknown(skew.value.shape)
+        return Skew(np.nan_to_num(skew.value), np.nan_to_num(skew.error))
 
     @cached_property
-    def _influence(self) -> tuple[Array, Array | float]:
-        """What each replicate adds to the measure, times the count: the delta method.
-
-        It is an array and a positive factor, which saves a copy for a function of one mean.
-        """
-        slopes = [self._slope(index) for index in range(len(self.means))]
-        if len(slopes) == 1 and not (slopes[0] < 0).any():
-            return self.deviations[0], slopes[0]
-        total = sum(s * d for s, d in zip(slopes[1:], self.deviations[1:], strict=True))
-        return np.asarray(slopes[0] * self.deviations[0] + total), 1.0
+    def _influence(self) -> _Influence:
+        """The measure's linear approximation in its means, which is the delta method."""
+        first_slope, *other_slopes = (self._slope(index) for index in range(len(self.means)))
+        first, *others = self.deviations
+        if not others and not (first_slope < 0).any():
+            return _Influence(first, first_slope)
+        rest = sum(slope * other for slope, other in zip(other_slopes, others, strict=True))
+        return _Influence(np.asarray(first_slope * first + rest), 1.0)
 
     def _slope(self, index: int) -> Array:
         """Differentiate the measure by one of its means. A complex step is exact to rounding."""
-        step = 2.0**-300
-        stepped = [mean + 1j * step if i == index else mean for i, mean in enumerate(self.means)]
-        return np.asarray(self.recipe.combine(self.count, *stepped).imag / step)
+        stepped = list(self.means)
+        stepped[index] = stepped[index] + 1j * _COMPLEX_STEP
+        return np.asarray(self.recipe.combine(self.count, *stepped).imag / _COMPLEX_STEP)
 
     def _error_between_blocks(self) -> Array:
         """Return the jackknife's error, which allows for a last block that is shorter."""
         sizes = block_sums(self.used)
-        influence, factor = self._influence
-        moves = factor * block_sums(influence) / (self.count - sizes)
+        deviations, factor = self._influence
+        moves = factor * block_sums(deviations) / (self.count - sizes)
         blocks = (sizes > 0).sum(axis=0)
         return np.where(blocks > 1, np.sqrt((moves**2).sum(axis=0) * (1 - 1 / blocks)), np.nan)

@@ -4,7 +4,7 @@ from enum import IntFlag
 
 import numpy as np
 
-from simkit._analysis.uncertainty.halves import Array
+from simkit._analysis.uncertainty.arrays import Array
 
 
 class Trait(IntFlag):
@@ -13,7 +13,7 @@ class Trait(IntFlag):
     UPPER_TAIL = 1
     """The true value may be far higher than the replicates suggest."""
     LOWER_TAIL = 2
-    """It may be far lower."""
+    """The true value may be far lower than the replicates suggest."""
     UNITS = 4
     """It looks like a proportion, but has units, so an unseen event could be of any size."""
     QUANTILE = 8
@@ -22,7 +22,9 @@ class Trait(IntFlag):
     """It moves in jumps that half-samples may not show, so expressions need its limits too."""
     SHARE = 32
     """Its tail comes from outputs that never left [0, 1], so it probably has an end."""
-    TAIL = UPPER_TAIL | LOWER_TAIL
+    HEAVY_TAIL = UPPER_TAIL | LOWER_TAIL
+    """A few replicates carry it, or its variance looks infinite."""
+    TAIL = HEAVY_TAIL  # The name that figures/_convergence.py uses.
 
 
 def has(traits: Array, trait: Trait) -> Array:

@@ -4,7 +4,8 @@ from made_records import make_results, normal
 from scipy import stats
 
 import simkit as sk
-from simkit._analysis.uncertainty.halves import MEMBERS, Spread
+from simkit._analysis.uncertainty.halves import MEMBERS
+from simkit._analysis.uncertainty.spread import Spread
 
 SIZES = np.array([10, 30, 100, 300])
 COORDS = {"n": SIZES, "estimator": ["a", "b"]}
@@ -66,7 +67,7 @@ def test_a_comparison_respects_pairing(results):
     paired = stats.sem(X[:, 1] - X[:, 0], axis=-1)
     np.testing.assert_allclose(difference.mcse.sel(estimator="b"), paired, rtol=0.25)
     assert (difference.sel(estimator="a").to_dataarray() == 0).all()
-    with pytest.raises(sk.StudyError, match=r"reference must be one of \['a', 'b'\]"):
+    with pytest.raises(sk.StudyError, match=r"reference must be one of 'a', 'b'"):
         results.compare("bias", reference="c")
 
 
@@ -84,7 +85,7 @@ def test_an_event_never_seen_still_has_an_interval():
 def test_large_variables_get_their_errors_only_when_used():
     results = make_results({"y": normal(200, 3000), "x": normal(200)}, own={"y": ["point"]})
     results.evaluate(lambda s: s.x)
-    assert "y" not in results._variants._rows
+    assert "y" not in results.internals.variants.built()
     mcse = results.evaluate(lambda s: s.y.mean("point")).mcse.item()
     assert mcse == pytest.approx(1 / np.sqrt(200 * 3000), rel=0.25)
 

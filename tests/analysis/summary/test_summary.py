@@ -134,3 +134,14 @@ def test_infinite_outputs_are_counted_apart_from_nans():
     missing, infinite = make_results({"x": x}, TWO).notes
     assert "'x' is NaN in 1 completed replicate, first at estimator=b" in missing
     assert "'x' is infinite in 3 completed replicates, first at estimator=b" in infinite
+
+
+def test_a_metric_that_names_a_label_which_the_study_lacks_gets_none():
+    received = set()
+
+    def metric(estimate, dgp, estimator):
+        received.add((dgp, estimator))
+        return estimate.mean()
+
+    make_results({"estimate": normal(1, 20)}, {"estimator": ["only"]}, metrics={"m": metric})
+    assert received == {(None, "only")}

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from made_records import normal
 
-from simkit._analysis.uncertainty.halves import MEMBERS, Spread, half_sums, size_factor
+from simkit._analysis.uncertainty.halves import MEMBERS, half_sums, size_factor
+from simkit._analysis.uncertainty.reach import Evidence, reach
+from simkit._analysis.uncertainty.spread import Spread
 
 
 def spread_of_means(values):
@@ -29,7 +31,7 @@ def test_intervals_for_skewed_means_keep_their_level(degrees, replicates):
     trials, alpha = 20_000, 0.002
     rng = np.random.default_rng(0)
     groups = rng.chisquare(degrees * replicates / 100, (100, trials)) / (replicates / 100)
-    below, above = spread_of_means(groups).reach(replicates, 0, alpha)
+    below, above = reach(spread_of_means(groups), Evidence(parts=100), alpha)
     error = groups.mean(axis=0) - degrees
     misses = np.sum((error > below) | (-error > above))
     assert misses <= trials * alpha + 3 * np.sqrt(trials * alpha)

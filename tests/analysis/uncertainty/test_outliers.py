@@ -27,7 +27,7 @@ def test_a_sample_that_lacks_its_tail_does_not_refute_the_true_skewness(side):
 def test_means_and_squares_get_no_allowance_for_an_outlier(replicates):
     x = np.stack([normal(replicates), np.random.default_rng(0).exponential(size=replicates)])
     metrics = {"own_mean": lambda x: x.mean(), "variance": lambda x: x.var(), "skew": skewness}
-    summary = make_results({"x": x}, {"law": [0, 1]}, metrics=metrics)._variants.summary
+    summary = make_results({"x": x}, {"law": [0, 1]}, metrics=metrics).internals.variants.summary
     assert not summary.outlier_step("own_mean").any()
     assert not summary.outlier_step("variance").any()
 

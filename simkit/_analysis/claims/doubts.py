@@ -1,0 +1,149 @@
+"""Reasons to withhold the decision about a contrast, whatever its interval says."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simkit._analysis.claims.measuring import Measured
+from simkit._analysis.expressions.probes import MANY_BLOCKS, InCells, OfKind, WithFewBlocks
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._spec.decorators import BLOCK
+
+_FEWEST_REPLICATES = 10
+_FEWEST_TO_ADVISE = 100
+_ENOUGH_TO_SEE_TAILS, _ENOUGH_IF_SKEWED = 100, 200
+_MOST_WIDENING = 8
+_ENOUGH_TO_SEE_EVENTS = 1000
+_MOST_WIDENING_TO_HOLD = 3
+"""A run with few blocks draws further ones to look for a shared draw. One that it misses is
+seldom large enough to carry a false claim across an interval this many times as wide."""
+
+
+class Doubt(NamedTuple):
+    """The contrasts whose decision is withheld for one reason."""
+
+    where: Array
+    reason: str
+    growth: float = math.nan
+    """How many times the replicates it may take to lift the doubt. NaN if more would not help."""
+    enough: float = _FEWEST_TO_ADVISE
+    """The fewest replicates that it may take."""
+
+    def replicates_needed(self, count: float) -> float:
+        """Return how many replicates to advise for a contrast that has `count`."""
+        return float(np.maximum(self.growth * count, self.enough))
+
+
+def blocking_doubts(measured: Measured) -> list[Doubt]:
+    """Return the doubts of which one contrast is enough to leave the whole claim undecided.
+
+    The most fundamental comes first.
+    """
+    uses = measured.reading.depends_on
+    return [
+        Doubt(uses(InCells.PENDING), "some of its replicates have not run yet"),
+        Doubt(
+            uses(InCells.FAILED) & (not measured.claim.allow_failures),
+            "some of its replicates failed; allow_failures=True judges those that completed",
+        ),
+        Doubt(
+            uses(InCells.UNDEFINED) | ~np.isfinite(measured.value),
+            "its value, or a metric that it uses, is NaN or infinite",
+        ),
+    ]
+
+
+def local_doubts(measured: Measured, of_contrasts: Sequence[Doubt]) -> list[Doubt]:
+    """Return the doubts that leave other contrasts free to refute the claim.
+
+    `of_contrasts` are those that its kind of contrast raised. The first that applies anywhere is
+    given as the reason, so those that more replicates could lift come before the others.
+    """
+    intervals, uncertain = measured.intervals, ~measured.exact
+    too_few = Doubt(
+        (measured.random | uncertain) & (intervals.count < _FEWEST_REPLICATES),
+        f"fewer than {_FEWEST_REPLICATES} replicates completed",
+        growth=4,
+    )
+    one_block = Doubt(
+        uncertain & (intervals.parts == 1),
+        "its replicates are dependent, and one block gives no error",
+        growth=8,
+    )
+    unstable = Doubt(
+        np.isnan(measured.lower) | np.isnan(measured.upper),
+        "the expression is undefined on some halves of the replicates",
+        growth=4,
+    )
+    curable = [doubt for doubt in of_contrasts if not math.isnan(doubt.growth)]
+    lasting = [doubt for doubt in of_contrasts if math.isnan(doubt.growth)]
+    # These withhold a decision that what the replicates cannot show might overturn.
+    safeguards = [*_unseen_events(measured), _unseen_tails(measured), _unseen_dependence(measured)]
+    safeguards = [doubt._replace(where=doubt.where & uncertain) for doubt in safeguards]
+    return [too_few, one_block, *curable, unstable, *lasting, *safeguards]
+
+
+def _unseen_events(measured: Measured) -> list[Doubt]:
+    """A value with units that has always been zero gives no scale to the event yet to come."""
+    reading = measured.reading
+    refuted, holds = measured.decide()
+    unscaled = reading.steady() & reading.depends_on(OfKind.ZERO_WITH_UNITS)
+    early = measured.intervals.count < _ENOUGH_TO_SEE_EVENTS
+    reason = "a value has been zero in every replicate, and a rare event could be of any size"
+    return [
+        Doubt(unscaled & decided, reason, growth=2, enough=_ENOUGH_TO_SEE_EVENTS)
+        for decided in (refuted, holds & early)
+    ]
+
+
+def _unseen_tails(measured: Measured) -> Doubt:
+    """A small sample of a skewed law often looks neither skewed nor wide.
+
+    So a decision has to survive a wider interval. Only a plain mean that shows no skew may hold
+    without that.
+    """
+    intervals = measured.intervals
+    exempt = intervals.bounded | intervals.ordered
+    skewed = intervals.skewed & ~exempt
+    for_size = np.clip((_ENOUGH_TO_SEE_TAILS / intervals.parts) ** 2, 1, _MOST_WIDENING)
+    for_size = np.where(exempt, 1, for_size)
+    for_skew = np.where(skewed, _ENOUGH_IF_SKEWED / intervals.parts, 1)
+    where = _overturned(
+        measured,
+        to_refute=np.clip(for_skew, for_size, _MOST_WIDENING),
+        to_hold=np.where(skewed, for_size, 1),
+    )
+    if (where & (intervals.parts < intervals.count)).any():
+        return Doubt(where, "so few blocks cannot show how long the tails are", growth=2, enough=0)
+    reason = "so few replicates cannot show how long the tails are"
+    return Doubt(where, reason, growth=2, enough=_ENOUGH_IF_SKEWED)
+
+
+def _unseen_dependence(measured: Measured) -> Doubt:
+    """A decision has to survive the error from whole blocks, in case they are dependent.
+
+    For a claim to hold, that is asked only of one or two blocks, and only up to a point. More
+    would cost correct studies their clear verdicts.
+    """
+    reading = measured.reading
+    to_refute, to_hold = np.ones((2, measured.value.size))
+    for probe in reading.probes_of(WithFewBlocks):
+        safety = np.where(reading.depends_on(probe), probe.safety, 1)
+        to_refute = np.maximum(to_refute, safety)
+        if probe.blocks < MANY_BLOCKS:
+            to_hold = np.maximum(to_hold, np.minimum(safety, _MOST_WIDENING_TO_HOLD))
+    reason = (
+        f"a batched function made too few blocks of {BLOCK} to show that the replicates within "
+        "them are independent"
+    )
+    return Doubt(_overturned(measured, to_refute, to_hold), reason, growth=2, enough=4 * BLOCK)
+
+
+def _overturned(measured: Measured, to_refute: Array, to_hold: Array) -> Array:
+    """Return the decisions that do not survive intervals so many times as wide."""
+    refuted, holds = measured.decide()
+    no_longer_refuted = refuted & ~measured.decide(to_refute).refuted
+    no_longer_holds = holds & ~measured.decide(to_hold).holds
+    return np.asarray(no_longer_refuted | no_longer_holds)

@@ -1,0 +1,158 @@
+"""Judges all of a study's claims, and gathers the tables of verdicts and of contrasts."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simkit._analysis.claims.contrasts import contrasts_of
+from simkit._analysis.claims.measuring import measure
+from simkit._analysis.claims.verdicts import INCONCLUSIVE, verdict_on
+from simkit._analysis.expressions.calling import UnknownName
+from simkit._analysis.expressions.evaluating import variants_for
+from simkit._analysis.expressions.probes import InCells
+from simkit._analysis.expressions.reading import Reading
+from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._spec.claim import Claim
+from simkit._spec.errors import StudyError
+
+_ALPHA = 0.01
+"""The chance that any interval of a claim misses, over all its cells and looks."""
+
+_NUMBERS = dict.fromkeys(("value", "mcse", "lower", "upper", "margin"), "float64")
+_CONTRAST_TYPES = {"claim": "str", "cell": "str", **_NUMBERS, "relation": "str", "verdict": "str"}
+_VERDICT_TYPES = {
+    **dict.fromkeys(("claim", "verdict", "expected", "cell"), "str"),
+    **_NUMBERS,
+    "relation": "str",
+    "cells": "int64",
+    "identity": "bool",
+    "replicates_needed": "float64",
+    "reason": "str",
+}
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+class Judged(NamedTuple):
+    """The outcome of all the claims."""
+
+    verdicts: pd.DataFrame
+    contrasts: pd.DataFrame
+    held_by_heavy_tail: bool
+    """Whether a heavy tail is all that keeps some claim from being decided."""
+
+
+class _JudgedClaim(NamedTuple):
+    verdict_row: dict[str, Any]
+    contrast_columns: Columns
+    held_by_heavy_tail: bool = False
+
+
+def judge(claims: Sequence[Claim], variants: Variants, looks: float) -> Judged:
+    """Judge some claims. `looks` is how many times that may be done as the study grows."""
+    verdicts: dict[str, list[Any]] = {name: [] for name in _VERDICT_TYPES}
+    contrasts: dict[str, list[Any]] = {name: [] for name in _CONTRAST_TYPES}
+    held_by_heavy_tail = False
+    for claim in claims:
+        try:
+            judged = _judge_claim(claim, variants, looks)
+        except UnknownName as error:
+            if not variants.cells.outputs_unknown:
+                raise
+            judged = _awaiting_outputs(claim, error)
+        for name, column in verdicts.items():
+            column.append(judged.verdict_row[name])
+        for name, column in contrasts.items():
+            column.extend(judged.contrast_columns[name])
+        held_by_heavy_tail |= judged.held_by_heavy_tail
+    return Judged(verdicts_table(verdicts), contrasts_table(contrasts), held_by_heavy_tail)
+
+
+def verdicts_table(columns: Columns) -> pd.DataFrame:
+    """Return `Results.verdicts` from its columns."""
+    return _typed(columns, _VERDICT_TYPES).set_index("claim")
+
+
+def contrasts_table(columns: Columns) -> pd.DataFrame:
+    """Return `Results.contrasts` from its columns."""
+    return _typed(columns, _CONTRAST_TYPES)
+
+
+def _typed(columns: Columns, types: Mapping[str, str]) -> pd.DataFrame:
+    """Return a table whose columns have the same types however many rows it has."""
+    return pd.DataFrame({name: pd.Series(columns[name], dtype=types[name]) for name in types})
+
+
+@np.errstate(all="ignore")
+def _judge_claim(claim: Claim, variants: Variants, looks: float) -> _JudgedClaim:
+    variants = variants_for(variants, claim.left, claim.right)
+    contrasts = contrasts_of(claim, variants, _ALPHA / looks)
+    all_contrasts = Reading(contrasts.stacked, variants)
+    kept = _distinct(all_contrasts)
+    if not kept.size:
+        raise StudyError(
+            f"Claim {claim.name!r} is about no cells: its selection is empty, or has only "
+            "cells that are left out or that lack the metric."
+        )
+    # An output that is itself a rounding error gives no scale but the margin.
+    rounding = contrasts.rounding[kept] + min(1e-12, 1e-3 * claim.margin)
+    reading = Reading(contrasts.stacked[:, kept], variants, rounding)
+    measured = measure(claim, reading, _ALPHA / (looks * len(kept)))
+    doubts = [doubt._replace(where=doubt.where[kept]) for doubt in contrasts.doubts]
+    verdict, decisions = verdict_on(measured, doubts, skipped=int(all_contrasts.absent().sum()))
+
+    columns: Columns = {
+        "claim": [claim.name] * len(kept),
+        "cell": [contrasts.cells[index] for index in kept],
+        "value": measured.value.tolist(),
+        "mcse": measured.mcse.tolist(),
+        "lower": measured.lower.tolist(),
+        "upper": measured.upper.tolist(),
+        "margin": [claim.margin] * len(kept),
+        "relation": [claim.relation] * len(kept),
+        "verdict": decisions.tolist(),
+    }
+    reason = verdict.reason
+    if reading.depends_on(InCells.CONDITIONAL).any():
+        reason += "; conditional on one draw of the random setup"
+    row = {name: column[verdict.contrast] for name, column in columns.items()} | {
+        "verdict": verdict.verdict,
+        "expected": claim.expect,
+        "cells": len(kept),
+        "identity": bool(measured.identity.all()),
+        "replicates_needed": verdict.replicates_needed,
+        "reason": reason,
+    }
+    return _JudgedClaim(row, columns, verdict.held_by_heavy_tail)
+
+
+def _distinct(reading: Reading) -> Array:
+    """Return the contrasts that exist, with only the first of any broadcast copies."""
+    present = np.flatnonzero(~reading.absent())
+    rows = reading.rows
+    # Only copies agree in their wild values. A half-sample is compared in single precision, since
+    # the sums of copies may have been rounded differently.
+    keys = np.vstack([rows.value, rows.probed[InCells.ANY], rows.halves[0].astype(np.float32)])
+    comparable = np.nan_to_num(keys[:, present], nan=np.pi)  # NaN would never equal itself.
+    _, first = np.unique(comparable.T, axis=0, return_index=True)
+    return np.asarray(present[np.sort(first)])
+
+
+def _awaiting_outputs(claim: Claim, error: UnknownName) -> _JudgedClaim:
+    """Leave open a claim that names what a function may return, once it has worked at all."""
+    row = dict.fromkeys(_VERDICT_TYPES, math.nan) | {
+        "claim": claim.name,
+        "verdict": INCONCLUSIVE,
+        "expected": claim.expect,
+        "cell": "",
+        "margin": claim.margin,
+        "relation": claim.relation,
+        "cells": 0,
+        "identity": False,
+        "reason": f"part of the study has no completed replicate. {error}",
+    }
+    return _JudgedClaim(row, dict.fromkeys(_CONTRAST_TYPES, ()))

@@ -1,0 +1,112 @@
+"""The value and interval of each contrast of a claim, and whether it is an identity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simkit._analysis.claims.decision import Decision, Excess, decide, excess
+from simkit._analysis.expressions.intervals import Intervals, intervals_of
+from simkit._analysis.expressions.probes import InCells, OfKind
+from simkit._analysis.expressions.reading import Reading
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._spec.claim import Claim
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The distinct contrasts of one claim, each with an interval of level ``1 - alpha``.
+
+    Attributes
+    ----------
+    below, above
+        How far the interval extends from the value. Both are 0 where the value is `exact`.
+    step
+        How far one replicate yet to come could move the value.
+    steady
+        Whether it is the same in every half-sample.
+    random
+        Whether it depends on the replicates at all.
+    identity
+        Whether the two sides agree to rounding, and would for any replicates.
+    exact
+        Whether it has no Monte Carlo error.
+    """
+
+    claim: Claim
+    alpha: float
+    reading: Reading
+    intervals: Intervals
+    value: Array
+    mcse: Array
+    below: Array
+    above: Array
+    step: Array
+    steady: Array
+    random: Array
+    identity: Array
+    exact: Array
+
+    @property
+    def lower(self) -> Array:
+        """The lower limit of each interval."""
+        return np.asarray(self.value - self.below)
+
+    @property
+    def upper(self) -> Array:
+        """The upper limit of each interval."""
+        return np.asarray(self.value + self.above)
+
+    @property
+    def excess(self) -> Excess:
+        """How far each interval is on the wrong side of zero."""
+        return excess(self.claim.relation, self.lower, self.upper)
+
+    @property
+    def excess_of_value(self) -> Array:
+        """How far each value itself is on the wrong side of zero."""
+        return excess(self.claim.relation, self.value, self.value).least
+
+    def decide(self, widening: Array | float = 1.0) -> Decision:
+        """Return what the intervals say, if they are made so many times as wide."""
+        lower, upper = self.value - widening * self.below, self.value + widening * self.above
+        return decide(self.claim.relation, self.claim.margin, lower, upper)
+
+
+def measure(claim: Claim, reading: Reading, alpha: float) -> Measured:
+    """Give an interval to each of the contrasts in a reading."""
+    rows, size = reading.rows, np.abs(reading.value)
+    vanishes = size <= reading.rounding
+    # Sides that differ only by a divisor of R - 1 for R estimate the very same number.
+    only_by_divisor = ~vanishes & (np.abs(rows.uncorrected) <= reading.rounding)
+    only_by_divisor &= reading.spread().mcse < size
+    value = np.where(vanishes | only_by_divisor, 0.0, reading.value)
+    steady = reading.steady() | only_by_divisor
+    random = reading.depends_on(InCells.ANY) | ~steady
+
+    # A contrast that has never varied has no error to give it a scale, so the nudges give one.
+    nudge = reading.largest_move(rows.nudges)
+    step = np.maximum(reading.step(), np.where(steady, nudge, 0))
+    intervals = intervals_of(reading, alpha, step)
+
+    # Proportions that agree so far may yet differ, and a median of counts may yet jump, so neither
+    # is taken for an identity.
+    jump = reading.extent(rows.limits).max(axis=0)
+    may_jump = (intervals.ordered | (jump > 0)) & np.isfinite(jump) & (nudge == 0)
+    identity = steady & (value == 0) & ~may_jump & ~reading.depends_on(OfKind.PROPORTION)
+    # A strict inequality has no margin, and one replicate yet to come could make it true.
+    exact = (identity & (claim.margin > 0)) | (~random & (step == 0))
+    return Measured(
+        claim=claim,
+        alpha=alpha,
+        reading=reading,
+        intervals=intervals,
+        value=value,
+        mcse=np.where(exact, 0.0, intervals.mcse),
+        below=np.where(exact, 0.0, intervals.below),
+        above=np.where(exact, 0.0, intervals.above),
+        step=step,
+        steady=steady,
+        random=random,
+        identity=identity,
+        exact=exact,
+    )

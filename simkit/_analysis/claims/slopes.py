@@ -1,0 +1,68 @@
+"""The exponent of a power law, and the signs that some points do not follow one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simkit._analysis.claims.doubts import Doubt
+from simkit._analysis.expressions.intervals import intervals_of
+from simkit._analysis.expressions.reading import Reading
+from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.uncertainty.arrays import Array
+
+_CLEAR_OF_ZERO = 5
+"""A logarithm is trusted if its argument is this many MCSEs above zero."""
+
+
+class _Line(NamedTuple):
+    slope: Array
+    residuals: Array
+
+
+def log_log_slopes(
+    curves: Array, levels: Array, variants: Variants, margin: float, alpha: float
+) -> tuple[Array, list[Doubt]]:
+    """Return the slopes of log(curve) on log(level) by row, and the doubts about them.
+
+    `curves` is by row, level and curve.
+    """
+    points = Reading(curves, variants)
+    used = ~points.absent()
+    x = np.log(levels.astype(float))[:, None]
+    # Taking sizes keeps a probe's negative rows finite. A value that is negative raises a doubt.
+    y = np.log(np.abs(curves))
+    line = _fit(x, y, used)
+
+    def clearly_beyond(stacked: Array, limit: float) -> Array:
+        reading = Reading(stacked.reshape(len(stacked), -1), variants)
+        intervals = intervals_of(reading, alpha / reading.value.size)
+        reach = np.maximum(intervals.below, intervals.above)
+        beyond = np.abs(reading.value) > np.maximum(reach, limit)
+        return np.asarray(beyond.reshape(stacked.shape[1:]))
+
+    # With an odd number of levels, the middle one is in both halves.
+    rank, total = used.cumsum(axis=0), used.sum(axis=0)
+    early = _fit(x, y, used & (rank <= (total + 1) // 2))
+    late = _fit(x, y, used & (rank > total // 2))
+    halves_differ = clearly_beyond(late.slope - early.slope, margin)
+    off_the_line = clearly_beyond(line.residuals, margin * np.diff(x[:, 0]).mean()).any(axis=0)
+    bent = halves_differ | off_the_line
+    faint = used & ~(points.value > _CLEAR_OF_ZERO * points.spread().mcse)
+    return line.slope, [
+        Doubt(
+            np.asarray(faint.any(axis=0)),
+            "a value is not clearly positive, so its logarithm is unreliable",
+            growth=4,
+        ),
+        Doubt(bent, "the points bend away from a power law (pre-asymptotic)"),
+    ]
+
+
+def _fit(x: Array, y: Array, used: Array) -> _Line:
+    """Fit `y`, which is by row, level and curve, by least squares at the `used` levels."""
+    count = used.sum(axis=0)
+    x = np.where(used, x - np.where(used, x, 0).sum(axis=0) / count, 0)
+    y = np.where(used, y, 0)
+    y = np.where(used, y - y.sum(axis=1, keepdims=True) / count, 0)
+    slope = (x * y).sum(axis=1) / (x * x).sum(axis=0)
+    return _Line(slope, y - slope[:, None] * x)

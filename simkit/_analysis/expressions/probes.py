@@ -1,0 +1,131 @@
+"""The questions that can be asked about what an expression uses.
+
+A probe gives wild values to some elements of the summary, and leaves the others alone. If the
+expression changes, it uses at least one of those elements.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.stored_summary import CellFact, Summary
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.traits import Trait
+from simkit._spec.decorators import BLOCK
+
+
+class InCells(Enum):
+    """Probes of every element in some cells."""
+
+    ANY = auto()
+    """All the cells. An expression that uses none of them is not random."""
+    FAILED = auto()
+    """Cells with a failed replicate. Metrics of the failures themselves are left alone."""
+    PENDING = auto()
+    """Cells with a replicate that has not run yet."""
+    UNDEFINED = auto()
+    """Any cell, but only where a value is NaN."""
+    DEPENDENT = auto()
+    """Cells whose errors come from whole blocks."""
+    CONDITIONAL = auto()
+    """Cells whose random setup was drawn once."""
+
+
+class OfKind(Enum):
+    """Probes of the elements of one kind, in whatever cell."""
+
+    PROPORTION = auto()
+    UNBOUNDED = auto()
+    """Whatever is not made of events of one known size."""
+    SQUARES = auto()
+    """Whatever is not a plain mean."""
+    ZERO_WITH_UNITS = auto()
+    """Values that have been zero in every replicate, and are no proportion."""
+    ENDLESS_TAIL = auto()
+    """Values with a heavy tail that has no known end."""
+
+
+@dataclass(frozen=True)
+class WithReplicates:
+    """The probe of cells that completed at least `count` replicates, and under twice as many."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class WithFewBlocks:
+    """The probe of cells whose blocks are too few to show that their replicates are independent."""
+
+    safety: float
+    """The safety factor that they share: see `Dependence`."""
+    blocks: int
+    """How many blocks they have, counted up to `MANY_BLOCKS`."""
+
+
+Probe = InCells | OfKind | WithReplicates | WithFewBlocks
+
+MANY_BLOCKS = 3
+
+
+def probes_for(summary: Summary, cells: Cells, *, with_limits: bool) -> dict[Probe, Array]:
+    """Return the cells of each probe. A probe that could not change anything is left out."""
+    always: list[Probe] = [InCells.ANY, OfKind.PROPORTION, OfKind.UNBOUNDED, OfKind.SQUARES]
+    if with_limits:
+        always.append(OfKind.ENDLESS_TAIL)
+    if summary.any_metric_has(Trait.UNITS):
+        always.append(OfKind.ZERO_WITH_UNITS)
+    if _has_undefined_values(summary):
+        always.append(InCells.UNDEFINED)
+    if_any: dict[Probe, Array] = {
+        InCells.FAILED: cells.count("failed") > 0,
+        InCells.PENDING: cells.count("pending") > 0,
+        InCells.DEPENDENT: cells.dependent,
+        InCells.CONDITIONAL: cells.wanted & (summary.by_cell(CellFact.CONDITIONAL) > 0),
+    }
+    probes = dict.fromkeys(always, cells.wanted)
+    probes |= {probe: where for probe, where in if_any.items() if where.any()}
+    return probes | _by_safety(summary, cells) | _by_replicates(cells)
+
+
+def _has_undefined_values(summary: Summary) -> bool:
+    return any(
+        (np.isnan(summary.values.variables[name].values) & defined.values).any()
+        for name, defined in summary.defined.items()
+    )
+
+
+def _by_safety(summary: Summary, cells: Cells) -> dict[Probe, Array]:
+    safety = summary.by_cell(CellFact.SAFETY)
+    doubtful = np.flatnonzero(cells.wanted & (safety > 0))
+    if not doubtful.size:
+        return {}
+    blocks = np.minimum(np.ceil(cells.count("attempted") / BLOCK), MANY_BLOCKS)
+    probes: dict[Probe, Array] = {}
+    for cell in doubtful:
+        probe = WithFewBlocks(float(safety[cell]), int(blocks[cell]))
+        probes.setdefault(probe, np.zeros(cells.size, bool))[cell] = True
+    return probes
+
+
+def _octaves(cells: Cells) -> Array:
+    """Return each cell's count of completed replicates as a power of two, and 0 for none."""
+    _, exponents = np.frexp(cells.completed_count)
+    return np.where(cells.wanted, exponents, 0)
+
+
+def _by_replicates(cells: Cells) -> dict[Probe, Array]:
+    octaves = _octaves(cells)
+    probes: dict[Probe, Array] = {}
+    # Whatever uses none of the smaller counts has the largest, so that needs no probe.
+    for octave in np.unique(octaves[octaves > 0])[:-1]:
+        where = octaves == octave
+        probes[WithReplicates(int(cells.completed_count[where].min()))] = where
+    return probes
+
+
+def largest_count(cells: Cells) -> int:
+    """Return the replicate count of an expression that no `WithReplicates` probe changes."""
+    octaves = _octaves(cells)
+    return int(cells.completed_count[octaves == octaves.max()].min())

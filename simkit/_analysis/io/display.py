@@ -1,0 +1,100 @@
+"""What figures and tables need to know of results, beyond the public attributes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from simkit._analysis.expressions.calling import Expression
+from simkit._analysis.expressions.evaluating import Evaluation
+from simkit._analysis.results import Results
+from simkit._analysis.summary.cells import Cells
+from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.terms import Terms
+from simkit._analysis.uncertainty.traits import Trait, has
+from simkit.metrics import RECIPES
+
+_LEVEL, _Z = 0.95, 1.96
+
+
+class Shown(NamedTuple):
+    """A quantity, and what there is to show of its error."""
+
+    value: xr.DataArray
+    mcse: xr.DataArray
+    heavy_tail: xr.DataArray
+    mcse_bound: xr.DataArray
+    """What to show in place of an MCSE of zero, for a value that is not exact. Elsewhere 0."""
+
+
+class Marked(NamedTuple):
+    """Plain arrays of values, with their MCSEs and whether each has a heavy tail."""
+
+    value: Array
+    mcse: Array
+    heavy_tail: Array
+
+
+def metric_shown(results: Results, name: str) -> Shown:
+    """Return one of `Results.metrics`."""
+    summary, value = results.internals.variants.summary, results.summary[name]
+    return Shown(
+        value,
+        results.summary[f"{name}_mcse"],
+        value.copy(data=summary.heavy_tail(name)),
+        value.copy(data=summary.mcse_bound(name)),
+    )
+
+
+def expression_shown(results: Results, expression: Expression) -> Shown:
+    """Return an expression, as in `Results.evaluate`."""
+    evaluation = Evaluation(expression, results.internals.variants, _LEVEL)
+    intervals = evaluation.intervals
+    # Where nothing varied, the interval's width is its allowance for events not yet seen.
+    unvaried = (intervals.mcse == 0) & ~intervals.heavy_tail
+    shown = evaluation.labelled(
+        value=evaluation.value,
+        mcse=intervals.mcse,
+        heavy_tail=intervals.heavy_tail,
+        mcse_bound=np.where(unvaried, (intervals.below + intervals.above) / (2 * _Z), 0),
+    )
+    return Shown(*(shown[field] for field in Shown._fields))
+
+
+def defined(results: Results, metric: str) -> Array:
+    """Return where a metric has its inputs, which tells a NaN value from an absent one."""
+    return results.internals.variants.summary.defined[metric].values
+
+
+def standard_metrics(results: Results) -> list[str]:
+    """Return the metrics that can be computed again without the study's code."""
+    return list(results.internals.variants.summary.standard)
+
+
+def on_first_replicates(results: Results, metric: str, count: int, in_cells: Array) -> Marked:
+    """Return one of the `standard_metrics` as it was after `count` replicates.
+
+    `in_cells` is a flat mask of the cells to compute. The arrays are by flat cell too.
+    """
+    variants = results.internals.variants
+    start = results.replicates.isel(replicate=slice(count))
+    cells = Cells(start, results.series, dependent=variants.cells.dependent)
+    value, mcse, traits = variants.summary.standard[metric].summarise(cells, in_cells)
+    return Marked(value, mcse, has(traits, Trait.HEAVY_TAIL))
+
+
+def dependent_blocks(results: Results) -> xr.Variable:
+    """Return each cell's number of blocks if its errors come from whole ones, and else 0."""
+    cells = results.internals.variants.cells
+    return cells.variable(cells.blocks)
+
+
+@np.errstate(all="ignore")
+def mean_of(terms: Array, blocks: int, measure: str = "mean") -> Marked:
+    """Return the mean of the finite `terms` by replicate, with the error that `measure` has.
+
+    `blocks` is the cell's entry in `dependent_blocks`.
+    """
+    column = terms[:, None]
+    value, mcse, traits = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks).estimate()
+    return Marked(value[0], mcse[0], has(traits, Trait.HEAVY_TAIL)[0])

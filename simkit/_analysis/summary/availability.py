@@ -1,0 +1,97 @@
+"""Which cells have each stored variable, and where an output that they have is not a number."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import xarray as xr
+
+from simkit._analysis.summary import notes
+from simkit._analysis.summary.cells import Cells
+from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._spec.record import Record
+
+
+class Availability:
+    """Tells a metric that a cell lacks the inputs for from one whose inputs are NaN.
+
+    Attributes
+    ----------
+    outputs
+        The names of what the study's functions return.
+    stored
+        Those and the known values.
+    present
+        For each stored variable and ``status``, where it exists.
+    notes
+        How many values of each output are NaN or infinite.
+    """
+
+    def __init__(self, record: Record, cells: Cells) -> None:
+        self.cells = cells
+        self.outputs = [str(name) for name in record.returned.data_vars]
+        self.stored = [str(name) for name in record.replicates.data_vars if name != "status"]
+        self.present: dict[str, xr.Variable] = {"status": cells.variable(cells.wanted)}
+        self.notes: list[str] = []
+        self._has_nan: dict[str, xr.Variable] = {}
+        for name in self.stored:
+            if name in self.outputs:
+                self.present[name] = record.returned.variables[name]
+                self._count_non_finite(name)
+            else:
+                known = record.replicates.variables[name].notnull()
+                self.present[name] = known.any("replicate") if cells.varies(name) else known
+
+    def _count_non_finite(self, name: str) -> None:
+        cells = self.cells
+        values = cells.output(name)
+        # Each step is a pass over all the replicates, so they end as soon as nothing is left.
+        finite = np.isfinite(values)
+        if finite.all():
+            return
+        non_finite = ~finite
+        non_finite &= with_trailing_axes(cells.completed, values.ndim)
+        if not non_finite.any():
+            return
+        non_finite &= cells.take(self.present[name], np.arange(cells.size))[:, None]
+        is_nan = non_finite & np.isnan(values)
+        if is_nan.any():
+            by_cell = np.asarray(is_nan.any(axis=1))
+            self._has_nan[name] = cells.variable(by_cell, cells.inner_sizes(name))
+        self.notes += notes.on_output(name, "NaN", is_nan, cells)
+        self.notes += notes.on_output(name, "infinite", non_finite & ~is_nan, cells)
+
+    def anywhere(self, name: str) -> bool:
+        """Return whether any cell has a variable."""
+        return name in self.present and bool(self.present[name].values.any())
+
+    def by_cell(self, names: Iterable[str]) -> dict[str, Array]:
+        """Return, for each of some variables, whether each cell has it."""
+        return {name: self._aligned(self.present[name], ()) for name in names}
+
+    def defined(self, inputs: Iterable[str], inner: tuple[str, ...] = ()) -> Array:
+        """Return where all of `inputs` exist, or may yet: a cell with no results is undecided."""
+        cells = self.cells
+        defined = np.ones((cells.size, *(cells.replicates.sizes[dim] for dim in inner)), bool)
+        no_results = with_trailing_axes(cells.completed_count == 0, defined.ndim)
+        for name in ("status", *inputs):
+            present = self._aligned(self.present[name], inner)
+            if name != "status" and cells.varies(name):
+                present = present | no_results
+            defined &= present
+        return defined
+
+    def blanked(self, value: Array, inputs: Iterable[str], inner: tuple[str, ...]) -> Array:
+        """Return a metric with NaN wherever an input has one, even if the metric skips NaNs."""
+        for name in inputs:
+            if name in self._has_nan:
+                value = np.where(self._aligned(self._has_nan[name], inner), np.nan, value)
+        return value
+
+    def _aligned(self, flags: xr.Variable, inner: tuple[str, ...]) -> Array:
+        """Return flags by cell and `inner` dimensions: true if any is, along their other ones."""
+        values = self.cells.take(flags, np.arange(self.cells.size))
+        dims = [str(dim) for dim in flags.dims if dim not in self.cells.dims]
+        other_axes = tuple(axis for axis, dim in enumerate(dims, 1) if dim not in inner)
+        values = with_trailing_axes(np.asarray(values.any(axis=other_axes)), 1 + len(inner))
+        axes = [1 + inner.index(dim) for dim in dims if dim in inner]
+        return np.moveaxis(values, range(1, 1 + len(axes)), axes)

@@ -1,0 +1,160 @@
+"""Which metrics a study gets: the defaults that its outputs allow, and its own."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping
+from numbers import Real
+from typing import Any
+
+from simkit import metrics as builtin
+from simkit._analysis.summary.availability import Availability
+from simkit._analysis.summary.custom import Custom, Levels
+from simkit._analysis.summary.standard import Standard
+from simkit._analysis.summary.stored_summary import COUNTS
+from simkit._spec.binding import fixed_arguments, parameters_of
+from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.names import name_mistake
+from simkit._spec.roles import METRIC, label_arguments
+
+Metric = Standard | Custom
+Function = Callable[..., Any]
+
+_DEFAULT_INPUTS = {
+    "bias": ("estimate", "truth"),
+    "empirical_se": ("estimate",),
+    "mse": ("estimate", "truth"),
+    "rmse": ("estimate", "truth"),
+    "model_se": ("se",),
+    "coverage": ("lower", "upper", "truth"),
+    "width": ("lower", "upper"),
+    "rejection_rate": ("pvalue",),
+    "failure_rate": ("status",),
+}
+
+
+def free_name(what: str, name: str, prefix: str, taken: Collection[Any], notes: list[str]) -> str:
+    """Return `name`, with a prefix if it is taken or looks like an MCSE's. A note then says so."""
+    if name not in taken and not name.endswith("_mcse"):
+        return name
+    renamed = f"{prefix}_{name}"
+    while renamed in taken:
+        renamed = f"{prefix}_{renamed}"
+    notes.append(f"The name {name!r} is taken, so {what} is {renamed!r} in the summary.")
+    return renamed
+
+
+class Chooser:
+    """Matches metrics with the stored variables. It adds to `notes` what the user should know."""
+
+    def __init__(self, availability: Availability, levels: Levels, notes: list[str]) -> None:
+        self.availability = availability
+        self.cells = availability.cells
+        self.levels = levels
+        self.notes = notes
+        self.label_names = {*self.cells.replicates.coords, *self.cells.replicates.sizes}
+        self.factors = [str(factor) for factor in self.cells.series.coords]
+
+    def choose(self, declared: Mapping[str, Function]) -> dict[str, Metric]:
+        """Return the default metrics that the `declared` ones do not replace, and then those."""
+        chosen: dict[str, Metric] = dict(self._defaults(declared))
+        for name, function in declared.items():
+            if (metric := self._bind(name, function)) is not None:
+                chosen[name] = metric
+        return chosen
+
+    def _defaults(self, declared: Collection[str]) -> dict[str, Standard]:
+        possible = {
+            measure: Standard(measure, {name: name for name in inputs}, {})
+            for measure, inputs in _DEFAULT_INPUTS.items()
+            if all(map(self.availability.anywhere, inputs))
+        }
+        taken = {*self.label_names, *COUNTS}
+        measures = {}
+        for measure, standard in possible.items():
+            if measure not in declared and self._shapes_agree(standard):
+                name = free_name("the standard measure", measure, "measured", taken, self.notes)
+                measures[name] = standard
+
+        # The estimate gets its mean in any case, and other outputs if no measure uses them.
+        used = {name for standard in possible.values() for name in standard.inputs} - {"estimate"}
+        means = {}
+        for output in self.availability.outputs:
+            if output not in used and output not in declared:
+                other_variables = set(self.availability.stored) - {output}
+                clashing = {*taken, *measures, *declared, *other_variables}
+                name = free_name("the mean of that output", output, "mean", clashing, self.notes)
+                means[name] = Standard("mean", {"output": output}, {})
+        return means | measures
+
+    def _shapes_agree(self, standard: Standard) -> bool:
+        """Return whether a default measure's inputs fit together. If not, a note says why."""
+        try:
+            standard.inner_sizes(self.cells)
+        except StudyError as error:
+            self.notes.append(str(error))
+            return False
+        return True
+
+    def _bind(self, name: str, function: Function) -> Metric | None:
+        """Match a user's metric with what it names. None if that cannot be known yet."""
+        if mistake := name_mistake(name, "metric"):
+            raise StudyError(mistake[0].upper() + mistake[1:])
+        if name in self.label_names:
+            raise StudyError(f"Metric {name!r} has the name of a factor or dimension. Rename it.")
+        function = self._with_absent_labels(function)
+        parameters = METRIC.parameters(function)
+        offered = [*self.availability.stored, *self.factors]
+        if _unwrapped(function) is builtin.failure_rate:
+            offered.append("status")
+
+        if missing := [parameter for parameter in parameters.required if parameter not in offered]:
+            if not self.cells.outputs_unknown:
+                raise StudyError(
+                    f"Metric {name!r} names {missing[0]!r}, which nothing returns."
+                    f"{did_you_mean(missing[0], offered)} It may name: {', '.join(offered)}."
+                )
+            self.notes.append(
+                f"Metric {name!r} is missing: no completed replicate has its {missing[0]!r}."
+            )
+            return None
+
+        named = [parameter for parameter in parameters.names if parameter in offered]
+        inputs = [parameter for parameter in named if parameter not in self.factors]
+        factors = tuple(parameter for parameter in named if parameter in self.factors)
+        if (standard := self._as_standard(function, inputs, factors)) is not None:
+            return standard
+        return Custom(name, function, self.availability.by_cell(inputs), factors, self.levels)
+
+    def _with_absent_labels(self, function: Function) -> Function:
+        """Pass None for ``dgp`` or ``estimator`` in a study that has no such dimension."""
+        required = METRIC.parameters(function).required
+        absent = [parameter for parameter in required if parameter not in self.factors]
+        labels = METRIC.supply(absent, label_arguments())
+        return functools.partial(function, **labels) if labels else function
+
+    def _as_standard(
+        self, function: Function, inputs: list[str], factors: tuple[str, ...]
+    ) -> Standard | None:
+        """Return a built-in measure as a `Standard`, if it can be computed from sums and saved."""
+        base, options = _unwrapped(function), fixed_arguments(function)
+        measure = getattr(base, "__name__", "")
+        if measure not in builtin.RECIPES or base is not getattr(builtin, measure):
+            return None
+        if getattr(function, "args", ()) or not set(options) <= set(parameters_of(base).names):
+            return None
+        if not all(isinstance(option, Real) for option in options.values()):
+            return None
+        if not all(map(self._is_numeric, factors)) or not any(map(self.cells.varies, inputs)):
+            return None
+        numbers = {option: float(number) for option, number in options.items()}
+        return Standard(measure, {name: name for name in (*inputs, *factors)}, numbers)
+
+    def _is_numeric(self, factor: str) -> bool:
+        """Return whether a factor's labels are the numbers that a metric would be given."""
+        if self.cells.replicates.variables[factor].dtype.kind not in "iuf":
+            return False
+        levels = self.levels.get(factor, {})
+        return all(isinstance(level, Real) and level == label for label, level in levels.items())
+
+
+def _unwrapped(function: Function) -> Function:
+    return function.func if isinstance(function, functools.partial) else function
