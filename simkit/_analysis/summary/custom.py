@@ -1,6 +1,5 @@
 """Users' metrics: plain functions, called on each cell and on each of its half-samples."""
 
-import contextlib
 import itertools
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -144,11 +143,12 @@ class Custom:
             return _Resampled(value, stand_in, halves, halves)
 
         completed, blocks = np.flatnonzero(cells.completed[cell]), int(cells.blocks[cell])
-        (doubled,) = _on_each(call, [np.tile(np.arange(call.count), 2)], value.shape)
-        halves = _on_each(call, half_samples(completed, blocks), value.shape)
+        by_half = (HALVES, *value.shape)
+        (doubled,) = _on_each(call, [np.tile(np.arange(call.count), 2)], (1, *value.shape))
+        halves = _on_each(call, half_samples(completed, blocks), by_half)
         if not blocks:
             return _Resampled(value, doubled, halves, halves)
-        replicate_halves = _on_each(call, half_samples(completed), value.shape)
+        replicate_halves = _on_each(call, half_samples(completed), by_half)
         return _Resampled(value, doubled, halves, replicate_halves)
 
     def _value_or_explain(self, call: MetricCall, cells: Cells, cell: int) -> Array:
@@ -195,13 +195,13 @@ class Custom:
 
 
 def _on_each(call: MetricCall, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
-    """Return a metric on each of some samples of the replicates, and NaN where it fails."""
-    results = []
-    for positions in samples:
-        result = np.full(shape, np.nan)
-        if len(positions):
-            # A sample may be too small for the metric. The MCSE allows for such gaps.
-            with contextlib.suppress(Exception):
-                result[...] = call.on(positions)
-        results.append(result)
-    return np.stack(results)
+    """Return a metric by sample, in an array of some shape, with NaN where it fails."""
+    results = np.full(shape, np.nan)
+    for row, positions in enumerate(samples):
+        if not len(positions):
+            continue
+        try:
+            results[row] = call.on(positions)
+        except Exception:  # A sample may be too small for the metric. The MCSE allows for gaps.
+            continue
+    return results

@@ -1,6 +1,7 @@
 """How a user's statistic responds to values more extreme than any in the sample."""
 
 import itertools
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ _FAR, _STEEP_ERRORS = 3, 9
 a mean by at most 2 MCSEs, and a mean of squares by at most 8. What moves by 9 is steeper."""
 _JUST_BEYOND = 1.5
 """How much further out than the sample's extreme an unseen replicate is taken to lie."""
-_MOST_EXTREMES = 64
+_MOST_EXTREMES, _MOST_WITHOUT_SCREENING = 64, 20
 _MOST_COLUMNS_TO_PAIR = 4
 
 
@@ -71,20 +72,39 @@ def outlier_step(statistic: Statistic, mcse: Array) -> Array:
     step = np.zeros(value.shape)
     ranges = {name: _Range.of(values) for name, values in statistic.inputs.items()}
 
-    def move_with(position: int, factor: float) -> Array:
+    def move_with(positions: Mapping[str, Array | int], factor: float) -> Array:
         altered = {
-            name: ranges[name].pushed_out(values, position, factor)
+            name: ranges[name].pushed_out(values, positions[name], factor)
             for name, values in statistic.inputs.items()
         }
         move = statistic.on_inputs(altered) - value
         return np.where(np.isfinite(move), move, 0)
 
-    for position in _extreme_positions(statistic):
-        steep = (np.abs(move_with(position, _FAR)) > _STEEP_ERRORS * mcse) & (mcse > 0)
-        if steep.any():
-            move = move_with(position, _JUST_BEYOND)
+    def is_steep_at(positions: Mapping[str, Array | int]) -> Array:
+        far_move = move_with(positions, _FAR)
+        return np.asarray((np.abs(far_move) > _STEEP_ERRORS * mcse) & (mcse > 0))
+
+    extremes = _extreme_positions(statistic)
+    # An expression of many cells has many extremes. Two calls, which push out every cell's own at
+    # once, are enough to clear nearly all that are not steep.
+    if len(extremes) > _MOST_WITHOUT_SCREENING and not any(
+        is_steep_at(_extreme_of_each_cell(statistic, sign)).any() for sign in (1, -1)
+    ):
+        return step
+    for position in extremes:
+        whole_replicate = dict.fromkeys(statistic.inputs, position)
+        if (steep := is_steep_at(whole_replicate)).any():
+            move = move_with(whole_replicate, _JUST_BEYOND)
             step = larger_in_size(step, np.where(steep, move, 0))
     return step
+
+
+def _extreme_of_each_cell(statistic: Statistic, sign: int) -> dict[str, Array]:
+    """Return, by input and cell, the replicate that is greatest, or least if `sign` is -1."""
+    return {
+        name: np.where(np.isnan(columns), -np.inf, sign * columns).argmax(axis=0)
+        for name, columns in statistic.columns.items()
+    }
 
 
 def _extreme_positions(statistic: Statistic) -> list[int]:
@@ -119,9 +139,10 @@ class _Range(NamedTuple):
             is_indicator=np.asarray(((values == 0) | (values == 1) | ~seen).all(axis=0)),
         )
 
-    def pushed_out(self, values: Array, position: int, factor: float) -> Array:
-        """Return a copy in which one replicate is `factor` times as far from the mean."""
+    def pushed_out(self, values: Array, position: Array | int, factor: float) -> Array:
+        """Return a copy in which one replicate of each cell is `factor` times as far out."""
         altered = values.astype(float)
-        pushed = np.maximum(self.mean + factor * (values[position] - self.mean), self.floor)
-        altered[position] = np.where(self.is_indicator, values[position], pushed)
+        place = (position, np.arange(values.shape[1]))
+        pushed = np.maximum(self.mean + factor * (values[place] - self.mean), self.floor)
+        altered[place] = np.where(self.is_indicator, values[place], pushed)
         return altered

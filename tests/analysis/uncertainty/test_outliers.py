@@ -38,3 +38,12 @@ def test_the_allowance_survives_the_exports(tmp_path):
     loaded = sk.load(tmp_path).evaluate(lambda s: s.skew)
     assert loaded.identical(results.evaluate(lambda s: s.skew))
     assert loaded.upper > 2
+
+
+def test_an_expression_of_many_cells_gets_the_allowance_in_each():
+    def by_cell(replicates):
+        deviations = replicates.x - replicates.x.mean("replicate")
+        return (deviations**3).mean("replicate") / (deviations**2).mean("replicate") ** 1.5
+
+    x = np.stack([np.roll(SHORT_TAILED, shift) for shift in range(20)])
+    assert (make_results({"x": x}, {"cell": range(20)}).evaluate(by_cell).upper > 2).all()
