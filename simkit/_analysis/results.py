@@ -72,11 +72,6 @@ class Results:
     folder: Path | None = None
 
     @property
-    def _variants(self) -> Variants:
-        """The name by which figures and _present reach what `io.display` offers."""
-        return self.internals.variants
-
-    @property
     def name(self) -> str:
         """The study's name."""
         return str(self.about["name"])

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from simkit._analysis.results import Results
-from simkit._present.frames import FRAGILE, VALUE, tidy
+from simkit._present.frames import HEAVY_TAIL, VALUE, tidy
 from simkit._present.quantities import NOT_FINITE_COUNT, SHOWS_FAILURE_RATE
 from simkit._present.selection import Selection, selected
 from simkit._spec.errors import counted
 
-FRAGILE_NOTE = (
+HEAVY_TAIL_NOTE = (
     "A question mark shows where a few replicates carry a value, or its variance looks infinite: "
     "its error may be far larger."
 )
@@ -21,8 +21,8 @@ def omissions(results: Results, select: Selection, frame: pd.DataFrame) -> list[
         notes.append(f"Not shown, being NaN or infinite: {counted(count, 'value')}.")
     if not frame.attrs.get(SHOWS_FAILURE_RATE):
         notes.append(failure_note(results, select))
-    if frame[FRAGILE].any():
-        notes.append(FRAGILE_NOTE)
+    if frame[HEAVY_TAIL].any():
+        notes.append(HEAVY_TAIL_NOTE)
     return notes
 
 

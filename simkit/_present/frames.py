@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simkit._analysis.summary.tables import frame_of
+
 VALUE = "_value"
 MCSE = "_mcse"
-FRAGILE = "_fragile"
+HEAVY_TAIL = "_heavy_tail"
 """Whether a few replicates carry the value, so that its MCSE cannot be trusted."""
 BOUND = "_bound"
 """A bound on an MCSE that is zero only because no event has been seen, and otherwise 0."""
@@ -28,20 +30,7 @@ Z = 1.96
 
 def tidy(template: xr.DataArray, columns: Mapping[str, xr.DataArray]) -> pd.DataFrame:
     """Return a row for each element of `template`, with its labels and the `columns` there."""
-    sizes = dict(template.sizes)
-
-    def by_row(variable: Any) -> Any:
-        return variable.set_dims(sizes).transpose(*sizes).values.ravel()
-
-    labels = {}
-    for dim, size in sizes.items():
-        positions = by_row(xr.Variable(dim, np.arange(size)))
-        # The factors of a design table are further coordinates along the dimension "scenario".
-        along = [name for name, coord in template.coords.items() if coord.dims == (dim,)]
-        for name in dict.fromkeys([dim, *along]):
-            labels[str(name)] = categories(template[name].values).take(positions)
-    numbers = {name: by_row(array.variable) for name, array in columns.items()}
-    return pd.DataFrame(labels | numbers)
+    return frame_of(template, columns, encode=categories)
 
 
 def categories(labels: Any) -> Any:

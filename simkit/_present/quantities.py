@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis.expressions.evaluating import evaluate_with_tails
+from simkit._analysis.io.display import Shown, defined, expression_shown, metric_shown
 from simkit._analysis.results import Results
 from simkit._present.frames import (
     BOUND,
     DEFINED,
-    FRAGILE,
+    HEAVY_TAIL,
     MCSE,
     QUANTITY,
     VALUE,
-    Z,
     categories,
     label_columns,
     tidy,
@@ -66,21 +65,14 @@ def only_label(quantities: Mapping[str, Quantity]) -> str | None:
     return next(iter(quantities)) if len(quantities) == 1 else None
 
 
-class Measured(NamedTuple):
-    """A quantity, and what there is to show of its error. The columns in `frames` say more."""
-
-    value: xr.DataArray
-    mcse: xr.DataArray
-    fragile: xr.DataArray
-    bound: xr.DataArray
-
-
 def measured(
     results: Results, quantity: Quantity, argument: str, select: Selection = None
-) -> Measured:
+) -> Shown:
     """Return a quantity and its error. `argument` is what a message calls the quantity."""
     if callable(quantity):
-        return _evaluated(results, quantity, select)
+        shown = expression_shown(results, quantity)
+        _refuse_lost_selection(shown.mcse, results, select)
+        return shown
     summary = results.summary
     names = [name for name in summary.data_vars if not str(name).endswith("_mcse")]
     require_one_of(argument, quantity, names)
@@ -90,32 +82,15 @@ def measured(
         value = value.where(results.series.variable >= 0)
     if quantity not in results.metrics:  # Known values and counts have no Monte Carlo error.
         zeros = xr.zeros_like(value, float)
-        return Measured(value, mcse=zeros, fragile=xr.zeros_like(value, bool), bound=zeros)
-    details = results._variants.summary
-    return Measured(
-        value,
-        mcse=summary[f"{quantity}_mcse"],
-        fragile=value.copy(data=details.fragile(quantity)),
-        bound=value.copy(data=details.mcse_bound(quantity)),
-    )
+        return Shown(value, mcse=zeros, heavy_tail=xr.zeros_like(value, bool), mcse_bound=zeros)
+    return metric_shown(results, quantity)._replace(value=value)
 
 
-def _evaluated(results: Results, expression: Callable[..., Any], select: Selection) -> Measured:
-    evaluated = evaluate_with_tails(expression, results._variants, 0.95)
-    _refuse_lost_selection(evaluated, results, select)
-    mcse, fragile = evaluated["mcse"], evaluated["fragile"]
-    # A proportion that never varied has an MCSE of 0 but an interval of some width. Its bound is
-    # the MCSE that would give that width.
-    width = evaluated["upper"] - evaluated["lower"]
-    bound = (width / (2 * Z)).where((mcse == 0) & ~fragile, 0)
-    return Measured(evaluated["value"], mcse, fragile, bound)
-
-
-def _refuse_lost_selection(evaluated: xr.Dataset, results: Results, select: Selection) -> None:
+def _refuse_lost_selection(mcse: xr.DataArray, results: Results, select: Selection) -> None:
     """Refuse to select along what an expression has averaged over: that would change nothing."""
-    if not isinstance(select, Mapping) or not (evaluated["mcse"] > 0).any():
+    if not isinstance(select, Mapping) or not (mcse > 0).any():
         return
-    lost_factors = results.series.coords.keys() - evaluated.coords.keys()
+    lost_factors = results.series.coords.keys() - mcse.coords.keys()
     for name in select.keys() & lost_factors:
         if set(wanted_labels(select[name])) < set(results.series[name].values.tolist()):
             raise StudyError(
@@ -139,9 +114,15 @@ def quantity_frames(
     required_selection = select if len(quantities) == 1 else None
     unselected = {}
     for label, quantity in quantities.items():
-        value, mcse, fragile, bound = measured(results, quantity, argument, required_selection)
-        defined = _where_defined(results, quantity, value)
-        columns = {VALUE: value, MCSE: mcse, FRAGILE: fragile, BOUND: bound, DEFINED: defined}
+        value, mcse, heavy_tail, bound = measured(results, quantity, argument, required_selection)
+        is_defined = _where_defined(results, quantity, value)
+        columns = {
+            VALUE: value,
+            MCSE: mcse,
+            HEAVY_TAIL: heavy_tail,
+            BOUND: bound,
+            DEFINED: is_defined,
+        }
         unselected[label] = QuantityFrame(tidy(value, columns), frozenset(value.dims))
     check_selection(select, results, *(whole.frame for whole in unselected.values()))
     return {
@@ -152,7 +133,7 @@ def quantity_frames(
 
 def _where_defined(results: Results, quantity: Quantity, value: xr.DataArray) -> xr.DataArray:
     if quantity in results.metrics:
-        return value.copy(data=results._variants.summary.defined[str(quantity)].values)
+        return value.copy(data=defined(results, str(quantity)))
     return value.notnull()
 
 

@@ -11,17 +11,22 @@ _SETTLED_DIGITS = 7
 
 
 def with_error(
-    value: float, mcse: float, digits: int | None = None, *, fragile: bool = False, bound: float = 0
+    value: float,
+    mcse: float,
+    digits: int | None = None,
+    *,
+    heavy_tail: bool = False,
+    bound: float = 0,
 ) -> str:
     """Return "value (MCSE)", both ending at the same decimal place.
 
     The MCSE keeps `digits` significant digits: by default one, or two if it starts with 1 or 2,
-    where one would change it by up to a third. A `fragile` MCSE gets a question mark. One that is
+    where one would change it by up to a third. A `heavy_tail` adds a question mark. One that is
     zero only because no event has been seen gives way to its `bound`.
 
     >>> with_error(0.94312, 0.0073), with_error(0.8724, 0.0106), with_error(1.234e-7, 4e-9)
     ('0.943 (0.007)', '0.872 (0.011)', '1.23e-07 (0.04e-07)')
-    >>> with_error(134.2, 28.1, fragile=True), with_error(1, 0, bound=0.02)
+    >>> with_error(134.2, 28.1, heavy_tail=True), with_error(1, 0, bound=0.02)
     ('134 (28?)', '1 (<0.02)')
     """
     if not math.isfinite(value):
@@ -32,7 +37,7 @@ def with_error(
         value_text, mcse_text = exact(value), f"<{bound:.2g}"
     else:
         value_text, mcse_text = exact(value), exact(mcse)
-    return f"{value_text} ({mcse_text}{'?' if fragile else ''})"
+    return f"{value_text} ({mcse_text}{'?' if heavy_tail else ''})"
 
 
 def to_precision(values: list[float], mcse: float, digits: int | None = None) -> list[str]:

@@ -4,7 +4,7 @@ import textwrap
 from typing import NamedTuple
 
 from simkit._analysis.results import Results
-from simkit._present.footnotes import FRAGILE_NOTE
+from simkit._present.footnotes import HEAVY_TAIL_NOTE
 from simkit._present.words import clipped, listing, one_line
 from simkit._report import findings
 from simkit._report.tables.formats import as_text
@@ -45,7 +45,7 @@ def terminal_summary(results: Results, width: int) -> str:
         title += " Entries are value (MCSE)."
     parts = [textwrap.fill(title, width), *map(as_text, tables)]
     if any(map(_has_question_mark, tables)):
-        parts.append(textwrap.fill(FRAGILE_NOTE, width))
+        parts.append(textwrap.fill(HEAVY_TAIL_NOTE, width))
     if left_out:
         note = f"Not shown: {'; '.join(left_out)}. summary.csv has everything."
         parts.append(textwrap.fill(note, width))

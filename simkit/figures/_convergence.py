@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simkit._analysis.io.display import defined, on_first_replicates, standard_metrics
 from simkit._analysis.results import Results
-from simkit._analysis.summary.cells import Cells
-from simkit._analysis.uncertainty.traits import Trait, has
-from simkit._present.frames import FRAGILE, MCSE, VALUE, categories
+from simkit._present.frames import HEAVY_TAIL, MCSE, VALUE, categories
 from simkit._present.quantities import require_results
 from simkit._present.roles import assign_roles
 from simkit._present.selection import Selection, selected_frame
@@ -65,14 +63,14 @@ def convergence(
     >>> figure = sk.figures.convergence(results, "bias", theory=0)
     """
     require_results(results)
-    summary = results._variants.summary
+    drawable = standard_metrics(results)
     require_one_of("metric", metric, results.metrics)
-    if metric not in summary.standard:
+    if metric not in drawable:
         raise StudyError(
             f"Convergence needs a built-in measure or the mean of an output, but {metric!r} is the "
-            f"study's own function. It can draw: {', '.join(summary.standard)}."
+            f"study's own function. It can draw: {', '.join(drawable)}."
         )
-    frame = _selected_cells(results, metric, summary.defined[metric], select)
+    frame = _selected_cells(results, metric, select)
     theories = theory_frames(results, theory, frame, None, select)
     roles = assign_roles(frame, [], hue=hue, row=row, col=col)
     roles = replace(roles, frame=_by_replicate_count(results, metric, roles.frame))
@@ -81,9 +79,7 @@ def convergence(
     return LinePlot(results, data, Scales(logx=True), wording, markers=False).draw(ax)
 
 
-def _selected_cells(
-    results: Results, metric: str, defined: xr.Variable, select: Selection
-) -> pd.DataFrame:
+def _selected_cells(results: Results, metric: str, select: Selection) -> pd.DataFrame:
     """Return the metric over all replicates, where there are at least two of them."""
     summary, series = results.summary, results.series
     columns = {
@@ -92,7 +88,8 @@ def _selected_cells(
         VALUE: summary[metric],
         MCSE: summary[f"{metric}_mcse"],
     }
-    frame = selected_frame(results, summary[metric].copy(data=defined.values), columns, select)
+    is_defined = summary[metric].copy(data=defined(results, metric))
+    frame = selected_frame(results, is_defined, columns, select)
     frame = frame[frame[_ATTEMPTED] > 1]
     if frame.empty:
         raise StudyError(
@@ -111,21 +108,15 @@ def _replicate_counts(attempted: pd.Series) -> Any:
 
 def _by_replicate_count(results: Results, metric: str, frame: pd.DataFrame) -> pd.DataFrame:
     """Repeat each row for a range of counts R, with the metric of its first R replicates."""
-    measure = results._variants.summary.standard[metric]
-    dependent = results._variants.cells.dependent
     wanted_cells = np.isin(np.arange(results.series.size), frame[_CELL])
     attempted = frame[_ATTEMPTED]
     frames = []
     for count in _replicate_counts(attempted):
-        cells = Cells(
-            results.replicates.isel(replicate=slice(count)), results.series, (), dependent
-        )
-        value, mcse, traits = (
-            array.ravel()[frame.index] for array in measure.summarise(cells, wanted_cells)
-        )
+        so_far = on_first_replicates(results, metric, count, wanted_cells)
+        value, mcse, heavy_tail = (array.ravel()[frame.index] for array in so_far)
         # Only the end of a line is marked, as that is the value in the summary.
-        fragile = has(traits, Trait.TAIL) & (attempted == count)
-        rows = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse, FRAGILE: fragile})
+        heavy_tail = heavy_tail & (attempted == count)
+        rows = frame.assign(replicates=count, **{VALUE: value, MCSE: mcse, HEAVY_TAIL: heavy_tail})
         frames.append(rows[(attempted >= count) & np.isfinite(value)])
     stacked: pd.DataFrame = pd.concat(frames, ignore_index=True)
     if stacked.empty:

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simkit._analysis.io.display import SampleMean
 from simkit._analysis.results import Results
-from simkit._present.footnotes import FRAGILE_NOTE, failure_note
+from simkit._present.footnotes import HEAVY_TAIL_NOTE, failure_note
 from simkit._present.frames import Z, groups
 from simkit._present.roles import assign_roles
 from simkit._present.selection import Selection
@@ -17,8 +18,8 @@ from simkit._present.words import axis_label
 from simkit.figures._layout.axes import few_ticks
 from simkit.figures._layout.facets import facets
 from simkit.figures._layout.looks import Look, looks_by_level
-from simkit.figures._layout.marks import mark_fragile
-from simkit.figures._layout.samples import SampleMean, Samples
+from simkit.figures._layout.marks import mark_heavy_tails
+from simkit.figures._layout.samples import Samples
 from simkit.figures._layout.theme import INK, theme
 
 _FENCE = 5
@@ -85,7 +86,7 @@ def distributions(
     looks = looks_by_level(results, roles.frame, roles.hue)
     marks_truth = output == "estimate" and "truth" in results.summary and samples.has_truth
     share_beyond = 0.0
-    any_fragile = False
+    any_heavy_tail = False
     for axes, _, panel_rows in panels:
         rows_by_level = {key.get(roles.hue): rows for key, rows in groups(panel_rows, [roles.hue])}
         drawn = [
@@ -99,7 +100,7 @@ def distributions(
             axes.plot(grid, density(grid), **_THEORY_LINE)
         # The means stand below the axis, each on a line of its own.
         spacing = (histograms.tallest or 1) * min(0.06, 0.3 / len(drawn))
-        any_fragile |= _draw_means(axes, drawn, edges, spacing)
+        any_heavy_tail |= _draw_means(axes, drawn, edges, spacing)
         truths = _truths(samples, rows_by_level.values()) if marks_truth else []
         for truth in truths:
             axes.axvline(truth, **_TRUTH_LINE)
@@ -116,8 +117,8 @@ def distributions(
     if share_beyond:
         notes.append(f"Up to {100 * share_beyond:.2g}% of a sample is beyond the axis, or NaN.")
     notes.append(failure_note(results, select))
-    if any_fragile:
-        notes.append(FRAGILE_NOTE)
+    if any_heavy_tail:
+        notes.append(HEAVY_TAIL_NOTE)
     return canvas.finish(axis_label(output, labels), "Density", title, notes)
 
 
@@ -149,13 +150,15 @@ def _draw_histograms(axes: Axes, drawn: list[_Sample], edges: Any) -> _Histogram
 
 def _draw_means(axes: Axes, drawn: list[_Sample], edges: Any, spacing: float) -> bool:
     """Draw the means that lie on the axis. Return whether any of them got a question mark."""
-    any_fragile = False
+    any_heavy_tail = False
     for line, (_, look, mean) in enumerate(drawn, start=1):
         if mean is not None and edges[0] <= mean.value <= edges[-1]:
             axes.errorbar(mean.value, -spacing * line, xerr=Z * mean.mcse, **look)
-            mark_fragile(axes, [mean.value], [-spacing * line], [mean.fragile], offset=(7, 0))
-            any_fragile |= mean.fragile
-    return any_fragile
+            mark_heavy_tails(
+                axes, [mean.value], [-spacing * line], [mean.heavy_tail], offset=(7, 0)
+            )
+            any_heavy_tail |= mean.heavy_tail
+    return any_heavy_tail
 
 
 def _set_limits(axes: Axes, shown_x: list[float], bottom: float) -> None:

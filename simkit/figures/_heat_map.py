@@ -13,7 +13,7 @@ from matplotlib.image import AxesImage
 
 from simkit._analysis.results import Results
 from simkit._present.footnotes import omissions
-from simkit._present.frames import BOUND, FRAGILE, MCSE, VALUE, levels_of, positions_among
+from simkit._present.frames import BOUND, HEAVY_TAIL, MCSE, VALUE, levels_of, positions_among
 from simkit._present.quantities import Quantities, by_label, only_label, plottable_frame
 from simkit._present.roles import assign_roles, column_for, default_axis
 from simkit._present.rounding import with_error
@@ -24,7 +24,7 @@ from simkit.figures._layout.axes import MINUS, tick_across, tick_logs, tick_up
 from simkit.figures._layout.canvas import Canvas
 from simkit.figures._layout.facets import facets
 from simkit.figures._layout.labels import longest_line
-from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.marks import mark_heavy_tails
 from simkit.figures._layout.theme import INK, theme
 
 _MOST_WRITTEN = 10
@@ -106,7 +106,7 @@ def heat_map(
         if has_numbers:
             _write_numbers(axes, image, x_positions, y_positions, rows)
         else:
-            mark_fragile(axes, x_positions, y_positions, rows[FRAGILE], offset=(0, -4))
+            mark_heavy_tails(axes, x_positions, y_positions, rows[HEAVY_TAIL], offset=(0, -4))
         tick_across(axes, x, across, canvas.letters_across)
         y_texts = tick_up(axes, y, up, int((canvas.panel_height - 0.6) * _LABELS_AN_INCH))
         axes.grid(False)
@@ -135,9 +135,11 @@ def _write_numbers(
     axes: Axes, image: AxesImage, x_positions: Any, y_positions: Any, rows: pd.DataFrame
 ) -> None:
     """Write each value over its MCSE, in a size that fits the cell and a colour that shows."""
-    numbers = rows[[VALUE, MCSE, FRAGILE, BOUND]].itertuples(index=False)
-    for x, y, (value, mcse, fragile, bound) in zip(x_positions, y_positions, numbers, strict=True):
-        text = with_error(value, mcse, fragile=fragile, bound=bound)
+    numbers = rows[[VALUE, MCSE, HEAVY_TAIL, BOUND]].itertuples(index=False)
+    for x, y, (value, mcse, heavy_tail, bound) in zip(
+        x_positions, y_positions, numbers, strict=True
+    ):
+        text = with_error(value, mcse, heavy_tail=heavy_tail, bound=bound)
         text = text.replace(" ", "\n").replace("-", MINUS)
         size = min(7.5, 62 / longest_line([text]))
         is_dark = sns.utils.relative_luminance(image.cmap(image.norm(value))) < _DARK

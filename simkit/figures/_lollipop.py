@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
 from simkit._present.footnotes import omissions
-from simkit._present.frames import FRAGILE, MCSE, QUANTITY, VALUE, Z, given, groups
+from simkit._present.frames import HEAVY_TAIL, MCSE, QUANTITY, VALUE, Z, given, groups
 from simkit._present.quantities import Quantities, by_label, plottable_frame
 from simkit._present.roles import assign_roles, column_for, needed_columns
 from simkit._present.selection import Selection
@@ -18,7 +18,7 @@ from simkit.figures._layout.axes import few_ticks
 from simkit.figures._layout.facets import facets
 from simkit.figures._layout.labels import cell_text, row_height, without_quantity
 from simkit.figures._layout.looks import Look, looks_by_level
-from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.marks import mark_heavy_tails
 from simkit.figures._layout.theme import INK, theme
 
 _MOST_ROWS = 120
@@ -109,7 +109,7 @@ def _draw_lollipops(
         positions, value - half_width, value + half_width, color=color, linewidth=5, alpha=0.35
     )
     axes.plot(value, positions, linestyle="", **look)
-    mark_fragile(axes, value, positions, rows[FRAGILE], offset=(7, 0))
+    mark_heavy_tails(axes, value, positions, rows[HEAVY_TAIL], offset=(7, 0))
 
 
 def _name_rows(axes: Axes, texts: list[str]) -> None:

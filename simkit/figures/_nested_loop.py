@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from simkit._analysis.results import Results
 from simkit._present.footnotes import omissions
 from simkit._present.frames import (
-    FRAGILE,
+    HEAVY_TAIL,
     MCSE,
     QUANTITY,
     VALUE,
@@ -29,7 +29,7 @@ from simkit._spec.errors import StudyError
 from simkit.figures._layout.canvas import Canvas, Place
 from simkit.figures._layout.labels import level_text
 from simkit.figures._layout.looks import looks_by_level
-from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.marks import mark_heavy_tails
 from simkit.figures._layout.theme import FAINT, INK, theme
 
 _SCENARIO = "_scenario"
@@ -143,7 +143,7 @@ def _draw_metric(axes: Axes, rows: pd.DataFrame, edges: Any, color: str) -> None
         rasterized=count > _MOST_VECTOR_SCENARIOS,
     )
     axes.plot(x, value, color=color, linewidth=1.2 if count < 200 else 0.6)
-    mark_fragile(axes, rows[_SCENARIO] + 1, rows[VALUE], rows[FRAGILE], offset=(0, 2))
+    mark_heavy_tails(axes, rows[_SCENARIO] + 1, rows[VALUE], rows[HEAVY_TAIL], offset=(0, 2))
 
 
 def _draw_loops(

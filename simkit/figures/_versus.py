@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simkit._analysis.io.display import SampleMean
 from simkit._analysis.results import Results
 from simkit._analysis.uncertainty.halves import ROUNDING
-from simkit._present.footnotes import FRAGILE_NOTE, failure_note
+from simkit._present.footnotes import HEAVY_TAIL_NOTE, failure_note
 from simkit._present.frames import MCSE, VALUE, Z, label_columns, levels_of
 from simkit._present.roles import assign_roles
 from simkit._present.rounding import with_error
@@ -20,7 +21,7 @@ from simkit._spec.errors import StudyError, require_one_of
 from simkit.figures._layout.axes import MINUS, few_ticks
 from simkit.figures._layout.facets import facets
 from simkit.figures._layout.looks import Look
-from simkit.figures._layout.samples import SampleMean, Samples
+from simkit.figures._layout.samples import Samples
 from simkit.figures._layout.theme import INK, colors, theme
 
 _MOST_POINTS = 2000
@@ -77,7 +78,7 @@ def versus(
     canvas, panels = facets(roles, ax, labels, size=size, sharex=False, sharey=False)
     color = colors(results)[y]
     most_pairs = not_finite = 0
-    any_fragile = False
+    any_heavy_tail = False
     for axes, _, x_rows in panels:
         y_rows = selected(y_frame, {name: x_rows[name].iloc[0] for name in label_columns(x_frame)})
         x_values, y_values = samples.values(x_rows, output), samples.values(y_rows, output)
@@ -92,7 +93,7 @@ def versus(
         with np.errstate(invalid="ignore"):
             mean = samples.mean(x_rows, y_values - x_values)
         most_pairs = max(most_pairs, int(finite.sum()))
-        any_fragile |= mean.fragile
+        any_heavy_tail |= mean.heavy_tail
         _draw_panel(axes, x_values[finite], y_values[finite], mean, color, difference)
 
     notes = ["The dashed line is equality. Monte Carlo standard errors are in parentheses."]
@@ -101,8 +102,8 @@ def versus(
     if not_finite:
         notes.append(f"Left out as NaN or infinite: {not_finite:,}.")
     notes.append(failure_note(results, {**(select or {}), "estimator": [x, y]}))
-    if any_fragile:
-        notes.append(FRAGILE_NOTE)
+    if any_heavy_tail:
+        notes.append(HEAVY_TAIL_NOTE)
     name = axis_label(output, labels)
     x_text, y_text = matplotlib_text(x, 60), matplotlib_text(y, 60)
     if difference:
@@ -144,7 +145,7 @@ def _draw_panel(axes: Axes, x: Any, y: Any, mean: SampleMean, color: str, differ
         ends = [min(x.min(), y.min()), max(x.max(), y.max())]
         axes.plot(ends, ends, **_EQUALITY_LINE)
     few_ticks(axes)
-    entry = with_error(mean.value, mean.mcse, fragile=mean.fragile).replace("-", MINUS)
+    entry = with_error(mean.value, mean.mcse, heavy_tail=mean.heavy_tail).replace("-", MINUS)
     text = f"Mean difference {entry}"
     axes.text(0.5, 1.02, text, transform=axes.transAxes, ha="center", va="bottom", size=8)
     axes.set_title(axes.get_title(), pad=17)  # The title moves up to make room for that text.

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simkit._analysis.io.display import SampleMean
 from simkit._analysis.results import Results
 from simkit._present.footnotes import failure_note
 from simkit._present.frames import Z
@@ -16,7 +17,7 @@ from simkit._spec.errors import StudyError
 from simkit.figures._layout.axes import few_ticks
 from simkit.figures._layout.facets import facets
 from simkit.figures._layout.looks import Look, single_look
-from simkit.figures._layout.samples import SampleMean, Samples
+from simkit.figures._layout.samples import Samples
 from simkit.figures._layout.theme import INK, theme
 
 _MOST_LINES = 400

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from shown import ARRAYS, FRAGILE, STUDY, results_of, texts
+from shown import ARRAYS, HEAVY_TAIL, STUDY, results_of, texts
 
 import simkit as sk
 from simkit import figures
@@ -18,7 +18,7 @@ def of_estimates(values):
 
 
 def test_distributions_show_the_mean_of_the_completed_replicates():
-    results, cell = results_of(FRAGILE), {"n": 4, "estimator": "it's fragile"}
+    results, cell = results_of(HEAVY_TAIL), {"n": 4, "estimator": "it's fragile"}
     (ax,) = figures.distributions(results, select=cell).axes
     expected = results.summary.sel(cell)
     ((left, _), (right, _)) = ax.containers[0].lines[2][0].get_segments()[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from shown import ARRAYS, DESIGN, FRAGILE, STUDY, drawn, results_of, run, texts
+from shown import ARRAYS, DESIGN, HEAVY_TAIL, STUDY, drawn, results_of, run, texts
 
 import simkit as sk
 from simkit.figures import lines
@@ -113,12 +113,12 @@ def test_a_factor_that_changes_along_the_axis_is_named(results):
 
 
 def test_what_is_not_shown_is_said(results):
-    assert any("Failed replicates" in text for text in texts(lines(results_of(FRAGILE), "bias")))
-    assert not any("Failed" in t for t in texts(lines(results_of(FRAGILE), "bias", select=MEAN)))
+    assert any("Failed replicates" in text for text in texts(lines(results_of(HEAVY_TAIL), "bias")))
+    assert not any("Failed" in t for t in texts(lines(results_of(HEAVY_TAIL), "bias", select=MEAN)))
     shifted = lines(results, lambda s: s.variance - 0.1, "n", logy=True)
     assert any("2 at or below zero" in text for text in texts(shifted))
     broken = {"mean": lambda x: np.nan if len(x) == 16 else x.mean()}
-    gap = run(dataclasses.replace(FRAGILE, estimators=broken))
+    gap = run(dataclasses.replace(HEAVY_TAIL, estimators=broken))
     assert any("NaN or infinite: 1 value." in text for text in texts(lines(gap, "bias")))
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from shown import FRAGILE, STUDY, results_of
+from shown import HEAVY_TAIL, STUDY, results_of
 
 from simkit import figures
 
@@ -11,7 +11,7 @@ def results():
 
 
 def test_versus_pairs_the_replicates_that_both_completed():
-    results = results_of(FRAGILE)
+    results = results_of(HEAVY_TAIL)
     (ax,) = figures.versus(results, "mean", "it's fragile", select={"n": 4}).axes
     x, y = ax.lines[0].get_xydata().T
     assert len(x) == results.summary.completed.sel(n=4).min()

@@ -6,14 +6,14 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from shown import ARRAYS, FRAGILE, NAMES, STUDY, results_of
+from shown import ARRAYS, HEAVY_TAIL, NAMES, STUDY, results_of
 
 import simkit as sk
 from simkit._report import terminal_summary
 
 
 @pytest.mark.parametrize("width", [40, 80, 200])
-@pytest.mark.parametrize("study", [STUDY, FRAGILE, NAMES, ARRAYS], ids=lambda study: study.name)
+@pytest.mark.parametrize("study", [STUDY, HEAVY_TAIL, NAMES, ARRAYS], ids=lambda study: study.name)
 def test_it_fits_and_accounts_for_every_metric(study, width):
     results = results_of(study)
     text = terminal_summary(results, width)
@@ -48,14 +48,14 @@ def test_verdicts_mark_controls_and_surprises():
 
 
 def test_the_replay_call_repeats_the_failure():
-    lines = terminal_summary(results_of(FRAGILE), 100).splitlines()
+    lines = terminal_summary(results_of(HEAVY_TAIL), 100).splitlines()
     call = next(line for line in lines if "sk.replay" in line)
     with pytest.raises(ValueError, match="too <large>"):
-        eval(call.strip(), {"sk": sk, "study": FRAGILE})
+        eval(call.strip(), {"sk": sk, "study": HEAVY_TAIL})
 
 
 def test_the_replay_command_is_quoted_for_a_shell():
-    results = results_of(FRAGILE)
+    results = results_of(HEAVY_TAIL)
     results = dataclasses.replace(results, about=results.about | {"file": "my $tudy.py"})
     line = next(x for x in terminal_summary(results, 100).splitlines() if "simkit replay" in x)
     first = results.failures.query("kind == 'error'").iloc[0]

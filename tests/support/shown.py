@@ -51,7 +51,7 @@ STUDY = sk.Study(
     replicates=200,
     description="The aim is <i>plain</i>, with `code`.",
 )
-FRAGILE = sk.Study(
+HEAVY_TAIL = sk.Study(
     "fragile",
     grid={"n": [4, 16]},
     dgp=sk.DGP(exponential, truth=1.0),

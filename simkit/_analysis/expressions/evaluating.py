@@ -75,16 +75,3 @@ class Evaluation:
 def without_idle_mark(evaluated: xr.Dataset) -> xr.Dataset:
     """Drop ``heavy_tail`` if it marks nothing, as `Results.to_dataframe` does."""
     return evaluated if evaluated["heavy_tail"].any() else evaluated.drop_vars("heavy_tail")
-
-
-def evaluate_with_tails(expression: Expression, variants: Variants, level: float) -> xr.Dataset:
-    """Return an evaluation as _present reads it. `io.display.expression_shown` replaces this."""
-    evaluation = Evaluation(expression, variants, level)
-    value, intervals = evaluation.value, evaluation.intervals
-    return evaluation.labelled(
-        value=value,
-        mcse=intervals.mcse,
-        lower=value - intervals.below,
-        upper=value + intervals.above,
-        fragile=intervals.heavy_tail,
-    )

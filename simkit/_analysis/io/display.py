@@ -27,12 +27,20 @@ class Shown(NamedTuple):
     """What to show in place of an MCSE of zero, for a value that is not exact. Elsewhere 0."""
 
 
-class Marked(NamedTuple):
+class Estimated(NamedTuple):
     """Plain arrays of values, with their MCSEs and whether each has a heavy tail."""
 
     value: Array
     mcse: Array
     heavy_tail: Array
+
+
+class SampleMean(NamedTuple):
+    """A mean over one cell's replicates."""
+
+    value: float
+    mcse: float
+    heavy_tail: bool
 
 
 def metric_shown(results: Results, name: str) -> Shown:
@@ -71,7 +79,7 @@ def standard_metrics(results: Results) -> list[str]:
     return list(results.internals.variants.summary.standard)
 
 
-def on_first_replicates(results: Results, metric: str, count: int, in_cells: Array) -> Marked:
+def on_first_replicates(results: Results, metric: str, count: int, in_cells: Array) -> Estimated:
     """Return one of the `standard_metrics` as it was after `count` replicates.
 
     `in_cells` is a flat mask of the cells to compute. The arrays are by flat cell too.
@@ -80,7 +88,7 @@ def on_first_replicates(results: Results, metric: str, count: int, in_cells: Arr
     start = results.replicates.isel(replicate=slice(count))
     cells = Cells(start, results.series, dependent=variants.cells.dependent)
     value, mcse, traits = variants.summary.standard[metric].summarise(cells, in_cells)
-    return Marked(value, mcse, has(traits, Trait.HEAVY_TAIL))
+    return Estimated(value, mcse, has(traits, Trait.HEAVY_TAIL))
 
 
 def dependent_blocks(results: Results) -> xr.Variable:
@@ -90,11 +98,11 @@ def dependent_blocks(results: Results) -> xr.Variable:
 
 
 @np.errstate(all="ignore")
-def mean_of(terms: Array, blocks: int, measure: str = "mean") -> Marked:
+def mean_of(terms: Array, blocks: int, measure: str = "mean") -> SampleMean:
     """Return the mean of the finite `terms` by replicate, with the error that `measure` has.
 
     `blocks` is the cell's entry in `dependent_blocks`.
     """
     column = terms[:, None]
     value, mcse, traits = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks).estimate()
-    return Marked(value[0], mcse[0], has(traits, Trait.HEAVY_TAIL)[0])
+    return SampleMean(value.item(), mcse.item(), has(traits, Trait.HEAVY_TAIL).item())

@@ -118,8 +118,6 @@ class Summary:
         """Return where a few replicates carry a variable, or its variance looks infinite."""
         return has(self.traits(name), Trait.HEAVY_TAIL)
 
-    fragile = heavy_tail  # The name that _present uses.
-
     def averaged_over(self, name: str) -> str:
         """Return the name of the count of replicates that a variable averages over."""
         if name in self.standard:

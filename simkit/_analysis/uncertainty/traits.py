@@ -24,7 +24,6 @@ class Trait(IntFlag):
     """Its tail comes from outputs that never left [0, 1], so it probably has an end."""
     HEAVY_TAIL = UPPER_TAIL | LOWER_TAIL
     """A few replicates carry it, or its variance looks infinite."""
-    TAIL = HEAVY_TAIL  # The name that figures/_convergence.py uses.
 
 
 def has(traits: Array, trait: Trait) -> Array:

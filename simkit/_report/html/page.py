@@ -13,7 +13,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from simkit._analysis.results import Results
-from simkit._present.footnotes import FRAGILE_NOTE
+from simkit._present.footnotes import HEAVY_TAIL_NOTE
 from simkit._present.margins import allowed_range
 from simkit._present.quantities import require_results
 from simkit._present.words import clipped
@@ -174,7 +174,7 @@ def _tables(results: Results) -> list[dict[str, Any]]:
                 "parts": [Markup(as_html(part)) for part in parts],
                 "shown": len(table.rows),
                 "total": table.total_rows,
-                "fragile": FRAGILE_NOTE if section.fragile else "",
+                "heavy_tail": HEAVY_TAIL_NOTE if section.heavy_tail else "",
                 "broadcast": any(ANY in row[: table.label_count] for row in table.rows),
             }
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from simkit._analysis.results import Results
-from simkit._present.frames import BOUND, DEFINED, FRAGILE, MCSE, VALUE, label_columns
+from simkit._present.frames import BOUND, DEFINED, HEAVY_TAIL, MCSE, VALUE, label_columns
 from simkit._present.roles import SELF_EXPLAINING
 from simkit._present.rounding import exact, with_error
 from simkit._present.words import one_line
@@ -96,14 +96,14 @@ def lay_out(
 
 def _entries(frame: pd.DataFrame, index: int, has_error: bool, digits: int | None) -> list[str]:
     """Return the texts in the column of a section's quantity number `index`."""
-    parts = (VALUE, MCSE, FRAGILE, BOUND, DEFINED)
+    parts = (VALUE, MCSE, HEAVY_TAIL, BOUND, DEFINED)
     columns = [frame[quantity_column(part, index)].tolist() for part in parts]
     entries = []
-    for value, mcse, fragile, bound, defined in zip(*columns, strict=True):
+    for value, mcse, heavy_tail, bound, defined in zip(*columns, strict=True):
         if not defined:
             entries.append("")
         elif has_error:
-            entries.append(with_error(value, mcse, digits, fragile=fragile, bound=bound))
+            entries.append(with_error(value, mcse, digits, heavy_tail=heavy_tail, bound=bound))
         else:
             entries.append(exact(value))
     return entries

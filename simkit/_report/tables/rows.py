@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simkit._analysis.results import Results
-from simkit._present.frames import BOUND, DEFINED, FRAGILE, MCSE, VALUE, label_columns, tidy
+from simkit._present.frames import BOUND, DEFINED, HEAVY_TAIL, MCSE, VALUE, label_columns, tidy
 from simkit._present.quantities import Quantity, quantity_frames
 from simkit._present.selection import Selection
 from simkit._present.words import label_text
@@ -43,9 +43,10 @@ class Section:
     quantities: dict[str, Quantity]
 
     @property
-    def fragile(self) -> bool:
+    def heavy_tail(self) -> bool:
         """Whether any entry has a question mark."""
-        return bool(self.frame.filter(like=FRAGILE).eq(True).any(axis=None))
+        marks = [quantity_column(HEAVY_TAIL, index) for index in range(len(self.quantities))]
+        return bool(self.frame[marks].eq(True).any(axis=None))
 
     @property
     def has_counts(self) -> bool:
@@ -111,7 +112,7 @@ def _rows(results: Results, frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _side_by_side(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """Join the quantities on their labels, and keep the rows where any of them is defined."""
-    parts = (VALUE, MCSE, FRAGILE, BOUND, DEFINED)
+    parts = (VALUE, MCSE, HEAVY_TAIL, BOUND, DEFINED)
     joined, *others = (
         frame.rename(columns={part: quantity_column(part, index) for part in parts})
         for index, frame in enumerate(frames)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from simkit._analysis.results import Results
-from simkit._present.footnotes import FRAGILE_NOTE
+from simkit._present.footnotes import HEAVY_TAIL_NOTE
 from simkit._present.frames import label_columns
 from simkit._present.quantities import Quantities, by_label, require_results
 from simkit._present.selection import Selection
@@ -88,7 +88,7 @@ def table(
     notes = []
     if not all(section.has_counts for section in shown):
         notes += mishap_notes(results)
-    if any(section.fragile for section in shown):
-        notes.append(FRAGILE_NOTE)
+    if any(section.heavy_tail for section in shown):
+        notes.append(HEAVY_TAIL_NOTE)
     writer = FORMATS[format]
     return "\n\n".join([*map(writer.table, tables), *map(writer.paragraph, notes)])

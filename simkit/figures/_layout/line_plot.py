@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from simkit._analysis.results import Results
 from simkit._present.footnotes import omissions
-from simkit._present.frames import FRAGILE, MCSE, QUANTITY, VALUE, Z, groups, levels_of
+from simkit._present.frames import HEAVY_TAIL, MCSE, QUANTITY, VALUE, Z, groups, levels_of
 from simkit._present.roles import Roles
 from simkit._present.selection import Selection
 from simkit._present.words import axis_label, wrapped
@@ -22,7 +22,7 @@ from simkit.figures._layout.canvas import Canvas
 from simkit.figures._layout.facets import Panel, facets
 from simkit.figures._layout.labels import LEGEND_WIDTH, cell_text, level_text, without_quantity
 from simkit.figures._layout.looks import Look, looks_by_level
-from simkit.figures._layout.marks import mark_fragile
+from simkit.figures._layout.marks import mark_heavy_tails
 from simkit.figures._layout.theme import DASHES, INK
 from simkit.figures._layout.theory import lines_in_panel
 from simkit.figures._layout.x_axis import XAxis
@@ -155,7 +155,7 @@ class LinePlot:
             x = x + self._sideways_offset(line)
             look["linestyle"] = ""
             axes.errorbar(x, y.to_numpy(), half_width.to_numpy(), **look)
-        mark_fragile(axes, x, y, rows[FRAGILE])
+        mark_heavy_tails(axes, x, y, rows[HEAVY_TAIL])
 
     def _sideways_offset(self, line: dict[Any, Any]) -> float:
         """Return how far a line's points move from their name on the axis, so as not to overlap."""

@@ -11,11 +11,11 @@ _SIZE = 7
 """The height of the mark, in points."""
 
 
-def mark_fragile(
-    axes: Axes, x: ArrayLike, y: ArrayLike, fragile: ArrayLike, offset: tuple[int, int] = (6, 2)
+def mark_heavy_tails(
+    axes: Axes, x: ArrayLike, y: ArrayLike, heavy_tail: ArrayLike, offset: tuple[int, int] = (6, 2)
 ) -> None:
-    """Put a question mark by each `fragile` point, with its foot `offset` points away."""
-    chosen = np.asarray(fragile, bool)
+    """Put a question mark by each point with a heavy tail, its foot `offset` points away."""
+    chosen = np.asarray(heavy_tail, bool)
     if not chosen.any():
         return
     figure = axes.figure.figure

@@ -1,30 +1,21 @@
 """The replicates of chosen cells, for the figures that show them one by one."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simkit._analysis.io.display import SampleMean, dependent_blocks, mean_of
 from simkit._analysis.results import Results
-from simkit._analysis.uncertainty.terms import Terms
 from simkit._present.frames import MCSE, VALUE
 from simkit._present.quantities import require_results
 from simkit._present.selection import Selection, selected_frame
 from simkit._spec.errors import StudyError, require_one_of
 from simkit._spec.record import Status
-from simkit.metrics import RECIPES
 
 _POSITION = "_position"
-
-
-class SampleMean(NamedTuple):
-    """A mean over replicates, its Monte Carlo error, and whether that error is in doubt."""
-
-    value: float
-    mcse: float
-    fragile: bool
 
 
 class Samples:
@@ -41,7 +32,7 @@ class Samples:
     def __init__(self, results: Results, outputs: Sequence[str], select: Selection) -> None:
         require_results(results)
         self._replicates = replicates = results.replicates
-        self._blocks = results._variants.cells.variable(results._variants.cells.blocks)
+        self._blocks = dependent_blocks(results)
         present = _where_present(results, outputs)
         self._sizes = dict(present.sizes)
         self.has_truth = "truth" in replicates and set(replicates["truth"].dims) <= {
@@ -82,12 +73,7 @@ class Samples:
 
         Its error is found as that of `measure` is in the first of `rows`.
         """
-        column = values[:, None]
-        blocks = int(self._at(rows, self._blocks))
-        with np.errstate(all="ignore"):
-            terms = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks)
-            mean, mcse, traits = terms.estimate()
-        return SampleMean(mean.item(), mcse.item(), bool(traits.any()))
+        return mean_of(values, int(self._at(rows, self._blocks)), measure)
 
 
 def _where_present(results: Results, outputs: Sequence[str]) -> xr.DataArray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import seaborn as sns
-from shown import AWKWARD, FRAGILE, NAMES, STUDY, results_of, run
+from shown import AWKWARD, HEAVY_TAIL, NAMES, STUDY, results_of, run
 
 import simkit as sk
 from simkit._report import write_index
@@ -58,9 +58,9 @@ def test_the_report_has_every_part(tmp_path):
 
 
 def test_failures_come_with_their_counts_and_a_replay(tmp_path):
-    text = report(tmp_path, blank, study=FRAGILE)
+    text = report(tmp_path, blank, study=HEAVY_TAIL)
     assert "ValueError: too &lt;large&gt;" in text
-    assert f"{results_of(FRAGILE).summary.failed.sum().item()} replicates of it&#39;s" in text
+    assert f"{results_of(HEAVY_TAIL).summary.failed.sum().item()} replicates of it&#39;s" in text
     assert "sk.replay(study, replicate=" in text
 
 
@@ -129,7 +129,9 @@ def test_ten_thousand_cells_make_a_short_report_that_says_what_it_left_out(tmp_p
 
 
 def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path):
-    results = run(dataclasses.replace(FRAGILE, estimators={"never": lambda x: 1 / 0}, replicates=5))
+    results = run(
+        dataclasses.replace(HEAVY_TAIL, estimators={"never": lambda x: 1 / 0}, replicates=5)
+    )
     text = sk.report(results, folder=tmp_path).read_text("utf-8")
     assert "ZeroDivisionError" in text
     assert "could not be drawn" not in text
@@ -137,7 +139,7 @@ def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path):
 
 def test_mistakes_are_named(tmp_path):
     with pytest.raises(sk.StudyError, match="those of 'means', not of 'fragile'"):
-        sk.report(results_of(STUDY), FRAGILE, folder=tmp_path)
+        sk.report(results_of(STUDY), HEAVY_TAIL, folder=tmp_path)
     with pytest.raises(sk.StudyError, match="results must be .* but is a Study"):
         sk.report(STUDY)
     (tmp_path / "file").touch()

@@ -8,7 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from shown import ARRAYS, AWKWARD, DESIGN, FRAGILE, NAMES, STUDY, exponential, mean, results_of, run
+from shown import (
+    ARRAYS,
+    AWKWARD,
+    DESIGN,
+    HEAVY_TAIL,
+    NAMES,
+    STUDY,
+    exponential,
+    mean,
+    results_of,
+    run,
+)
 
 import simkit as sk
 
@@ -53,7 +64,7 @@ def test_a_design_table_shows_its_factors_and_omits_cells_left_out():
 
 
 def test_counts_stand_beside_the_measures_when_there_are_any():
-    results = results_of(FRAGILE)
+    results = results_of(HEAVY_TAIL)
     head, _ = rows(results, "coverage", select={"n": 4})
     assert "Failed" not in head
     head, _, fragile = rows(results, ["bias", "coverage"], select={"n": 4})
@@ -65,7 +76,7 @@ def test_counts_stand_beside_the_measures_when_there_are_any():
 
 
 def test_a_nan_metric_is_shown_and_not_dropped():
-    results = run(dataclasses.replace(FRAGILE, estimators={"broken": lambda x: np.nan}))
+    results = run(dataclasses.replace(HEAVY_TAIL, estimators={"broken": lambda x: np.nan}))
     assert [row[-1] for row in rows(results, "bias")[1:]] == ["NaN", "NaN"]
 
 
@@ -120,7 +131,7 @@ def test_latex_compiles_and_prints_the_names(tmp_path):
     results = sk.from_dataframe(table, replicate="run", estimator="by")
     tables = [
         sk.table(results, format="latex"),
-        sk.table(results_of(FRAGILE), ["bias", "mse"], format="latex", columns="n"),
+        sk.table(results_of(HEAVY_TAIL), ["bias", "mse"], format="latex", columns="n"),
     ]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text("\n\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
