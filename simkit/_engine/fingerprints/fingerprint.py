@@ -32,8 +32,17 @@ _CLASS_FUNCTIONS = (types.FunctionType, staticmethod, classmethod)
 class Fingerprint(Hasher):
     """The hash of one component, in which library code counts by name alone."""
 
-    def __init__(self, component: object, title: str, *, portable: bool = True) -> None:
+    def __init__(
+        self,
+        component: object,
+        title: str,
+        *,
+        portable: bool = True,
+        followed: set[int] | None = None,
+    ) -> None:
         super().__init__(title, portable=portable)
+        self._followed = set() if followed is None else followed
+        """The ids of the pinned functions that have been followed. They may call each other."""
         self.modules: set[str] = set()
         """The user's modules that it reaches."""
         self.functions: list[types.FunctionType] = []
@@ -130,9 +139,11 @@ class Fingerprint(Hasher):
         described = [self._file(path) for path in marks.reads]
         # functools.wraps copies the mark to other decorators, whose code still counts.
         if marks.pinned is not None and marks.pinned != marks_of(own.get("__wrapped__")).pinned:
-            with contextlib.suppress(StudyError):
-                inner = Fingerprint(own["__wrapped__"], self._title)
-                self.pinned += [inner, *inner.pinned]
+            if id(function) not in self._followed:
+                self._followed.add(id(function))
+                with contextlib.suppress(StudyError):
+                    inner = Fingerprint(own["__wrapped__"], self._title, followed=self._followed)
+                    self.pinned += [inner, *inner.pinned]
             self._note("the pinned version", marks.pinned)
             return ["pinned", marks.pinned, *described]
         module = function.__globals__.get("__name__")

@@ -163,6 +163,19 @@ def test_what_cannot_be_read_is_refused_unless_pinned():
     assert one == same != other
 
 
+def test_pinned_functions_that_call_each_other_are_each_followed_once():
+    @sk.pinned(1)
+    def even(n):
+        return even(n - 2) + odd(n - 1)
+
+    @sk.pinned(1)
+    def odd(n):
+        return odd(n - 2) + even(n - 1)
+
+    behind_the_pins = Fingerprint(even, "it").pinned
+    assert [inner.functions[0].__name__ for inner in behind_the_pins] == ["even", "odd"]
+
+
 def test_things_that_differ_only_in_kind_are_told_apart():
     def scaled(by):
         pinned = sk.pinned(1)(lambda x: x)
