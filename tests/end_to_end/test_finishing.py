@@ -26,6 +26,7 @@ from simkit._engine.pools.config import Config
 from simkit._engine.store import journal
 
 
+@pytest.mark.processes
 def test_a_worker_that_is_slow_to_end_does_not_fail_the_run(tmp_path, monkeypatch):
     join = multiprocessing.process.BaseProcess.join
 
@@ -49,7 +50,7 @@ def test_an_unexpected_error_does_not_exit_as_a_refuted_claim(tmp_path, simkit, 
         assert (done.exit_code, type(error).__name__ in done.stderr) == (3, True)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])
 def test_each_worker_makes_each_slow_setup_once(tmp_path, workers):
     def design(p):
         with (tmp_path / "calls").open("a") as log:
@@ -86,6 +87,7 @@ def test_a_slow_setup_that_sets_a_variable_is_the_latest_whenever_it_is_used(tmp
     assert (estimates == estimates.beta).all()
 
 
+@pytest.mark.processes
 def test_the_memory_limit_holds_after_the_first_kill(tmp_path, monkeypatch):
     def greedy(x):
         if x[0] > 1:
@@ -104,6 +106,7 @@ def test_the_memory_limit_holds_after_the_first_kill(tmp_path, monkeypatch):
     assert results.failures.message.tolist() == ["stopped at the memory limit of 500 MB"]
 
 
+@pytest.mark.processes
 def test_the_processes_that_components_start_end_with_the_run(tmp_path):
     toys.write(
         tmp_path / "s.py",
@@ -209,6 +212,7 @@ def test_a_table_that_is_moved_away_or_held_open_costs_no_verdict(tmp_path, monk
     assert "lacks summary.nc" in sk.load(tmp_path / "toy").notes[0]
 
 
+@pytest.mark.processes
 def test_the_local_cluster_admits_nobody_without_the_runs_certificate():
     with cluster.configured(Config()), cluster.local_client(Config(), 1) as client:
         scheduler = client.cluster.scheduler

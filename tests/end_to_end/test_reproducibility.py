@@ -88,18 +88,24 @@ def test_no_component_disturbs_another(fresh):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.processes
 def test_any_number_of_workers_gives_the_same_bits(fresh, tmp_path, workers):
     assert_same(fresh, run(awkward(), tmp_path, workers=workers))
 
 
+@pytest.mark.processes
 def test_a_workers_heartbeat_does_not_disturb_the_global_generator(tmp_path):
     def study(pause):
-        slow = lambda x: time.sleep(pause) or random.random()  # noqa: E731
+        def slow(x):
+            time.sleep(pause)
+            return random.random()
+
         return toys.study(grid={"n": [3]}, estimators={"slow": slow}, replicates=1)
 
     assert_same(run(study(0), tmp_path / "a"), run(study(1.2), tmp_path / "b", workers=1))
 
 
+@pytest.mark.processes
 def test_threaded_workers_give_the_same_bits(fresh, tmp_path):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with (
@@ -110,19 +116,20 @@ def test_threaded_workers_give_the_same_bits(fresh, tmp_path):
         assert client.status == "running"
 
 
-def some(values):
+def subsets(values):
     return st.lists(st.sampled_from(list(values)), min_size=1, unique=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(
     stages=st.lists(
         st.fixed_dictionaries(
             {
-                "n": some([2, 4.0, 6]),
-                "k": some([1, 2, np.int64(3)]),
-                "estimators": some(ESTIMATORS).map(lambda labels: [*labels[:3], "swept"]),
-                "dgps": some(DGPS),
+                "n": subsets([2, 4.0, 6]),
+                "k": subsets([1, 2, np.int64(3)]),
+                "estimators": subsets(ESTIMATORS).map(lambda labels: [*labels[:3], "swept"]),
+                "dgps": subsets(DGPS),
                 "replicates": st.integers(1, 40),
             }
         ),
@@ -231,6 +238,7 @@ def test_a_sweep_that_depends_on_the_other_levels_is_refused(tmp_path):
         run(toys.study(grid={"n": [3], "k": [1, 2]}, estimators={"e": estimator}), tmp_path)
 
 
+@pytest.mark.processes
 def test_a_hidden_generator_is_refused_on_several_workers(tmp_path):
     sobol = stats.qmc.Sobol(1, rng=0)
     with pytest.raises(sk.StudyError, match="not reproducible"):

@@ -56,9 +56,10 @@ def raised_versions(module: str, qualified_name: str) -> list[str]:
     if not module.startswith(_PACKAGES):
         return []
     outermost = qualified_name.partition(".")[0]
-    if outermost in VERSIONS:
-        names = [outermost]
-    else:
-        members = vars(sys.modules[module])
-        names = [n for n in VERSIONS if getattr(members.get(n), "__module__", None) == module]
+    names = [outermost] if outermost in VERSIONS else _built_ins_defined_in(module)
     return [f"{name} {VERSIONS[name]}" for name in sorted(names) if VERSIONS[name] > 1]
+
+
+def _built_ins_defined_in(module: str) -> list[str]:
+    members = vars(sys.modules[module])
+    return [name for name in VERSIONS if getattr(members.get(name), "__module__", None) == module]

@@ -9,11 +9,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from simkit._engine.fingerprints.hashing import digest_of
+from simkit._engine.fingerprints.hashing import DIGEST_LENGTH, digest_of
 from simkit._engine.usercode.project import shown
 from simkit._engine.usercode.syntax import meaning_of_source
 
 MISSING = "missing"
+"""The state of an input that does not exist."""
+_MOST_NAMES_SHOWN = 4
 
 
 class Kind(StrEnum):
@@ -21,14 +23,16 @@ class Kind(StrEnum):
 
     FILE = "file"
     FOLDER = "folder"
-    """The names of the files in one."""
+    """The names of the files in a folder."""
     PRESENCE = "presence"
     """Whether a file exists."""
     VARIABLE = "environment variable"
     NAME = "name"
     """Something of the user's that a component may look up by name."""
     VERSION = "version"
+    """The version number of a library."""
     INSTALLATION = "installation"
+    """The sizes and times of a library's files."""
     UNKNOWN = "unknown"
 
 
@@ -56,11 +60,11 @@ class Input(NamedTuple):
 
 
 States = frozenset[tuple[Input, str]]
-"""Some inputs, each with a hash of what it was. Those of a block are called its origin."""
+"""Some inputs, each with a hash of what it was. Those of a stored piece are its origin."""
 
 
 UNTRACKED = Input(Kind.UNKNOWN, ""), MISSING
-"""Part of the origin of a block from before files, variables and names were recorded."""
+"""Part of the origin of a piece from format 1 of the journal, which recorded no inputs."""
 
 
 def state_of_source(source: bytes) -> str:
@@ -78,21 +82,23 @@ def state_of(input_: Input) -> str:
         if kind is Kind.PRESENCE:
             return "present" if path.exists() else MISSING
         if kind is Kind.FOLDER:
-            return digest_of(*sorted(each.name for each in path.iterdir()))
+            return digest_of(*sorted(entry.name for entry in path.iterdir()))
         if path.suffix == ".py":
             return state_of_source(path.read_bytes())
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
     except (KeyError, OSError):
         return MISSING
 
 
 def states_of(inputs: Iterable[Input]) -> dict[Input, str]:
-    """Return `state_of` each."""
+    """Return the state of each of some inputs."""
     return {input_: state_of(input_) for input_ in inputs}
 
 
 def listing(inputs: Iterable[Input]) -> str:
     """Name a few inputs, for a message."""
     names = list(dict.fromkeys(map(str, sorted(inputs))))
-    return ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
+    if len(names) > _MOST_NAMES_SHOWN:
+        names[_MOST_NAMES_SHOWN:] = ["..."]
+    return ", ".join(names)

@@ -1,26 +1,24 @@
-"""The user's numba functions, which freeze the values of their globals when they compile."""
+"""The user's numba functions, which freeze the values of their globals when they compile.
+
+A compiled function is known by a key: a hash of its code, of what that reaches, and of its options.
+"""
 
 from __future__ import annotations
 
-import sys
-import types
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from simkit._engine.fingerprints.fingerprint import Fingerprint
+from simkit._engine.patches.numba_internals import has_fixed_signatures, is_jitted
 
-_FUNCTIONS_KEPT = 128
-_digests: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
-# Copies of a program share a function whose code and constants are the same, since it has no
+_MOST_SHARED_FUNCTIONS = 128
+
+_key_when_compiled: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+# Copies of a program share the functions that have the same key, since a compiled function has no
 # state and takes seconds to compile.
-_shared: OrderedDict[str, Any] = OrderedDict()
-
-
-def is_jitted(value: object) -> bool:
-    """Whether a value comes from ``numba.jit``."""
-    return type(value).__name__ == "CPUDispatcher" and type(value).__module__.startswith("numba.")
+_shared_by_key: OrderedDict[str, Any] = OrderedDict()
 
 
 def _key_of(function: Any) -> str:
@@ -31,53 +29,34 @@ def recompile_edited(functions: Iterable[Any]) -> None:
     """Compile functions again if what they use has changed since a run last called them here."""
     for function in filter(is_jitted, functions):
         key = _key_of(function)
-        if _digests.setdefault(function, key) != key:
-            _shared.pop(_digests[function], None)
-            _digests[function] = key
+        old_key = _key_when_compiled.setdefault(function, key)
+        if old_key != key:
+            _shared_by_key.pop(old_key, None)
+            _key_when_compiled[function] = key
             function.recompile()
 
 
 def recipe(function: Any) -> tuple[Any, ...]:
     """Return how to pickle a jitted function."""
     key = _key_of(function)
-    if _digests.setdefault(function, key) == key:
+    is_up_to_date = _key_when_compiled.setdefault(function, key) == key
+    if is_up_to_date:
         _share(key, function)
-    signatures = None if function._can_compile else list(function.nopython_signatures)
-    return _jitted, (key, function.py_func, signatures, function.locals, function.targetoptions)
+    signatures = list(function.nopython_signatures) if has_fixed_signatures(function) else None
+    return _load, (key, function.py_func, signatures, function.locals, function.targetoptions)
 
 
 def _share(key: str, function: Any) -> None:
-    _shared[key] = function
-    if len(_shared) > _FUNCTIONS_KEPT:
-        _shared.popitem(last=False)
+    _shared_by_key[key] = function
+    if len(_shared_by_key) > _MOST_SHARED_FUNCTIONS:
+        _shared_by_key.popitem(last=False)
 
 
-def _jitted(key: str, plain: Any, signatures: Any, types_: Any, options: dict[str, Any]) -> Any:
+def _load(
+    key: str, python_function: Any, signatures: Any, local_types: Any, options: dict[str, Any]
+) -> Any:
     import numba
 
-    if key not in _shared:
-        _share(key, numba.jit(signatures, locals=types_, **options)(plain))
-    return _shared[key]
-
-
-def overloads_of(function: types.FunctionType) -> list[tuple[Callable[..., Any], dict[str, Any]]]:
-    """Return what ``overload`` or ``register_jitable`` has registered for a plain function.
-
-    numba has no public way to ask. A test fails if this one stops working.
-    """
-    templates = sys.modules.get("numba.core.typing.templates")
-    registered = templates.builtin_registry.globals if templates else ()
-    return [
-        (each._overload_func, {"jit_options": each._jit_options, "strict": each._strict})
-        for target, kind in registered
-        if target is function
-        for each in kind.templates
-    ]
-
-
-def register(function: types.FunctionType, overloads: list[tuple[Any, dict[str, Any]]]) -> None:
-    """Register for a copy of a function what `overloads_of` returned."""
-    for implementation, options in overloads:
-        from numba.extending import overload
-
-        overload(function, **options)(implementation)
+    if key not in _shared_by_key:
+        _share(key, numba.jit(signatures, locals=local_types, **options)(python_function))
+    return _shared_by_key[key]

@@ -9,11 +9,13 @@ import os
 import platform
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 import simkit
 from simkit._engine.fingerprints.hashing import digest_of
+from simkit._engine.fingerprints.inputs import MISSING
 from simkit._engine.usercode.modules import is_user_module
 
 CORE = ("python", "simkit", "numpy", "scipy", "numba", "pandas")
@@ -40,46 +42,60 @@ def is_other_library(name: str) -> bool:
     return name not in sys.modules or not is_user_module(name)
 
 
-# Cached, since a process keeps the code that it loaded when the files are replaced.
 @functools.cache
 def installation_of(name: str) -> str:
-    """Hash the sizes and times of a library's files, which change even if its version does not."""
+    """Hash the sizes and times of a library's files, which change even if its version does not.
+
+    The result is cached, since a process keeps the code that it loaded when the files are replaced.
+    """
     try:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         spec = None
     if spec is None:
-        return "missing"
-    files = [Path(spec.origin)] if spec.origin and spec.has_location else []
+        return MISSING
+    stamps = []
+    for file in _code_files(spec):
+        if file.exists():
+            status = file.stat()
+            stamps.append(f"{file.name} {status.st_size} {status.st_mtime}")
+    return digest_of(*stamps)
+
+
+def _code_files(spec: ModuleSpec) -> Iterator[Path]:
+    """Yield the files of a module or package, always in the same order."""
+    if spec.origin and spec.has_location:
+        yield Path(spec.origin)
     for location in spec.submodule_search_locations or ():
         for folder, subfolders, names in os.walk(location):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__", "tests"})
-            files += [Path(folder, each) for each in sorted(names) if each.endswith(_CODE_ENDINGS)]
-    statuses = ((file.name, file.stat()) for file in files if file.exists())
-    return digest_of(*(f"{file} {status.st_size} {status.st_mtime}" for file, status in statuses))
+            yield from (
+                Path(folder, name) for name in sorted(names) if name.endswith(_CODE_ENDINGS)
+            )
 
 
 @functools.cache
 def _imported_by(library: str) -> frozenset[str]:
     """Return the top-level names of what a library's loaded modules have imported."""
-    found = set()
+    imported = set()
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == library:
-            for member in list(getattr(module, "__dict__", {}).values()):
-                if type(member) is types.ModuleType:
-                    found.add(member.__name__)
-                elif type(member) in (types.FunctionType, type):
-                    found.add(str(member.__module__))
-    return frozenset(name.partition(".")[0] for name in found)
+        if name.partition(".")[0] != library:
+            continue
+        for member in list(getattr(module, "__dict__", {}).values()):
+            if type(member) is types.ModuleType:
+                imported.add(member.__name__)
+            elif type(member) in (types.FunctionType, type):
+                imported.add(str(member.__module__))
+    return frozenset(name.partition(".")[0] for name in imported)
 
 
-def with_dependencies(libraries: Iterable[str]) -> set[str]:
-    """Return the libraries beyond the core among some names, and those that they stand on."""
-    found: set[str] = set()
-    waiting = list(libraries)
+def with_dependencies(names: Iterable[str]) -> set[str]:
+    """Return the libraries beyond the core among some names, and those that they import."""
+    libraries: set[str] = set()
+    waiting = list(names)
     while waiting:
         name = waiting.pop()
-        if name not in found and is_other_library(name):
-            found.add(name)
+        if name not in libraries and is_other_library(name):
+            libraries.add(name)
             waiting += _imported_by(name)
-    return found
+    return libraries

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import random
 import sys
-import types
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,50 +12,38 @@ from contextlib import contextmanager
 import numpy as np
 
 from simkit._engine.isolation.streams import globals_restored, seed_globals
-
-# These concern code and not results, and most are raised once in a process, on any replicate.
-_UNCOUNTED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
 
 
-@functools.cache
-def _own_random_module() -> types.ModuleType:
-    twin, generator = types.ModuleType("random"), random.Random()
-    vars(twin).update(vars(random))
-    vars(twin).update({n: getattr(generator, n) for n in random.__all__ if hasattr(generator, n)})
-    return twin
+def _ignored_warnings() -> list[type[Warning]]:
+    """Return the warnings that concern code and not results.
 
-
-def _keep_dask_off_globals() -> None:
-    """Give dask's and tornado's modules a ``random`` of their own.
-
-    They draw from the global one in other threads, to time heartbeats and to sample sizes. In the
-    middle of a call, that would shift the numbers of a component that uses ``random``.
+    Most are raised once in a process, so counting them would blame whichever replicate came first.
     """
-    for name, module in list(sys.modules.items()):
-        if name.startswith(("dask.", "distributed.", "tornado.")):
-            members = vars(module)
-            if members.get("random") is random:
-                members["random"] = _own_random_module()
-            if members.get("randint") is random.randint:
-                members["randint"] = _own_random_module().randint
+    ignored = [DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning]
+    if numba_errors := sys.modules.get("numba.core.errors"):
+        ignored.append(numba_errors.NumbaWarning)
+    return ignored
 
 
 class GlobalState:
-    """Notices when calls touch that state, so that only code that does is given it afresh.
+    """Notices when calls touch that state, so that only code that does has it set for each call.
 
-    Each global generator has a twin in the same state, and a pair's next draws differ once anything
-    else has drawn or seeded. That state is unpredictable, so a use that slips past fails the run's
-    repeat check.
+    Each global generator is seeded together with a reference generator. The next draws of the two
+    differ once anything else has drawn from the global one, or seeded it. The seed is
+    unpredictable, so a use that goes unnoticed here fails the run's repeat check.
     """
 
     def __init__(self) -> None:
-        self._numpy, self._python = np.random.RandomState(0), random.Random(0)
+        self._numpy_reference = np.random.RandomState(0)
+        self._python_reference = random.Random(0)
         self.caught: list[warnings.WarningMessage] = []
+        """The warnings that calls have raised. Whoever reads them clears the list."""
 
     @contextmanager
     def entered(self, *, record: bool) -> Iterator[None]:
-        """Make the state the same in every process, and restore the caller's after."""
-        _keep_dask_off_globals()
+        """Make the state the same in every process, and restore the caller's afterwards."""
+        keep_dask_off_the_global_generator()
         with (
             globals_restored(),
             np.errstate(all="warn", under="ignore"),
@@ -65,37 +51,41 @@ class GlobalState:
         ):
             warnings.resetwarnings()
             warnings.simplefilter("always")
-            compiler = sys.modules.get("numba.core.errors")
-            for category in (*_UNCOUNTED, *([compiler.NumbaWarning] if compiler else [])):
+            for category in _ignored_warnings():
                 warnings.simplefilter("ignore", category)
             self.caught = [] if caught is None else caught
-            self._filters, self._errors = list(warnings.filters), np.geterr()
+            self._filters = list(warnings.filters)
+            self._error_handling = np.geterr()
             self.arm()
             yield
 
+    def _settings_changed(self) -> bool:
+        return warnings.filters != self._filters or np.geterr() != self._error_handling
+
     def _restore_settings(self) -> None:
-        if warnings.filters != self._filters or np.geterr() != self._errors:
+        if self._settings_changed():
             warnings.resetwarnings()
             warnings.filters.extend(self._filters)  # type: ignore[attr-defined]
-            np.seterr(**self._errors)
+            np.seterr(**self._error_handling)
 
-    def prepare(self, state: bytes) -> None:
-        """Set the state for one call, from its stream."""
+    def prepare(self, stream_state: bytes) -> None:
+        """Set the state for one call, from the start of its stream."""
         self._restore_settings()
-        seed_globals(state)
+        seed_globals(stream_state)
 
     def arm(self) -> None:
-        """Start watching."""
+        """Reset the state, so that `disturbed` tells of what happens from here on."""
         self._restore_settings()
         seed = int.from_bytes(os.urandom(4), "little")
-        for reseed in (np.random.seed, self._numpy.seed, random.seed, self._python.seed):
-            reseed(seed)
+        np.random.seed(seed)
+        self._numpy_reference.seed(seed)
+        random.seed(seed)
+        self._python_reference.seed(seed)
 
     def disturbed(self) -> bool:
         """Whether anything has touched the state since `arm`."""
         return (
-            np.random.random() != self._numpy.random()
-            or random.random() != self._python.random()
-            or warnings.filters != self._filters
-            or np.geterr() != self._errors
+            np.random.random() != self._numpy_reference.random()
+            or random.random() != self._python_reference.random()
+            or self._settings_changed()
         )

@@ -1,23 +1,21 @@
 """Random streams that any replicate reaches in constant time."""
 
-import ctypes
 import hashlib
 import json
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import NDArray
 
-from simkit._spec.errors import RunError
+from simkit._engine.patches.numpy_internals import STATE_BYTES, STATE_WORDS, state_memory
 
 Key = tuple[int, int]
 
-# SFC64's state in memory: four words, then a flag and a buffered half-word, both zero here.
-_STATE_WORDS = 5
+_WORDS_PER_COUNT = 4  # What Philox gives for one value of its counter, and what SFC64 needs.
 
 
 def stream_key(*identity: object) -> Key:
@@ -27,15 +25,23 @@ def stream_key(*identity: object) -> Key:
 
 
 class _CurrentSeed(ISpawnableSeedSequence):
-    """What ``rng.spawn`` asks for children. It builds a real SeedSequence only when asked."""
+    """The seed of the current call, which ``rng.spawn`` asks for children.
+
+    A SeedSequence is slow to build and few components spawn, so one is built only when asked for.
+    """
 
     def __init__(self) -> None:
-        self.state = bytes(8 * _STATE_WORDS)
-        self.built_for: bytes | None = None
+        self.state = bytes(STATE_BYTES)
+        """The start of the current call's stream. The caller sets it."""
+        self._built_for: bytes | None = None
+
+    @property
+    def was_used(self) -> bool:
+        return self._built_for is self.state
 
     def _sequence(self) -> np.random.SeedSequence:
-        if self.built_for is not self.state:
-            self.built_for = self.state
+        if not self.was_used:
+            self._built_for = self.state
             self._built = np.random.SeedSequence(int.from_bytes(self.state, "little"))
         return self._built
 
@@ -47,48 +53,42 @@ class _CurrentSeed(ISpawnableSeedSequence):
 
 
 class Streams:
-    """One generator, moved to the start of a stream before each call.
+    """One generator, which is moved to the start of a stream before each call.
 
-    Philox, a counter-based generator, turns a key and a replicate into 256 random bits. Those
-    are the state of an SFC64, which draws faster. Writing them straight into its memory takes a
-    tenth of the time that its ``state`` property does.
+    Philox, a counter-based generator, turns a key and a replicate into 256 random bits. Those are
+    the state of an SFC64, which draws faster. To move it, write one of `states` to both `memory`
+    and `seed.state`. That is left to the caller's loop, since a method would slow every replicate.
     """
 
     def __init__(self) -> None:
         self.seed = _CurrentSeed()
         self.rng = np.random.Generator(np.random.SFC64(self.seed))  # type: ignore[arg-type]
-        address = self.rng.bit_generator.ctypes.state_address
-        self.memory = memoryview((ctypes.c_char * (8 * _STATE_WORDS)).from_address(address)).cast(
-            "B"
-        )
+        self.memory = state_memory(self.rng.bit_generator)
         self._philox = np.random.Philox(0)
-        self.memory[:] = np.array([1, 2, 3, 4, 0], dtype=np.uint64).tobytes()
-        state = self.rng.bit_generator.state
-        if state["state"]["state"].tolist() != [1, 2, 3, 4] or state["has_uint32"]:
-            raise RunError(f"simkit does not know how numpy {np.__version__} lays out SFC64.")
 
     def states(self, key: Key, replicates: Sequence[int]) -> list[bytes]:
         """Return the starting state for each of some ascending replicates."""
-        first, span = replicates[0], replicates[-1] + 1 - replicates[0]
+        first = replicates[0]
+        span = replicates[-1] + 1 - first
         self._philox.state = {
             "bit_generator": "Philox",
             "state": {"counter": (first, 0, 0, 0), "key": key},  # type: ignore[typeddict-item]
             "buffer": (0, 0, 0, 0),  # type: ignore[typeddict-item]
-            "buffer_pos": 4,
+            "buffer_pos": _WORDS_PER_COUNT,  # The buffer is used up.
             "has_uint32": 0,
             "uinteger": 0,
         }
-        words = np.zeros((span, _STATE_WORDS), dtype=np.uint64)
-        words[:, :4] = self._philox.random_raw((span, 4))
+        words = np.zeros((span, STATE_WORDS), dtype=np.uint64)
+        words[:, :_WORDS_PER_COUNT] = self._philox.random_raw((span, _WORDS_PER_COUNT))
         if span > len(replicates):
             words = words[np.subtract(replicates, first)]
-        states: list[bytes] = words.view(f"V{8 * _STATE_WORDS}").ravel().tolist()
+        states: list[bytes] = words.view(f"V{STATE_BYTES}").ravel().tolist()
         return states
 
     @property
     def untouched(self) -> bool:
         """Whether the last call neither drew from its stream nor spawned from it."""
-        return self.memory == self.seed.state and self.seed.built_for is not self.seed.state
+        return self.memory == self.seed.state and not self.seed.was_used
 
 
 def seed_globals(state: bytes) -> None:
@@ -99,7 +99,7 @@ def seed_globals(state: bytes) -> None:
 
 @contextmanager
 def globals_restored() -> Iterator[None]:
-    """Leave the caller's global generators as they were."""
+    """Return a context that leaves the caller's global generators as they were."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     try:
         yield
@@ -108,6 +108,13 @@ def globals_restored() -> Iterator[None]:
         random.setstate(python_state)
 
 
-def global_generators() -> tuple[object, object]:
-    """Return the objects behind ``np.random.*`` and ``random.*``, which must never be copied."""
-    return np.random.random.__self__, random.random.__self__  # type: ignore[attr-defined]
+class GlobalGenerators(NamedTuple):
+    """The objects behind ``np.random.*`` and ``random.*``."""
+
+    numpy: object
+    python: object
+
+
+def global_generators() -> GlobalGenerators:
+    """Return the generators that must never be copied, since a copy would not be reseeded."""
+    return GlobalGenerators(np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]

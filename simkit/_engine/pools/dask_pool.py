@@ -15,6 +15,7 @@ from distributed import KilledWorker
 from distributed.client import ClosedClientError
 
 from simkit._engine.fingerprints.inputs import Input, states_of
+from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools.worker import simulate
@@ -22,87 +23,93 @@ from simkit._engine.shipping.packing import pack
 from simkit._spec.errors import RunError, describe
 from simkit._spec.record import Status
 
+# A client that has lost its scheduler may raise any of these.
 _CONNECTION_ERRORS = (OSError, RuntimeError, AttributeError, ClosedClientError)
-_ALWAYS_SENT = 100_000  # Bytes of program that are cheaper to send than to ask about.
+_SMALL_PROGRAM_BYTES = 100_000  # These are cheaper to send with every task than to ask about.
+_TASKS_PER_SLOT = 2  # One runs while the next is on its way.
+_RECOUNT_SECONDS, _RECOUNT_SECONDS_WITHOUT_WORKERS = 1.0, 0.1
+_FETCH_SECONDS = 5.0
 
 
 class DaskPool:
-    """A `Pool` on any dask client."""
+    """A `Pool` on any dask client. It does the `chores` when it first has to wait."""
 
     runs_the_originals = False
 
     def __init__(
         self, client: Any, plan: Plan, chores: list[Callable[[], object]], *, is_local: bool
     ) -> None:
+        self._client = client
         self._chores = chores
-        self._client, self._timeout = client, plan.study.timeout
-        self._parcel = pack(plan.program, plan.versions, with_surroundings=is_local)
+        self._timeout = plan.study.timeout
+        self._pickled = pack(plan.program, plan.versions, with_environment=is_local)
         self._running: dict[Any, Task] = {}
-        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._slots, self._counted = 0, -math.inf
-        self._guarded = False
-
-    def _lost(self, error: BaseException) -> RunError:
-        return RunError(
-            f"The connection to the dask scheduler was lost ({describe(error)}). "
-            "Finished work is kept: run again to continue."
-        )
+        """By their futures."""
+        self._done_futures: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._slots = 0
+        self._counted_at = -math.inf
+        self._supervised = False
 
     def slots(self) -> int:
-        if time.monotonic() > self._counted + (1 if self._slots else 0.1):
-            try:  # Unlike Client.nthreads, this leaves out workers that are paused.
-                self._slots = sum(self._client.sync(self._client.scheduler.ncores_running).values())
+        interval = _RECOUNT_SECONDS if self._slots else _RECOUNT_SECONDS_WITHOUT_WORKERS
+        if time.monotonic() > self._counted_at + interval:
+            try:
+                self._slots = running_threads(self._client)
             except _CONNECTION_ERRORS as error:
-                raise self._lost(error) from error
-            self._counted = time.monotonic()
+                raise _connection_lost(error) from error
+            self._counted_at = time.monotonic()
         return self._slots
 
-    def room(self) -> int:
-        return 2 * self.slots() - len(self._running)
+    def tasks_wanted(self) -> int:
+        return _TASKS_PER_SLOT * self.slots() - len(self._running)
 
-    def submit(self, task: Task, *, with_program: bool = False) -> None:
-        pickled = self._parcel
-        if not with_program and len(pickled.payload or b"") > _ALWAYS_SENT:
-            pickled = pickled._replace(payload=None)
-        # A new key each time, since dask answers a live key with its old result.
-        future = self._client.submit(
-            _Call(simulate, pickled, task, self._timeout, self._guarded),
-            key=f"simkit-{uuid.uuid4().hex}",
-        )
+    def submit(self, task: Task) -> None:
+        is_small = len(self._pickled.payload or b"") <= _SMALL_PROGRAM_BYTES
+        self._send(task, with_program=is_small)
+
+    def _send(self, task: Task, *, with_program: bool) -> None:
+        pickled = self._pickled if with_program else self._pickled._replace(payload=None)
+        future = self._call_on_a_worker(simulate, pickled, task, self._timeout, self._supervised)
         self._running[future] = task
-        future.add_done_callback(self._done.put)
+        future.add_done_callback(self._done_futures.put)
+
+    def _call_on_a_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # The key is new each time, since dask answers a key that it knows with its old result.
+        key = f"simkit-{uuid.uuid4().hex}"
+        return self._client.submit(_OpaqueCall(function, *arguments), key=key)
 
     def finished(self, wait: float) -> tuple[Task, Outcome] | None:
         while self._chores and self._running:
-            self._chores.pop()()
+            chore = self._chores.pop()
+            chore()
         try:
-            future = self._done.get(timeout=wait)
+            future = self._done_futures.get(timeout=wait)
         except queue.Empty:
             return None
         try:
-            outcome = future.result(timeout=wait + 5)
+            outcome = future.result(timeout=wait + _FETCH_SECONDS)
         except TimeoutError:  # Its worker left with the result, and dask is computing it again.
-            future.add_done_callback(self._done.put)
+            future.add_done_callback(self._done_futures.put)
             return None
         except KilledWorker:
-            # Innocent tasks die with a worker too. From now on a guard finds the call to blame.
-            self._guarded = True
+            # All of a worker's tasks die with it, so this one may be innocent. Later tasks run
+            # under a supervisor, which finds the call to blame.
+            self._supervised = True
             outcome = Outcome([], Death(None, Incident(Status.CRASH, "its dask worker died")))
         except CancelledError as error:
-            raise self._lost(error) from error
+            raise _connection_lost(error) from error
         task = self._running.pop(future)
         future.release()
-        if outcome is None:
-            self.submit(task, with_program=True)
+        if outcome is None:  # The worker did not have the program.
+            self._send(task, with_program=True)
             return None
         return task, outcome
 
     def survey(self, inputs: list[Input]) -> dict[Input, str]:
         try:
-            future = self._client.submit(_Call(states_of, inputs), key=f"simkit-{uuid.uuid4().hex}")
-            states: dict[Input, str] = future.result()
+            states: dict[Input, str] = self._call_on_a_worker(states_of, inputs).result()
         except (KilledWorker, CancelledError) as error:
-            raise self._lost(error) from error
+            raise _connection_lost(error) from error
         return states
 
     def close(self) -> None:
@@ -111,11 +118,19 @@ class DaskPool:
                 self._client.cancel(list(self._running))
 
 
-class _Call:
-    """A task's arguments, hidden from dask, which would search every tuple in them for keys."""
+def _connection_lost(error: BaseException) -> RunError:
+    return RunError(
+        f"The connection to the dask scheduler was lost ({describe(error)}). "
+        "Finished work is kept: run again to continue."
+    )
+
+
+class _OpaqueCall:
+    """Hides a function's arguments from dask, which would search every tuple in them for keys."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._function, self._arguments = function, arguments
+        self._function = function
+        self._arguments = arguments
 
     def __call__(self) -> Any:
         return self._function(*self._arguments)

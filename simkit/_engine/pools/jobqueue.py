@@ -1,11 +1,8 @@
-"""Starts workers through a batch system, from a profile in dask_config.yaml."""
+"""Starts workers through a batch system, and replaces the jobs that end."""
 
 from __future__ import annotations
 
-import inspect
 import logging
-import shlex
-import sys
 import tempfile
 import threading
 import time
@@ -14,131 +11,89 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import dask.config
 from distributed import Client
 
-from simkit._engine.pools.cluster import LOOPBACK
+from simkit._engine.pools.cluster import STARTING_ERRORS
 from simkit._engine.pools.config import Config
-from simkit._spec.errors import RunError, describe, did_you_mean
+from simkit._engine.pools.profiles import read_profile
+from simkit._spec.errors import RunError, describe
 
-_ABSENCE = 30.0  # Seconds without a job's workers; longer than a nanny takes to restart one.
-_KINDS = {
-    "slurm": "SLURMCluster",
-    "pbs": "PBSCluster",
-    "sge": "SGECluster",
-    "lsf": "LSFCluster",
-    "htcondor": "HTCondorCluster",
-    "oar": "OARCluster",
-    "moab": "MoabCluster",
-}
-
-
-def profile_arguments(config: Config, name: str) -> tuple[Any, int, dict[str, Any]]:
-    """Return a profile's dask-jobqueue class, its number of jobs, and the class's arguments."""
-    where = f"simkit.clusters.{name}"
-    profile = config.clusters[name]
-    kind = str(profile.get("kind")).lower()
-    if kind not in _KINDS:
-        raise config.error(
-            f"{where} needs a 'kind', one of {', '.join(_KINDS)}, not {profile.get('kind')!r}."
-            + did_you_mean(kind, _KINDS)
-        )
-    try:
-        import dask_jobqueue
-    except ImportError:
-        raise config.error(
-            f"{where} needs dask-jobqueue. In simkit's checkout: pip install '.[jobqueue]'."
-        ) from None
-    cluster_class = getattr(dask_jobqueue, _KINDS[kind])
-    allowed = {"kind", "jobs"} | {
-        parameter.name
-        for cls in (dask_jobqueue.JobQueueCluster, *cluster_class.job_cls.__mro__[:-1])
-        for parameter in inspect.signature(cls).parameters.values()
-        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-    } - {"scheduler", "job_cls", "loop", "asynchronous", "n_workers"}
-    given = config.section(profile, where, allowed)
-    jobs = given.pop("jobs", 1)
-    if type(jobs) is not int or jobs < 1:
-        raise config.error(f"{where}.jobs must be a positive whole number, not {jobs!r}.")
-    for needed in ("cores", "memory"):
-        if needed not in given:
-            raise config.error(f"{where} needs {needed!r}: what one job asks for.")
-    for key in ("job_script_prologue", "job_extra_directives", "worker_extra_args"):
-        if not isinstance(given.get(key), list | None):
-            raise config.error(f"{where}.{key} must be a list, as in [{given[key]}].")
-    if not isinstance(given["memory"], str):
-        raise config.error(f"{where}.memory needs a unit, as in '{given['memory']}GB'.")
-    del given["kind"]
-    # The scheduler has to listen on the cluster's network, so by default it demands a certificate
-    # made for this run. The web servers have no such protection, and stay on loopback.
-    web = f"{LOOPBACK}:0"
-    defaults = {
-        "processes": given["cores"],
-        "security": True,
-        "python": shlex.quote(sys.executable),
-    }
-    arguments = defaults | given
-    arguments["security"] = arguments["security"] or None
-
-    def setting(key: str) -> Any:
-        return given.get(key) or dask.config.get(f"jobqueue.{kind}.{key}", None)
-
-    scheduler = config.section(setting("scheduler_options"), f"{where}.scheduler_options")
-    arguments["shared_temp_directory"] = setting("shared_temp_directory")
-    no_pause = "export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False"
-    arguments["job_script_prologue"] = [no_pause, *(setting("job_script_prologue") or [])]
-    arguments["scheduler_options"] = {"dashboard_address": web, "dashboard": False} | scheduler
-    extra = setting("worker_extra_args") or []
-    arguments["worker_extra_args"] = ["--no-dashboard", "--dashboard-address", web, *extra]
-    return cluster_class, jobs, arguments
-
-
-def _submit(cluster: Any, jobs: int) -> None:
-    """Cancel the jobs that left the cluster's specification, and submit up to `jobs`."""
-    # The public `scale` would hide a refusal by the batch system in a log.
-    cluster.sync(cluster._correct_state)
-    while len(cluster.worker_spec) < jobs:
-        cluster.worker_spec.update(cluster.new_worker_spec())
-    cluster.sync(cluster._correct_state)
-
-
-def _replace_ended_jobs(cluster: Any, jobs: int, done: threading.Event) -> None:
-    """Submit a job for each whose workers came and went, as they do at its walltime."""
-    seen: dict[str, float] = {}
-    while not done.wait(2):
-        connected = {worker["name"] for worker in list(cluster.scheduler_info["workers"].values())}
-        now = time.monotonic()
-        for job, spec in list(cluster.worker_spec.items()):
-            if any(f"{job}{suffix}" in connected for suffix in spec.get("group") or [""]):
-                seen[job] = now
-            elif now > seen.get(job, now) + _ABSENCE:
-                del cluster.worker_spec[job], seen[job]
-                _submit(cluster, jobs)
-
-
-def _close(cluster: Any) -> None:
-    with suppress(AssertionError):  # dask asserts that it closed even a job that never started.
-        cluster.close()
+# A job has ended if its workers are gone for this long, which is more than a restart takes.
+_ABSENCE_SECONDS = 30.0
+_CHECK_SECONDS = 2.0
 
 
 @contextmanager
 def jobqueue_client(config: Config, name: str) -> Iterator[Any]:
     """Keep a profile's jobs submitted, and cancel them afterwards."""
-    cluster_class, jobs, arguments = profile_arguments(config, name)
+    profile = read_profile(config, name)
     with ExitStack() as stack:
         try:
-            # The run's TLS key, where the jobs can read it and other users cannot.
-            shared = arguments.get("shared_temp_directory") or Path.cwd()
+            # The run's TLS key goes where the jobs can read it and other users cannot.
+            shared = profile.arguments["shared_temp_directory"] or Path.cwd()
             keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".simkit-", dir=shared))
-            quiet = {"silence_logs": logging.CRITICAL}
-            cluster = cluster_class(**quiet | arguments | {"shared_temp_directory": keys})
+            arguments = {"silence_logs": logging.CRITICAL} | profile.arguments
+            cluster = profile.cluster_class(**arguments | {"shared_temp_directory": keys})
             stack.callback(_close, cluster)
-            _submit(cluster, jobs)
-        except (OSError, ValueError, RuntimeError, TypeError, ImportError) as error:
+            jobs = Jobs(cluster, profile.jobs)
+            jobs.submit()
+        except STARTING_ERRORS as error:
             raise RunError(f"The cluster {name!r} did not start: {describe(error)}") from error
-        done = threading.Event()
-        threading.Thread(
-            target=_replace_ended_jobs, args=(cluster, jobs, done), daemon=True
-        ).start()
-        stack.callback(done.set)
+        stopping = threading.Event()
+        threading.Thread(target=_keep_replacing, args=(jobs, stopping), daemon=True).start()
+        stack.callback(stopping.set)
         yield stack.enter_context(Client(cluster, set_as_default=False))  # type: ignore[no-untyped-call]
+
+
+class Jobs:
+    """Keeps a number of jobs in a dask-jobqueue cluster, whose ``worker_spec`` lists them."""
+
+    def __init__(self, cluster: Any, count: int) -> None:
+        self._cluster = cluster
+        self._count = count
+        self._last_seen: dict[str, float] = {}
+        """For each job that has started, when one of its workers was last connected."""
+
+    def submit(self) -> None:
+        """Submit the jobs that are lacking, and raise if the batch system refuses one."""
+        while len(self._cluster.worker_spec) < self._count:
+            self._cluster.worker_spec.update(self._cluster.new_worker_spec())
+        self._apply_worker_spec()
+
+    def replace_ended(self, now: float) -> None:
+        """Submit a job for each whose workers came and went, as they do at its walltime."""
+        workers = list(self._cluster.scheduler_info["workers"].values())
+        connected = {worker["name"] for worker in workers}
+        for job, spec in list(self._cluster.worker_spec.items()):
+            suffixes = spec.get("group") or [""]  # Only a job of several workers has a group.
+            if any(f"{job}{suffix}" in connected for suffix in suffixes):
+                self._last_seen[job] = now
+            elif job in self._last_seen and now > self._last_seen[job] + _ABSENCE_SECONDS:
+                self._cancel(job)  # First, since the new job may be given the same name.
+                self.submit()
+
+    def _cancel(self, job: str) -> None:
+        del self._cluster.worker_spec[job]
+        del self._last_seen[job]
+        self._apply_worker_spec()
+
+    def _apply_worker_spec(self) -> None:
+        """Have dask submit and cancel jobs to match, which it does when a cluster is awaited.
+
+        Its ``scale`` would do that in the background, and hide a refusal in a log.
+        """
+
+        async def await_cluster() -> None:
+            await self._cluster
+
+        self._cluster.sync(await_cluster)
+
+
+def _keep_replacing(jobs: Jobs, stopping: threading.Event) -> None:
+    while not stopping.wait(_CHECK_SECONDS):
+        jobs.replace_ended(time.monotonic())
+
+
+def _close(cluster: Any) -> None:
+    with suppress(AssertionError):  # dask asserts that it closed even a job that never started.
+        cluster.close()

@@ -1,4 +1,4 @@
-"""Where tasks run: the interface, and the pool that needs no dask."""
+"""The interface of a pool, and the pool that needs no dask."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.work import Outcome, Task
-from simkit._engine.pools.supervisor import Supervisor
+from simkit._engine.plan.work import Outcome, Piece, Task
+from simkit._engine.pools.supervision.supervisor import Supervisor
 from simkit._engine.replicate.execute import Executor
 from simkit._engine.shipping.hints import hints_of
-from simkit._engine.shipping.loading import LoadingError, Modules, Runner
+from simkit._engine.shipping.loading import CopyRunner, LoadingError, Modules
 from simkit._engine.shipping.packing import PickledProgram, pack
 from simkit._spec.errors import StudyError
 
@@ -28,12 +28,13 @@ class Pool(Protocol):
     """Whether it calls the user's own objects, and not copies of them."""
 
     def slots(self) -> int:
-        """Return how many tasks can run at once now. It may be 0."""
+        """Return how many tasks can run at once. It changes as workers come and go, even to 0."""
 
-    def room(self) -> int:
-        """Return how many more tasks it wants, to keep every slot busy."""
+    def tasks_wanted(self) -> int:
+        """Return how many more tasks it needs to keep every slot busy."""
 
-    def submit(self, task: Task) -> None: ...
+    def submit(self, task: Task) -> None:
+        """Accept a task, without waiting for it."""
 
     def finished(self, wait: float) -> tuple[Task, Outcome] | None:
         """Return a finished task, or None if there is none in `wait` seconds."""
@@ -45,63 +46,51 @@ class Pool(Protocol):
         """Abandon any tasks that are left."""
 
 
-@contextmanager
-def _interrupts_kept() -> Iterator[None]:
-    """Raise KeyboardInterrupt at the end if a component swallowed one, and returned half a fit."""
-    seen = []
-
-    def interrupt(number: int, frame: object) -> None:
-        seen.append(number)
-        raise KeyboardInterrupt
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if signal.getsignal(number) is signal.default_int_handler:
-                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
-        yield
-    if seen:
-        raise KeyboardInterrupt
+def outcome_of(deliveries: Iterable[list[Piece]]) -> Outcome:
+    """Gather the pieces that a task yields as it runs."""
+    return Outcome([piece for pieces in deliveries for piece in pieces])
 
 
 class InProcessPool:
     """Runs each task when its result is asked for, on the user's own objects.
 
-    Work for a fresh copy of the program gets one, if the program can be copied. A second process is
-    needed only for a timeout, or to give sets another order. Unless it is to `leave_traces`, the
-    user's objects are put back as they were when it closes.
+    Work that asks for a fresh copy of the program gets one, if the program can be copied. A child
+    process is needed only for the study's timeout, or to give sets another order.
+
+    Unless it is to `leave_traces`, the user's objects are put back as they were when it closes,
+    and it makes no copies. Unless it is `guarded`, it ignores the timeout.
     """
 
     def __init__(self, plan: Plan, *, leave_traces: bool = True, guarded: bool = True) -> None:
-        versions = plan.versions
         self._timeout = plan.study.timeout if guarded else None
-        self._uses_sets, self.runs_the_originals = versions.uses_sets, self._timeout is None
+        self.runs_the_originals = self._timeout is None
+        self._versions = plan.versions
         self._tasks: deque[Task] = deque()
-        self._executor = Executor(plan.program, hints_of(plan.program, versions))
-        self._modules, self._copies = Modules(), Runner()
-        self._parcel: PickledProgram | None = None
-        self._closing = ExitStack()
+        self._executor = Executor(plan.program, hints_of(plan.program, plan.versions))
+        self._modules = Modules()
+        self._copies = CopyRunner()
+        # The program is packed at once, before running has changed any of its objects.
+        self._pickled: PickledProgram | None = None
         if self._timeout is not None:
-            self._parcel = pack(plan.program, versions)
+            self._pickled = pack(plan.program, plan.versions)
         elif leave_traces:
-            with suppress(StudyError):  # Packed now, before anything has run.
-                pickled = pack(plan.program, versions)
-                self._parcel = pickled if pickled.is_whole else None
-        self._guard = Supervisor(os.environ | {"PYTHONHASHSEED": "random"})
-        self._closing.callback(self._guard.close)
+            self._pickled = _packed_if_whole(plan)
+        self._supervisor = Supervisor(os.environ | {"PYTHONHASHSEED": "random"})
+        self._on_close = ExitStack()
+        self._on_close.callback(self._supervisor.close)
         if leave_traces:
-            versions.state.clear_caches()
-            tracker = self._executor.tracker
-            self._closing.callback(
-                lambda: versions.state.remember_running(tracker.titles_that_keep())
-            )
+            plan.versions.state.clear_caches()
+            self._on_close.callback(self._remember_running)
         else:
-            self._closing.enter_context(versions.state.without_a_trace())
+            self._on_close.enter_context(plan.versions.state.without_a_trace())
+
+    def _remember_running(self) -> None:
+        self._versions.state.remember_running(self._executor.tracker.titles_that_keep())
 
     def slots(self) -> int:
         return 1
 
-    def room(self) -> int:
+    def tasks_wanted(self) -> int:
         return 1 - len(self._tasks)
 
     def submit(self, task: Task) -> None:
@@ -109,24 +98,57 @@ class InProcessPool:
 
     def finished(self, wait: float) -> tuple[Task, Outcome]:
         task = self._tasks.popleft()
-        if self._parcel is not None and self._timeout is not None:
-            return task, self._guard.run(self._parcel, task, self._timeout)
-        if self._parcel is not None and task.works[0].copy:
-            try:
-                return task, self._in_a_copy(self._parcel, task)
-            except LoadingError:  # Such a program still runs here, which is what workers=0 is for.
-                self._parcel = None
-        with _interrupts_kept(), self._modules.installed():
-            return task, Outcome([p for some in self._executor.run(task) for p in some])
+        return task, self._run(task)
 
-    def _in_a_copy(self, pickled: PickledProgram, task: Task) -> Outcome:
-        if self._uses_sets:
-            return self._guard.run(pickled, task, None)
+    def _run(self, task: Task) -> Outcome:
+        if self._pickled is not None and self._timeout is not None:
+            return self._supervisor.run(self._pickled, task, self._timeout)
+        if self._pickled is not None and task.works[0].copy:
+            try:
+                return self._run_in_a_copy(self._pickled, task)
+            except LoadingError:  # Such a program still runs here, which is what workers=0 is for.
+                self._pickled = None
+        with _interrupts_kept(), self._modules.installed():
+            return outcome_of(self._executor.run(task))
+
+    def _run_in_a_copy(self, pickled: PickledProgram, task: Task) -> Outcome:
+        if self._versions.uses_sets:  # Only another process orders a set of strings differently.
+            return self._supervisor.run(pickled, task, timeout=None)
         with _interrupts_kept():
-            return Outcome([piece for some in self._copies.run(pickled, task) for piece in some])
+            return outcome_of(self._copies.run(pickled, task))
 
     def survey(self, inputs: list[Input]) -> dict[Input, str]:
         return states_of(inputs)
 
     def close(self) -> None:
-        self._closing.close()
+        self._on_close.close()
+
+
+def _packed_if_whole(plan: Plan) -> PickledProgram | None:
+    """Pack a program, unless a copy of it would lack something that the original may use."""
+    try:
+        pickled = pack(plan.program, plan.versions)
+    except StudyError:
+        return None
+    return pickled if pickled.is_whole else None
+
+
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """Raise KeyboardInterrupt at the end if a component swallowed one, and returned half a fit."""
+    was_interrupted = False
+
+    def interrupt(_signal: int, _frame: object) -> None:
+        nonlocal was_interrupted
+        was_interrupted = True
+        raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) is signal.default_int_handler:
+                    signal.signal(number, interrupt)
+                    stack.callback(signal.signal, number, signal.default_int_handler)
+        yield
+    if was_interrupted:
+        raise KeyboardInterrupt

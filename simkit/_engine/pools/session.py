@@ -12,7 +12,7 @@ from typing import Any
 from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.config import read_config
 from simkit._engine.pools.pools import InProcessPool, Pool
-from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.errors import StudyError
 from simkit._spec.names import file_name
 
 
@@ -32,28 +32,23 @@ class Session(ExitStack):
         retry: bool = False,
     ) -> None:
         super().__init__()
-        choices = {"workers": workers, "client": client, "scheduler": scheduler, "cluster": cluster}
-        chosen = [name for name, value in choices.items() if value is not None]
-        if len(chosen) > 1:
-            raise StudyError(f"Choose one of {' and '.join(chosen)}: each says where to run.")
-        if workers is not None and not (isinstance(workers, numbers.Integral) and workers >= 0):
-            raise StudyError(f"workers must be a whole number, 0 or more, not {workers!r}.")
-        if client is not None and not hasattr(client, "nthreads"):
-            raise StudyError(
-                f"client must be a dask.distributed.Client, not {type(client).__name__}."
-            )
-        self.root, self.progress, self.retry = Path(root).expanduser(), progress, retry
+        _check_where_to_run(workers, client, scheduler, cluster)
+        self.root = Path(root).expanduser()
+        self.progress = progress
+        self.retry = retry
+        self.is_local = client is None and scheduler is None and cluster is None
+        """Whether components see the files and environment that this process sees."""
         self.chores: list[Callable[[], object]] = []
         """Things to do, once, while this process first waits for a cluster."""
         self._config = read_config(None if config is None else Path(config))
-        if cluster is not None and cluster not in self._config.clusters:
-            known = self._config.clusters
-            advice = did_you_mean(cluster, known) or f" Its clusters: {', '.join(known) or 'none'}."
-            raise self._config.error(f"there is no cluster {cluster!r}.{advice}")
-        self._workers = workers if chosen else self._config.local.get("workers")
-        self._client, self._scheduler, self._cluster = client, scheduler, cluster
-        self.is_local = client is None and scheduler is None and cluster is None
-        """Whether components see the files and environment that this process sees."""
+        if cluster is not None:
+            self._config.require_one_of("the cluster", cluster, self._config.clusters)
+        if workers is None and self.is_local:
+            workers = self._config.local.get("workers")
+        self._workers = workers
+        self._client = client
+        self._scheduler = scheduler
+        self._cluster = cluster
 
     def folder(self, study: str) -> Path:
         """Return the folder of a study's results."""
@@ -63,15 +58,30 @@ class Session(ExitStack):
         """Return a pool for one study's tasks."""
         if self._workers == 0:
             return InProcessPool(plan)
-        from simkit._engine.pools import cluster, dask_pool, jobqueue
+        from simkit._engine.pools.dask_pool import DaskPool  # dask is slow to import.
 
         if self._client is None:
-            self.enter_context(cluster.configured(self._config))
-            if self._scheduler is not None:
-                opening = cluster.remote_client(self._scheduler)
-            elif self._cluster is not None:
-                opening = jobqueue.jobqueue_client(self._config, self._cluster)
-            else:
-                opening = cluster.local_client(self._config, self._workers)
-            self._client = self.enter_context(opening)
-        return dask_pool.DaskPool(self._client, plan, self.chores, is_local=self.is_local)
+            self._client = self._connect()
+        return DaskPool(self._client, plan, self.chores, is_local=self.is_local)
+
+    def _connect(self) -> Any:
+        """Start or reach the cluster, and return a client that lasts until the session ends."""
+        from simkit._engine.pools import cluster, jobqueue
+
+        self.enter_context(cluster.configured(self._config))
+        if self._scheduler is not None:
+            return self.enter_context(cluster.remote_client(self._scheduler))
+        if self._cluster is not None:
+            return self.enter_context(jobqueue.jobqueue_client(self._config, self._cluster))
+        return self.enter_context(cluster.local_client(self._config, self._workers))
+
+
+def _check_where_to_run(workers: Any, client: Any, scheduler: Any, cluster: Any) -> None:
+    choices = {"workers": workers, "client": client, "scheduler": scheduler, "cluster": cluster}
+    chosen = [name for name, value in choices.items() if value is not None]
+    if len(chosen) > 1:
+        raise StudyError(f"Choose one of {' and '.join(chosen)}: each says where to run.")
+    if workers is not None and not (isinstance(workers, numbers.Integral) and int(workers) >= 0):
+        raise StudyError(f"workers must be a whole number, 0 or more, not {workers!r}.")
+    if client is not None and not hasattr(client, "nthreads"):
+        raise StudyError(f"client must be a dask.distributed.Client, not {type(client).__name__}.")

@@ -3,40 +3,50 @@
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 from distributed import get_worker
 
 from simkit._engine.plan.work import Outcome, Task
-from simkit._engine.pools.supervisor import Supervisor
-from simkit._engine.shipping.loading import Runner
+from simkit._engine.pools.pools import outcome_of
+from simkit._engine.pools.supervision.supervisor import Supervisor
+from simkit._engine.shipping.loading import CopyRunner
 from simkit._engine.shipping.packing import PickledProgram, check_libraries
 
 
-class _Held(threading.local):
-    """What one worker thread keeps between tasks."""
+class _ThreadState(threading.local):
+    """What one thread of a worker keeps between tasks."""
 
     def __init__(self) -> None:
         self.pickled: PickledProgram | None = None
-        self.runner, self.guard = Runner(), Supervisor()
+        self.runner = CopyRunner()
+        self.supervisor = Supervisor()
 
 
-_held = _Held()
+_thread = _ThreadState()
 
 
 def simulate(
-    pickled: PickledProgram, task: Task, timeout: float | None, guarded: bool
+    pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
 ) -> Outcome | None:
     """Do a task, or return None if it came without a program that this thread lacks."""
     worker = get_worker()
-    if _held.pickled is None or _held.pickled.id != pickled.id:
+    if _thread.pickled is None or _thread.pickled.id != pickled.id:
         if pickled.payload is None:
             return None
         check_libraries(pickled.libraries, worker.address)
-        _held.pickled = pickled
+        _thread.pickled = pickled
     task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
-    # Threads would share the global generators and warning filters, and a worker without a nanny
-    # would not come back from a crash.
-    if guarded or timeout is not None or worker.state.nthreads > 1 or not worker.nanny:
-        _held.runner = Runner()
-        return _held.guard.run(_held.pickled, task, timeout)
-    return Outcome([piece for pieces in _held.runner.run(_held.pickled, task) for piece in pieces])
+    if supervised or timeout is not None or not _can_call_components(worker):
+        _thread.runner = CopyRunner()  # This frees the copy that earlier tasks ran in.
+        return _thread.supervisor.run(_thread.pickled, task, timeout)
+    return outcome_of(_thread.runner.run(_thread.pickled, task))
+
+
+def _can_call_components(worker: Any) -> bool:
+    """Whether components may run in a worker's own process.
+
+    Several threads would share the global generators and warning filters. And without a nanny,
+    which is dask's process for restarting a worker, it would not come back from a crash.
+    """
+    return worker.state.nthreads == 1 and bool(worker.nanny)

@@ -1,4 +1,4 @@
-"""Loads a parcel as a program of its own, whose modules exist only while it runs."""
+"""Loads a pickled program as a copy of its own, whose modules exist only while it runs."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ import cloudpickle
 from simkit._engine.plan.work import Piece, Task
 from simkit._engine.replicate.calls import Watch
 from simkit._engine.replicate.execute import Executor
-from simkit._engine.shipping.packing import Contents, PickledProgram
-from simkit._engine.shipping.settings import settings_made
+from simkit._engine.shipping.packing import PickledProgram, ShippedProgram
+from simkit._engine.shipping.settings import settings_applied
 from simkit._engine.usercode.modules import (
     SOURCES_PREFIX,
     STUDY_MODULE_PREFIX,
@@ -28,9 +28,11 @@ from simkit._engine.usercode.modules import (
 )
 from simkit._spec.errors import RunError, describe
 
+_ModulesByName = dict[str, ModuleType]
+
 
 class LoadingError(RunError):
-    """A parcel cannot be unpickled."""
+    """A pickled program cannot be loaded."""
 
 
 class Modules:
@@ -40,53 +42,77 @@ class Modules:
     """
 
     def __init__(self, folders: Iterable[str] = ()) -> None:
-        self.folders = list(folders)
-        self._own: dict[str, ModuleType] = {}
+        self._folders = list(folders)
+        self._modules: _ModulesByName = {}
         importlib.invalidate_caches()
+
+    def add_folder(self, folder: str) -> None:
+        """Let the program import from one more folder, after all the others."""
+        self._folders.append(folder)
 
     @contextmanager
     def installed(self, *, loading: bool = False) -> Iterator[None]:
-        """Put them in ``sys.modules`` for a while. If `loading`, they are still to be made."""
-        before, added = dict(sys.modules), [f for f in self.folders if f not in sys.path]
-        sys.path += added
-        # Python's bytecode cache misses an edit of the same length within the same second.
-        sys.dont_write_bytecode, writing = True, sys.dont_write_bytecode
-        sys.modules.update(self._own)
-        _link(self._own, before, attach=True)
-        try:
-            with by_value(self._own.values()):
-                yield
-        finally:
-            sys.dont_write_bytecode = writing
-            sys.path[:] = [entry for entry in sys.path if entry not in added]
-            new = [
-                name
-                for name, module in sys.modules.copy().items()
-                if before.get(name) is not module
-            ]
-            self._own |= loaded_user_modules(new)
-            if loading:  # A notebook's module has no file.
-                self._own |= {name: sys.modules[name] for name in new if _was_sent(name)}
-            _link(self._own, before, attach=False)
-            for name in self._own:
+        """Put them in ``sys.modules`` for a while. If `loading`, a pickle is about to make them."""
+        before = dict(sys.modules)
+        with _importing_from(self._folders):
+            self._install(before)
+            try:
+                with by_value(self._modules.values()):
+                    yield
+            finally:
+                self._adopt_new_modules(before, loading=loading)
+                self._uninstall(before)
+
+    def _install(self, before: _ModulesByName) -> None:
+        sys.modules.update(self._modules)
+        for package, attribute, module in self._in_outside_packages(before):
+            setattr(package, attribute, module)
+
+    def _adopt_new_modules(self, before: _ModulesByName, *, loading: bool) -> None:
+        current = sys.modules.copy()
+        new = [name for name, module in current.items() if before.get(name) is not module]
+        self._modules |= loaded_user_modules(new)
+        if loading:  # A notebook's module has no file, so it is not among those.
+            self._modules |= {name: current[name] for name in new if _was_unpickled(current[name])}
+
+    def _uninstall(self, before: _ModulesByName) -> None:
+        for package, attribute, _ in self._in_outside_packages(before):
+            vars(package).pop(attribute, None)
+        for name in self._modules:
+            if name in before:
+                sys.modules[name] = before[name]
+            else:
                 sys.modules.pop(name, None)
-            sys.modules.update({name: before[name] for name in self._own.keys() & before.keys()})
+
+    def _in_outside_packages(
+        self, outside: _ModulesByName
+    ) -> Iterator[tuple[ModuleType, str, ModuleType]]:
+        """Yield each module whose package is not the program's, after that and its name there."""
+        for name, module in self._modules.items():
+            package, _, attribute = name.rpartition(".")
+            if package in outside and package not in self._modules:
+                yield outside[package], attribute, module
 
 
-def _was_sent(name: str) -> bool:
-    module = sys.modules[name]
+def _was_unpickled(module: ModuleType) -> bool:
     return "__builtins__" in getattr(module, "__dict__", ()) and is_user_module(module.__name__)
 
 
-def _link(own: dict[str, ModuleType], others: dict[str, ModuleType], *, attach: bool) -> None:
-    """Add some modules to the packages of theirs that are not the program's own, or remove them."""
-    for name, module in own.items():
-        package, _, last = name.rpartition(".")
-        if package in others and package not in own:
-            if attach:
-                setattr(others[package], last, module)
-            else:
-                vars(others[package]).pop(last, None)
+@contextmanager
+def _importing_from(folders: list[str]) -> Iterator[None]:
+    """Add some folders to ``sys.path`` for a while, and write no bytecode meanwhile.
+
+    Python's bytecode cache misses an edit of the same length within the same second.
+    """
+    added = [folder for folder in folders if folder not in sys.path]
+    sys.path += added
+    was_not_writing = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = was_not_writing
+        sys.path[:] = [entry for entry in sys.path if entry not in added]
 
 
 @contextmanager
@@ -102,53 +128,60 @@ def by_value(modules: Iterable[ModuleType]) -> Iterator[None]:
 
 
 class Copy:
-    """One load of a parcel."""
+    """One load of a pickled program."""
 
     def __init__(self, pickled: PickledProgram) -> None:
         assert pickled.payload is not None
-        if pickled.global_state is not None:
-            os.chdir(pickled.global_state[0])
-            os.environ.update(pickled.global_state[1])
+        if pickled.environment is not None:
+            os.chdir(pickled.environment.directory)
+            os.environ.update(pickled.environment.variables)
         self._modules = Modules(pickled.folders)
         try:
             with self._modules.installed(loading=True):
-                self._contents: Contents = pickle.loads(pickled.payload)[-1]
+                _classes, _bindings, shipped = pickle.loads(pickled.payload)
         except Exception as error:
             raise LoadingError(f"A worker cannot load the study: {describe(error)}") from error
-        if self._contents.sources:
-            # Last on the path, so that they serve only where the originals are out of reach.
-            self._sources = tempfile.TemporaryDirectory(prefix=SOURCES_PREFIX)
-            self._modules.folders.append(self._sources.name)
-            for path, source in self._contents.sources.items():
-                file = Path(self._sources.name, path)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(source)
-        self._executor = Executor(self._contents.program, self._contents.hints)
+        self._shipped: ShippedProgram = shipped
+        if self._shipped.sources:
+            self._unpack_sources()
+        self._executor = Executor(self._shipped.program, self._shipped.hints)
+
+    def _unpack_sources(self) -> None:
+        """Write out the user's files, to be imported only where the originals are out of reach."""
+        self._sources_folder = tempfile.TemporaryDirectory(prefix=SOURCES_PREFIX)
+        self._modules.add_folder(self._sources_folder.name)
+        for path, source in self._shipped.sources.items():
+            file = Path(self._sources_folder.name, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(source)
 
     def run(self, task: Task, watch: Watch | None) -> Iterator[list[Piece]]:
         """Do a task, as `Executor.run` does."""
-        with self._modules.installed(), settings_made(self._contents.settings):
+        with self._modules.installed(), settings_applied(self._shipped.settings):
             yield from self._executor.run(task, watch)
 
 
-class Runner:
-    """Does each work of a task in the copy of the program that it asks for. It holds one copy."""
+class CopyRunner:
+    """Does each work of a task in the copy of the program that it names. It keeps the last copy."""
 
     def __init__(self) -> None:
-        self._held: tuple[tuple[str, str], Copy] | None = None
+        self._copy: Copy | None = None
+        self._copy_key: tuple[str, str] | None = None
 
-    def _copy(self, pickled: PickledProgram, name: str) -> Copy:
-        if self._held is None or self._held[0] != (pickled.id, name):
-            self._held = None  # Its memory is free before the next one needs it.
-            self._held = (pickled.id, name), Copy(pickled)
-        return self._held[1]
+    def _copy_named(self, name: str, pickled: PickledProgram) -> Copy:
+        if self._copy is None or self._copy_key != (pickled.id, name):
+            self._copy = None  # This frees its memory before the next copy needs it.
+            self._copy = Copy(pickled)
+            self._copy_key = pickled.id, name
+        return self._copy
 
     def run(
         self, pickled: PickledProgram, task: Task, watch: Watch | None = None
     ) -> Iterator[list[Piece]]:
-        """Yield pieces as they are finished."""
+        """Yield pieces as they are finished, until the task is done or its time is up."""
         deadline = time.monotonic() + task.seconds
         for number, (name, part) in enumerate(task.by_copy()):
-            if number and not part.works[0].follows and time.monotonic() > deadline:
+            may_stop_here = number > 0 and not part.works[0].follows
+            if may_stop_here and time.monotonic() > deadline:
                 return
-            yield from self._copy(pickled, name).run(part, watch)
+            yield from self._copy_named(name, pickled).run(part, watch)

@@ -1,1 +1,1 @@
-"""Tells the user's code from libraries, and reads what it says and can change."""
+"""Tells the user's code from libraries, and reads what it says, holds and can change."""

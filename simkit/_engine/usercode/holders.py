@@ -15,95 +15,113 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _UNSET = object()
-_LARGEST_ARRAY = 2**16  # Bytes. A larger one is not copied, so a change to it counts as an edit.
+_LARGEST_ARRAY_BYTES = 2**16  # A larger array is not saved, so a change to it counts as an edit.
+
+Contents = list[Any]
+"""What a holder refers to directly. A container within it is a holder of its own.
+
+That is the value of a variable, the items of a list or set, the bytes of an array, or the keys and
+values of a dict or class in turn. One flat list lets all of them be compared in the same way.
+"""
 
 
 class StateHolder:
     """A dict, list, set, small array, class or closure cell, or else one name of a namespace."""
 
-    def __init__(self, holder: Any, name: str | None = None) -> None:
-        self._holder, self._name = holder, name
-        self.key: Hashable = id(holder), name
+    def __init__(self, container: Any, name: str | None = None) -> None:
+        self._container = container
+        self._name = name
+        self.key: Hashable = id(container), name
 
     @staticmethod
     def can_hold(value: object) -> bool:
-        """Whether a value is a container that a store can save and restore."""
+        """Whether a value is a container whose contents can be saved and put back."""
         if isinstance(value, np.ndarray):
-            plain = type(value) is np.ndarray and not value.dtype.hasobject
-            return plain and value.flags.writeable and value.nbytes <= _LARGEST_ARRAY
+            is_plain = type(value) is np.ndarray and not value.dtype.hasobject
+            return is_plain and value.flags.writeable and value.nbytes <= _LARGEST_ARRAY_BYTES
         return isinstance(value, dict | list | set)
 
-    def read(self) -> list[Any]:
-        """Return the objects that it holds now. Keys and values alternate."""
-        holder = self._holder
+    def read(self) -> Contents:
+        """Return what it holds."""
+        container = self._container
         if self._name is not None:
-            return [holder.get(self._name, _UNSET)]
-        if isinstance(holder, types.CellType):
-            return [holder.cell_contents]
-        if isinstance(holder, np.ndarray):
-            return [holder.tobytes()]
-        if isinstance(holder, dict | type):
-            mapping = vars(holder) if isinstance(holder, type) else holder
-            return [each for item in mapping.items() for each in item]
-        return list(holder)
+            return [container.get(self._name, _UNSET)]
+        if isinstance(container, types.CellType):
+            return [container.cell_contents]
+        if isinstance(container, np.ndarray):
+            return [container.tobytes()]
+        if isinstance(container, dict | type):
+            mapping = vars(container) if isinstance(container, type) else container
+            return [key_or_value for item in mapping.items() for key_or_value in item]
+        return list(container)
 
-    def by_name(self, contents: list[Any]) -> dict[Any, Any]:
-        """Return what `read` returned by variable or key. A list, set or array has none."""
-        if self._name is not None or isinstance(self._holder, types.CellType):
-            return {self._name: contents[0]}
-        if isinstance(self._holder, dict | type):
+    def by_name(self, contents: Contents) -> dict[Any, Any]:
+        """Return what `read` returned by variable or key. A list, set or array has neither."""
+        if self._name is not None or isinstance(self._container, types.CellType):
+            (value,) = contents
+            return {self._name: value}
+        if isinstance(self._container, dict | type):
             return dict(zip(contents[::2], contents[1::2], strict=True))
         return {}
 
-    def holds(self, contents: list[Any]) -> bool:
-        """Whether it holds the very objects that `read` returned."""
-        now = self.read()
-        if isinstance(self._holder, np.ndarray):
-            return now == contents
-        return len(now) == len(contents) and all(map(operator.is_, now, contents))
+    def holds(self, contents: Contents) -> bool:
+        """Whether it still holds the very objects that `read` returned."""
+        current = self.read()
+        if isinstance(self._container, np.ndarray):
+            return current == contents
+        return len(current) == len(contents) and all(map(operator.is_, current, contents))
 
-    def write(self, contents: list[Any]) -> None:
+    def write(self, contents: Contents) -> None:
         """Put back what `read` returned."""
-        holder = self._holder
+        container = self._container
         if self._name is not None:
-            holder[self._name] = contents[0]
-            if contents[0] is _UNSET:
-                del holder[self._name]
-        elif isinstance(holder, types.CellType):
-            holder.cell_contents = contents[0]
-        elif isinstance(holder, np.ndarray):
-            holder[...] = np.frombuffer(contents[0], holder.dtype).reshape(holder.shape)
-        elif isinstance(holder, list):
-            holder[:] = contents
-        elif isinstance(holder, set):
-            holder.clear()
-            holder.update(contents)
+            (value,) = contents
+            if value is _UNSET:
+                container.pop(self._name, None)
+            else:
+                container[self._name] = value
+        elif isinstance(container, types.CellType):
+            (container.cell_contents,) = contents
+        elif isinstance(container, np.ndarray):
+            (data,) = contents
+            container[...] = np.frombuffer(data, container.dtype).reshape(container.shape)
+        elif isinstance(container, list):
+            container[:] = contents
+        elif isinstance(container, set):
+            container.clear()
+            container.update(contents)
         else:
             self._write_mapping(self.by_name(contents))
 
     def _write_mapping(self, wanted: dict[Any, Any]) -> None:
-        holder = self._holder
-        is_class = isinstance(holder, type)
-        now = dict(vars(holder) if is_class else holder)
-        remove: Any = type.__delattr__ if is_class else operator.delitem
-        put: Any = type.__setattr__ if is_class else operator.setitem
-        for key in now.keys() - wanted.keys():
-            remove(holder, key)
+        """Change only the entries that differ, since a class refuses to have some of them set."""
+        container = self._container
+        remove: Any
+        put: Any
+        if isinstance(container, type):
+            current = dict(vars(container))
+            remove, put = type.__delattr__, type.__setattr__  # These pass by a metaclass's hooks.
+        else:
+            current = dict(container)
+            remove, put = operator.delitem, operator.setitem
+        for key in current.keys() - wanted.keys():
+            remove(container, key)
         for key, value in wanted.items():
-            if now.get(key, _UNSET) is not value:
-                put(holder, key, value)
+            if current.get(key, _UNSET) is not value:
+                put(container, key, value)
 
 
 class SavedState(NamedTuple):
-    """A store, with what it held at some moment."""
+    """A holder, with what it held at some moment."""
 
     holder: StateHolder
-    contents: list[Any]
+    contents: Contents
 
     def newly_assigned(self) -> list[Any]:
-        """Return the objects that the store's variables or keys have been given since."""
-        before, now = self.holder.by_name(self.contents), self.holder.by_name(self.holder.read())
-        return [value for name, value in now.items() if before.get(name, _UNSET) is not value]
+        """Return the objects that the holder's variables or keys have been given since."""
+        before = self.holder.by_name(self.contents)
+        current = self.holder.by_name(self.holder.read())
+        return [value for name, value in current.items() if before.get(name, _UNSET) is not value]
 
     def restore(self) -> None:
         if not self.holder.holds(self.contents):
@@ -111,13 +129,13 @@ class SavedState(NamedTuple):
 
 
 def save(holders: Iterable[StateHolder]) -> list[SavedState]:
-    """Return what some stores hold now."""
+    """Return some holders with what they hold."""
     return [SavedState(holder, holder.read()) for holder in holders]
 
 
 @contextmanager
 def restored(holders: Iterable[StateHolder]) -> Iterator[None]:
-    """Leave some stores as they are now, whatever happens meanwhile."""
+    """Return a context that puts back, at its end, what some holders held at its start."""
     before = save(holders)
     try:
         yield
@@ -127,24 +145,24 @@ def restored(holders: Iterable[StateHolder]) -> Iterator[None]:
 
 
 class Leftover(NamedTuple):
-    """What a run in this process did to a store."""
+    """A change that a run in this process has made to a holder."""
 
     before: SavedState
-    after: list[Any]
+    after: Contents
     writers: frozenset[str]
-    """The digests of the components that may have done it."""
+    """The digests of the components that may have made it."""
 
 
 _leftovers: dict[Hashable, Leftover] = {}
 
 
 def remember(leftover: Leftover) -> None:
-    """Note a change that running has made."""
+    """Keep a leftover for later runs in this process."""
     _leftovers[leftover.before.holder.key] = leftover
 
 
 def leftovers() -> list[Leftover]:
-    """Return the changes that runs have made, and that the user has not touched since."""
+    """Return the leftovers. One whose holder the user has changed since is an edit, and goes."""
     for key, leftover in list(_leftovers.items()):
         if not leftover.before.holder.holds(leftover.after):
             del _leftovers[key]
@@ -153,7 +171,7 @@ def leftovers() -> list[Leftover]:
 
 @contextmanager
 def undone(changes: list[Leftover]) -> Iterator[None]:
-    """Take some changes back for a while."""
+    """Return a context in which some leftovers are taken back."""
     with restored(change.before.holder for change in changes):
         for change in changes:
             change.before.restore()
@@ -161,7 +179,7 @@ def undone(changes: list[Leftover]) -> Iterator[None]:
 
 
 def undo_running() -> None:
-    """Take back every change that runs have made."""
+    """Take back every leftover for good."""
     for leftover in leftovers():
         leftover.before.restore()
     _leftovers.clear()

@@ -2,9 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-_MARK = "<project>"
-_PARENTS = 2  # As in Path(__file__).parent.parent / "data", and one more.
+_PLACEHOLDER = "<project>"
+_PARENTS_THAT_MOVE = 2  # As in Path(__file__).parent.parent / "data", and one more.
+
+
+class _Prefix(NamedTuple):
+    """How a path near the project starts."""
+
+    text: str
+    project_folder: Path
+    """With symbolic links resolved if they are resolved in `text`."""
 
 
 class Project:
@@ -12,28 +21,28 @@ class Project:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self._homes = [
-            (os.path.join(home, ""), spelling)  # noqa: PTH118 - it must end in a separator.
-            for spelling in dict.fromkeys((self.folder, self.folder.resolve()))
-            for home in (spelling, *spelling.parents[:_PARENTS])
-            if home.name
-        ]
+        self._prefixes = []
+        for project_folder in dict.fromkeys((self.folder, self.folder.resolve())):
+            for nearby in (project_folder, *project_folder.parents[:_PARENTS_THAT_MOVE]):
+                if nearby.name:  # Every path lies below the root, so that does not count.
+                    self._prefixes.append(_Prefix(f"{nearby}{os.sep}", project_folder))
 
     def relative(self, path: str) -> str:
-        """Return an absolute path near the project from its folder, and any other text as it is."""
-        for home, folder in self._homes:
-            if (path + os.sep).startswith(home) and "\0" not in path:
+        """Rewrite an absolute path near the project from its folder. Any other text is kept."""
+        for prefix in self._prefixes:
+            if (path + os.sep).startswith(prefix.text) and "\0" not in path:
+                from_project = os.path.relpath(path, prefix.project_folder)
                 ending = os.sep if path.endswith(os.sep) else ""
-                return f"{_MARK}{os.sep}{os.path.relpath(path, folder)}{ending}"
+                return f"{_PLACEHOLDER}{os.sep}{from_project}{ending}"
         return path
 
     def absolute(self, name: str) -> str:
         """Undo `relative`."""
-        if name.startswith(_MARK):
-            return os.path.normpath(f"{self.folder}{name.removeprefix(_MARK)}")
+        if name.startswith(_PLACEHOLDER):
+            return os.path.normpath(f"{self.folder}{name.removeprefix(_PLACEHOLDER)}")
         return name
 
 
 def shown(name: str) -> str:
-    """Return a path as a message gives it."""
-    return name.removeprefix(_MARK + os.sep)
+    """Return a path from `Project.relative` as a message gives it."""
+    return name.removeprefix(_PLACEHOLDER + os.sep)

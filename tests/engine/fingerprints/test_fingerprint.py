@@ -130,6 +130,7 @@ def test_comments_layout_and_other_code_do_not(old, new):
     assert fingerprint(SOURCE).digest == fingerprint(SOURCE.replace(old, new), "<other>").digest
 
 
+@pytest.mark.processes
 def test_it_is_the_same_in_another_process(tmp_path):
     tail = f"from {Fingerprint.__module__} import *\nprint(Fingerprint(component, '').digest)"
     script = toys.write(tmp_path / "script.py", SOURCE + tail)
@@ -213,6 +214,6 @@ def test_every_argument_of_a_built_in_counts():
             *(e.from_sklearn(Ridge(alpha)) for alpha in (1, 2)),
         ]
 
-    once, again = ([Fingerprint(each, "").digest for each in variants()] for _ in range(2))
+    once, again = ([Fingerprint(made, "").digest for made in variants()] for _ in range(2))
     assert once == again
     assert len(set(once)) == len(once)

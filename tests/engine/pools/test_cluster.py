@@ -15,6 +15,8 @@ import simkit as sk
 from simkit._engine.pools import dispatch
 from simkit._engine.shipping import packing
 
+pytestmark = pytest.mark.processes
+
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",
@@ -92,7 +94,7 @@ def test_a_separate_cluster_runs_a_study_while_workers_leave_and_join(tmp_path, 
     assert sk.load(home / "outputs/s").failures.empty
 
 
-def test_a_script_needs_no_main_guard_and_its_files_open_in_plain_xarray(tmp_path):
+def test_a_script_needs_no_test_for_main_and_its_files_open_in_plain_xarray(tmp_path):
     script = toys.write(
         tmp_path / "coverage.py",
         """
@@ -111,13 +113,17 @@ def test_a_script_needs_no_main_guard_and_its_files_open_in_plain_xarray(tmp_pat
 
 
 def test_a_cluster_with_no_workers_says_so_and_waits(tmp_path, monkeypatch):
-    monkeypatch.setattr(dispatch, "_SILENT_WAIT", 0.1)
+    monkeypatch.setattr(dispatch, "_SECONDS_BEFORE_WARNING", 0.1)
     with (
         LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         said = []
-        warn = lambda _, text: said.append(text) or cluster.scale(1)  # noqa: E731
+
+        def warn(_progress, text):
+            said.append(text)
+            cluster.scale(1)
+
         monkeypatch.setattr("simkit._engine.progress.Progress.warn", warn)
         assert run(toys.study(), tmp_path, client=client, progress=False).failures.empty
     assert said == ["The cluster has no workers that can take work. Waiting for some."]

@@ -7,7 +7,7 @@ import toys
 import simkit as sk
 from simkit._engine.pools.cluster import configured
 from simkit._engine.pools.config import read_config
-from simkit._engine.pools.jobqueue import profile_arguments
+from simkit._engine.pools.profiles import read_profile
 
 SHIPPED = Path(__file__).parents[3] / "dask_config.yaml"
 PROFILE = "simkit: {clusters: {c: {kind: slurm, cores: 1, memory: 1GB, %s}}}"
@@ -30,13 +30,14 @@ PROFILE = "simkit: {clusters: {c: {kind: slurm, cores: 1, memory: 1GB, %s}}}"
         (PROFILE % "waltime: '1:00'", "Did you mean 'walltime'"),
         (PROFILE % "jobs: 0", "positive whole number"),
         (PROFILE.replace("slurm", "slrum") % "", "Did you mean 'slurm'"),
+        (PROFILE.replace("kind: slurm,", "") % "", "c.kind must be one of 'slurm', .* is None"),
         (PROFILE.replace("1GB", "16") % "", "needs a unit"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
     file = toys.write(tmp_path / "c.yaml", text)
     with pytest.raises(sk.StudyError, match=message):
-        profile_arguments(read_config(file), "c")
+        read_profile(read_config(file), "c")
 
 
 def test_a_missing_file_or_profile_is_an_error(tmp_path, simkit):
@@ -57,11 +58,12 @@ def test_settings_apply_without_erasing_their_neighbours(tmp_path):
     assert dask.config.get("distributed.worker.memory.recent-to-old-time") == "30s"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("name", "line"), [("slurm", "#SBATCH -t 12:00:00"), ("pbs", "#PBS -l walltime=12:00:00")]
 )
 def test_the_job_script(name, line, tmp_path):
-    cluster_class, jobs, arguments = profile_arguments(read_config(SHIPPED), name)
+    cluster_class, jobs, arguments = read_profile(read_config(SHIPPED), name)
     arguments["scheduler_options"]["host"] = "127.0.0.1"
     with cluster_class(**arguments | {"shared_temp_directory": tmp_path}) as cluster:
         script = cluster.job_script()

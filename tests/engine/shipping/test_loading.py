@@ -14,6 +14,8 @@ from toys import run
 
 import simkit as sk
 
+pytestmark = pytest.mark.processes
+
 HELPERS = """
     import abc, collections, dataclasses, enum, functools, multiprocessing, pickle, typing
     from concurrent.futures import ProcessPoolExecutor
@@ -140,25 +142,34 @@ STUDY = """
 """
 
 
+@pytest.fixture(scope="module")
+def from_plain_python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plain")
+    toys.write(folder / "helpers.py", HELPERS)
+    code = "import helpers; print([float(f([0.5, -2.0])) for f in helpers.CASES.values()])"
+    return subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).strip()
+
+
 @pytest.mark.parametrize("home", ["a helper module", "the study's file"])
-def test_a_worker_behaves_as_plain_python(tmp_path, home):
+def test_a_worker_behaves_as_plain_python(tmp_path, home, from_plain_python):
     toys.write(tmp_path / "helpers.py", HELPERS)
     top = "from helpers import CASES" if home == "a helper module" else textwrap.dedent(HELPERS)
     toys.write(tmp_path / "s.py", top + textwrap.dedent(STUDY))
-    plain = "import helpers; print([float(f([0.5, -2.0])) for f in helpers.CASES.values()])"
-    expected = subprocess.check_output([sys.executable, "-c", plain], cwd=tmp_path, text=True)
     process = toys.start("run", "s.py", "--workers", 1, "--no-report", cwd=tmp_path)
     said = process.communicate()[0]
     assert process.returncode == 0, said
-    assert str(sk.load(tmp_path / "outputs/s").summary.estimate.values.tolist()) == expected.strip()
+    assert (
+        str(sk.load(tmp_path / "outputs/s").summary.estimate.values.tolist()) == from_plain_python
+    )
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def client():
+    """A cluster that the tests share, as the runs in a user's notebook would."""
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
@@ -230,15 +241,18 @@ def test_settings_of_python_itself_reach_a_worker(tmp_path):
 
 
 def test_what_cannot_be_sent_matters_only_if_it_is_used(tmp_path):
-    source = """
+    done = script(
+        tmp_path,
+        """
         import sqlite3, simkit as sk
         DATABASE, VALUE = sqlite3.connect(":memory:"), 3
-        study = sk.Study("s", grid={}, dgp=lambda: int(bool(globals()[NAME])), replicates=2)
-        print(sk.run(study, workers=1).summary.estimate.item())
-        """
-    assert script(tmp_path, source.replace("NAME", "'VALUE'")).stdout == "1.0\n"
-    refusal = script(tmp_path, source.replace("NAME", "'DATABASE'")).stderr
-    assert "'DATABASE' cannot be sent to a worker" in refusal
+        for dgp in (lambda: int(bool(globals()["VALUE"])), lambda: bool(globals()["DATABASE"])):
+            study = sk.Study("s", grid={}, dgp=dgp, replicates=2)
+            print(sk.run(study, workers=1).summary.estimate.item())
+        """,
+    )
+    assert done.stdout == "1.0\n"
+    assert "'DATABASE' cannot be sent to a worker" in done.stderr
 
 
 def test_an_archive_at_module_level_is_sent_and_counts_by_its_contents(tmp_path, client):
@@ -282,14 +296,14 @@ PACK = """
     pickle.dump([
         (pack(p.program, p.versions), Task((p.work(range(len(p.wanted)), range(1)),), 60, {}))
         for p in plans
-    ], open("../parcels", "wb"))
+    ], open("../programs", "wb"))
 """
 LOAD = """
     import pickle
-    from simkit._engine.shipping.loading import Runner
-    for parcel, task in pickle.load(open("parcels", "rb")):
-        (pieces,) = Runner().run(parcel, task)
-        print([piece.notes or piece.values[0].item() for piece in pieces])
+    from simkit._engine.shipping.loading import CopyRunner
+    for pickled, task in pickle.load(open("programs", "rb")):
+        (pieces,) = CopyRunner().run(pickled, task)
+        print([piece.incidents or piece.values[0].item() for piece in pieces])
 """
 
 
@@ -307,5 +321,6 @@ def test_a_jitted_function_follows_an_edit_of_its_constant(tmp_path, client):
     scope = {"__name__": "__main__"}
     exec("import numba\nSCALE = 1\nfit = numba.njit(lambda x: SCALE + 0 * x[0])", scope)
     study = toys.study(estimators={"e": scope["fit"]})
-    for scope["SCALE"], where in ((1, {"client": client}), (2, {"client": client}), (3, {})):
-        assert (run(study, tmp_path, **where).summary.estimate == scope["SCALE"]).all()
+    for scale, where in ((1, {"client": client}), (2, {"client": client}), (3, {})):
+        scope["SCALE"] = scale
+        assert (run(study, tmp_path, **where).summary.estimate == scale).all()

@@ -1,3 +1,4 @@
+import pytest
 import toys
 from toys import assert_same
 
@@ -56,6 +57,7 @@ STUDY = """
 """
 
 
+@pytest.mark.processes
 def test_ordinary_things_reach_a_worker_and_formulas_are_followed(tmp_path):
     def command(source, *options):
         toys.write(tmp_path / "s.py", source)

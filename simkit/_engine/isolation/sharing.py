@@ -1,0 +1,72 @@
+"""Tells which values calls can share, because no call can change them."""
+
+import types
+from typing import Any
+
+import numpy as np
+
+from simkit._engine.isolation.streams import global_generators
+from simkit._engine.patches.scipy_internals import is_distribution
+from simkit._engine.usercode.functions import captured_by, defaults_of
+from simkit._engine.usercode.modules import is_user_module
+from simkit._engine.usercode.reach import reach_of
+
+SCALARS = frozenset({float, int, bool, str, type(None), np.float64, np.float32, np.int64, np.bool_})
+"""The usual immutable types. Testing for one of these is the fast path of every copy."""
+
+
+def is_immutable(value: Any) -> bool:
+    """Whether calls can share a value as it is."""
+    if type(value) in SCALARS or isinstance(value, np.generic):
+        return True
+    if isinstance(value, types.FunctionType):
+        return not has_state(value)
+    if isinstance(value, np.ndarray):
+        return not value.flags.writeable and value.dtype.kind != "O"
+    return isinstance(value, tuple) and all(map(is_immutable, value))
+
+
+def is_never_copied(value: Any) -> bool:
+    """Whether a value has no state to protect, so that copies may all refer to it."""
+    if value is None or isinstance(value, np.generic | np.ufunc | type | types.ModuleType):
+        return True
+    if type(value) is types.BuiltinFunctionType:
+        return is_never_copied(value.__self__)
+    # Copying a distribution takes 0.5 ms, and matters only if it has a generator of its own.
+    if is_distribution(value):
+        generator = getattr(value, "random_state", None)
+        return generator is None or generator is global_generators().numpy
+    return False
+
+
+def held_by(function: types.FunctionType) -> list[Any]:
+    """Return the defaults and captured values of a function that the user's code has returned.
+
+    Any other function is part of the program and not of the data, so it counts as holding nothing.
+    """
+    is_inner_function = "<locals>" in function.__code__.co_qualname
+    if not is_inner_function or not is_user_module(function.__globals__.get("__name__")):
+        return []
+    return [*defaults_of(function).values(), *captured_by(function).values()]
+
+
+def has_state(function: types.FunctionType, callers: tuple[object, ...] = ()) -> bool:
+    """Whether calling a function can change it, as with a sampler that closes over a generator.
+
+    `callers` are the functions through which it was reached, which it may hold in its turn.
+    """
+    if function in callers:
+        return False
+    held = held_by(function)
+    if not held:
+        return False
+    code = function.__code__
+    if reach_of(code).assigned.intersection(code.co_freevars):
+        return True
+    for value in held:
+        if isinstance(value, types.FunctionType):
+            if has_state(value, (*callers, function)):
+                return True
+        elif not (is_immutable(value) or is_never_copied(value)):
+            return True
+    return False

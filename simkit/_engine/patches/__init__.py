@@ -1,0 +1,7 @@
+"""Where simkit changes other people's code, or relies on its private parts.
+
+Each patch says why no public interface will do, and has a test in tests/engine/patches that fails
+when the library changes under it. Two more lie outside this folder, beside the code that they
+serve: `tracking.hooks` gives ``os.environ`` another class, and `estimators._checks` tunes glibc's
+allocator for built-ins that may be called without the engine.
+"""

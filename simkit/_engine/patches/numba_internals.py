@@ -1,0 +1,67 @@
+"""Reads from numba's functions what is needed to hash them and to build them again.
+
+numba's own pickling gives each function a private copy of its globals, so simkit has to take them
+apart itself, and numba has no public way to ask for most of the parts. Nothing here imports numba,
+which is slow to load and which most studies do not use.
+"""
+
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Overload(NamedTuple):
+    """The arguments of one use of ``numba.extending.overload``."""
+
+    implementation: Callable[..., Any]
+    options: dict[str, Any]
+
+
+def is_numba_object(value: object) -> bool:
+    """Whether numba defines a value's class."""
+    return type(value).__module__.startswith("numba.")
+
+
+def is_jitted(value: object) -> bool:
+    """Whether a value comes from ``numba.jit``, and not from ``vectorize`` or ``cuda.jit``."""
+    return type(value).__name__ == "CPUDispatcher" and is_numba_object(value)
+
+
+def dispatcher_of(function: object) -> Any:
+    """Return the object that has a numba function's ``py_func`` and options, or None.
+
+    A function from ``jit`` is that object itself. One from ``vectorize`` holds it.
+    """
+    dispatcher = getattr(function, "_dispatcher", function)
+    return dispatcher if hasattr(dispatcher, "py_func") else None
+
+
+def has_fixed_signatures(dispatcher: object) -> bool:
+    """Whether a function was given its signatures, and converts its arguments to them."""
+    return not getattr(dispatcher, "_can_compile", True)
+
+
+def overloads_of(function: types.FunctionType) -> list[Overload]:
+    """Return what ``overload`` or ``register_jitable`` has registered for a plain function."""
+    templates = sys.modules.get("numba.core.typing.templates")
+    if templates is None:
+        return []
+    overloads = []
+    for target, numba_type in templates.builtin_registry.globals:
+        if target is function:
+            for template in numba_type.templates:
+                options = {"jit_options": template._jit_options, "strict": template._strict}
+                overloads.append(Overload(template._overload_func, options))
+    return overloads
+
+
+def is_pickling_wrapper(value: object) -> bool:
+    """Whether a value is the wrapper in which numba hands its state to a pickler of its own."""
+    kind = type(value)
+    return kind.__name__ == "_CustomPickled" and kind.__module__ == "numba.core.serialize"
+
+
+def plain_recipe(wrapper: Any) -> Any:
+    """Return how to pickle such a wrapper with the pickler that is already at work."""
+    return wrapper._reduce()

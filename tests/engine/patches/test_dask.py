@@ -1,0 +1,68 @@
+import asyncio
+import multiprocessing.spawn
+import os
+import random
+import sys
+
+import pytest
+from distributed import Client, LocalCluster, Nanny, Scheduler
+from distributed.core import Status
+
+from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
+from simkit._engine.patches.dask_scheduler import running_threads
+from simkit._engine.patches.spawning import workers_without_main_script
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+
+
+def test_no_module_of_dask_or_tornado_keeps_a_way_to_the_global_generator():
+    keep_dask_off_the_global_generator()
+    generator = random.random.__self__
+    left = []
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in ("dask", "distributed", "tornado"):
+            for attribute, value in vars(module).items():
+                is_method = type(value) in (type(random.random), type(random.randint))
+                if value is random or (is_method and value.__self__ is generator):
+                    left.append(f"{name}.{attribute}")
+    assert left == []
+    before = random.getstate()
+    sys.modules["tornado.ioloop"].random.random()
+    assert random.getstate() == before
+
+
+@pytest.mark.processes
+def test_the_scheduler_counts_the_threads_of_workers_that_are_not_paused():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=3, processes=False, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        assert running_threads(client) == 6
+        next(iter(cluster.scheduler.workers.values())).status = Status.paused
+        assert running_threads(client) == 3
+
+
+@pytest.mark.processes
+def test_dask_names_its_workers_as_the_patch_expects(monkeypatch, tmp_path):
+    """The spawning is stopped at the point where the new process would get its instructions."""
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", "study.py", raising=False)
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # A nanny sets variables.
+    sent = []
+
+    async def start_a_worker():
+        async with Scheduler(**LOOPBACK) as scheduler:
+            await Nanny(scheduler.address, host="127.0.0.1", local_directory=str(tmp_path))
+
+    with workers_without_main_script():
+        patched = multiprocessing.spawn.get_preparation_data
+
+        def stop(name):
+            sent.append(patched(name))
+            raise OSError("stopped by the test")
+
+        multiprocessing.spawn.get_preparation_data = stop
+        with pytest.raises(RuntimeError, match="Nanny failed to start"):
+            asyncio.run(start_a_worker())
+    assert "study.py" not in repr(sent[0])
+    assert "study.py" in repr(multiprocessing.spawn.get_preparation_data(sent[0]["name"]))
