@@ -13,6 +13,7 @@ from typing import Any
 
 from distributed import Client
 
+from simkit._engine.patches.dask_key_files import close_key_files
 from simkit._engine.pools.cluster import STARTING_ERRORS
 from simkit._engine.pools.config import Config
 from simkit._engine.pools.profiles import read_profile
@@ -34,6 +35,7 @@ def jobqueue_client(config: Config, name: str) -> Iterator[Any]:
             keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".simkit-", dir=shared))
             arguments = {"silence_logs": logging.CRITICAL} | profile.arguments
             cluster = profile.cluster_class(**arguments | {"shared_temp_directory": keys})
+            stack.callback(close_key_files, cluster)
             stack.callback(_close, cluster)
             jobs = Jobs(cluster, profile.jobs)
             jobs.submit()

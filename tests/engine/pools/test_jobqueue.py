@@ -1,6 +1,8 @@
 """Jobs go to shell scripts named sbatch and scancel, which log their calls and start nothing."""
 
+import gc
 import os
+import sys
 
 import pytest
 import toys
@@ -68,6 +70,16 @@ def test_a_refusal_by_the_batch_system_stops_the_run_with_its_message(folder):
     ):
         pass
     assert not list(folder.glob(".simkit-*"))
+
+
+def test_a_cluster_that_is_collected_after_the_run_prints_no_traceback(folder, monkeypatch):
+    ignored = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda error: ignored.append(error.exc_type))
+    config = config_with(folder, cores=1)
+    with configured(config), jobqueue_client(config, "c"):
+        pass
+    gc.collect()
+    assert FileNotFoundError not in ignored
 
 
 @pytest.mark.parametrize(("cores", "suffix"), [(1, ""), (2, "-1")])
