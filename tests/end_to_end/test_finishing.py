@@ -50,7 +50,10 @@ def test_an_unexpected_error_does_not_exit_as_a_refuted_claim(tmp_path, simkit, 
         assert (done.exit_code, type(error).__name__ in done.stderr) == (3, True)
 
 
-@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])
+@pytest.mark.parametrize(
+    "workers",
+    [pytest.param(0, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.processes)],
+)
 def test_each_worker_makes_each_slow_setup_once(tmp_path, workers):
     def design(p):
         with (tmp_path / "calls").open("a") as log:

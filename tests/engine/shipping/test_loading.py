@@ -17,9 +17,8 @@ import simkit as sk
 pytestmark = pytest.mark.processes
 
 HELPERS = """
-    import abc, collections, dataclasses, enum, functools, multiprocessing, pickle, typing
-    from concurrent.futures import ProcessPoolExecutor
-    import joblib, numba, numba.extending, numpy as np
+    import abc, collections, dataclasses, enum, functools, pickle, typing
+    import numba, numba.extending, numpy as np
     from scipy import stats
     from sklearn.base import BaseEstimator, clone
 
@@ -105,10 +104,6 @@ HELPERS = """
     def square(v): return v * v + OFFSET
     def default(v=MISSING): return v is MISSING
 
-    def pooled(x, method=None):
-        with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
-            return sum(pool.map(square, x))
-
     def caught(x):
         try: raise Failure
         except Failure: return 1
@@ -129,38 +124,67 @@ HELPERS = """
         "sentinel": lambda x: default(),
         "pickle": lambda x: pickle.loads(pickle.dumps(square)) is square,
         "caught": caught,
+    }
+"""
+# Each process that these cases start imports their file again, so it is kept free of slow imports.
+PROCESS_HELPERS = """
+    import functools, multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+    import joblib
+
+    OFFSET = 7
+    def square(v): return v * v + OFFSET
+
+    def pooled(x, method=None):
+        with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+            return sum(pool.map(square, x))
+
+    CASES = {
         "forked": pooled,
         "spawned": functools.partial(pooled, method="spawn"),
         "joblib": lambda x: sum(joblib.Parallel(2)(joblib.delayed(square)(v) for v in x)),
     }
 """
+SOURCES = {"objects": HELPERS, "processes": PROCESS_HELPERS}
 STUDY = """
     import simkit as sk
-    study = sk.Study("s", grid={}, dgp=lambda: [0.5, -2.0], estimators={
+    study = sk.Study("NAME", grid={}, dgp=lambda: [0.5, -2.0], estimators={
         name: lambda x, case=case: case(x) for name, case in CASES.items()
     }, replicates=1)
 """
 
 
+def write_helpers(folder):
+    for name, source in SOURCES.items():
+        toys.write(folder / f"{name}_helpers.py", source)
+
+
 @pytest.fixture(scope="module")
 def from_plain_python(tmp_path_factory):
+    """The value of each case, for each of the sources."""
     folder = tmp_path_factory.mktemp("plain")
-    toys.write(folder / "helpers.py", HELPERS)
-    code = "import helpers; print([float(f([0.5, -2.0])) for f in helpers.CASES.values()])"
-    return subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).strip()
+    write_helpers(folder)
+    values = {}
+    for name in SOURCES:
+        code = f"from {name}_helpers import *\nfor f in CASES.values(): print(float(f([.5, -2.])))"
+        printed = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True)
+        values[name] = [float(line) for line in printed.split()]
+    return values
 
 
 @pytest.mark.parametrize("home", ["a helper module", "the study's file"])
 def test_a_worker_behaves_as_plain_python(tmp_path, home, from_plain_python):
-    toys.write(tmp_path / "helpers.py", HELPERS)
-    top = "from helpers import CASES" if home == "a helper module" else textwrap.dedent(HELPERS)
-    toys.write(tmp_path / "s.py", top + textwrap.dedent(STUDY))
-    process = toys.start("run", "s.py", "--workers", 1, "--no-report", cwd=tmp_path)
+    write_helpers(tmp_path)
+    for name, source in SOURCES.items():
+        top = f"from {name}_helpers import CASES" if home == "a helper module" else source
+        study = textwrap.dedent(STUDY).replace("NAME", name)
+        toys.write(tmp_path / f"{name}.py", textwrap.dedent(top) + study)
+    files = [f"{name}.py" for name in SOURCES]
+    process = toys.start("run", *files, "--workers", 1, "--no-report", cwd=tmp_path)
     said = process.communicate()[0]
     assert process.returncode == 0, said
-    assert (
-        str(sk.load(tmp_path / "outputs/s").summary.estimate.values.tolist()) == from_plain_python
-    )
+    for name, expected in from_plain_python.items():
+        assert sk.load(tmp_path / "outputs" / name).summary.estimate.values.tolist() == expected
 
 
 @pytest.fixture(scope="module")
