@@ -7,7 +7,7 @@ import numpy as np
 
 from simkit._engine.isolation.streams import global_generators
 from simkit._engine.patches.scipy_internals import is_distribution
-from simkit._engine.usercode.functions import captured_by, defaults_of
+from simkit._engine.usercode.functions import captured_by
 from simkit._engine.usercode.modules import is_user_module
 from simkit._engine.usercode.reach import reach_of
 
@@ -47,7 +47,8 @@ def held_by(function: types.FunctionType) -> list[Any]:
     is_inner_function = "<locals>" in function.__code__.co_qualname
     if not is_inner_function or not is_user_module(function.__globals__.get("__name__")):
         return []
-    return [*defaults_of(function).values(), *captured_by(function).values()]
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return [*defaults, *captured_by(function).values()]
 
 
 def has_state(function: types.FunctionType, callers: tuple[object, ...] = ()) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from contextlib import suppress
 from types import CellType, FunctionType
 from typing import Any
 
@@ -19,9 +18,13 @@ def cells_of(function: FunctionType) -> dict[str, CellType]:
 def captured_by(function: FunctionType) -> dict[str, Any]:
     """Return the values in a function's closure, without the variables that are not yet set."""
     captured = {}
-    for name, cell in cells_of(function).items():
-        with suppress(ValueError):  # The cell is empty.
-            captured[name] = cell.cell_contents
+    # Data that hold a closure come here on every replicate, so this avoids further calls.
+    names = function.__code__.co_freevars
+    for position, cell in enumerate(function.__closure__ or ()):
+        try:
+            captured[names[position]] = cell.cell_contents
+        except ValueError:  # The cell is empty.
+            continue
     return captured
 
 
