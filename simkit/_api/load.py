@@ -33,17 +33,16 @@ def load(folder: str | os.PathLike[str]) -> Results:
     returns what is stored so far, with true counts.
     """
     folder = Path(folder).expanduser()
-    exported = exported_run_id(folder) if folder.is_dir() else None
+    exported_id = exported_run_id(folder) if folder.is_dir() else None
     if (folder / FILE_NAME).exists():
         with open_journal(folder) as journal:
             manifest = journal.manifest()
-            if manifest is not None and manifest["about"]["run_id"] != exported:
-                results = analyse(assemble(journal, manifest))
-                return dataclasses.replace(
-                    results, folder=folder, notes=(_why_from_the_journal(folder), *results.notes)
-                )
-    if exported is None:
-        near = [*folder.glob(f"*/{FILE_NAME}"), *folder.parent.glob(f"*/{FILE_NAME}")]
-        others = [str(path.parent) for path in near if path.parent != folder]
+            if manifest is not None and manifest["about"]["run_id"] != exported_id:
+                results = analyse(assemble(journal, manifest).record)
+                notes = (_why_from_the_journal(folder), *results.notes)
+                return dataclasses.replace(results, folder=folder, notes=notes)
+    if exported_id is None:
+        journals_nearby = [*folder.glob(f"*/{FILE_NAME}"), *folder.parent.glob(f"*/{FILE_NAME}")]
+        others = [str(path.parent) for path in journals_nearby if path.parent != folder]
         raise FileNotFoundError(f"{folder} holds no simkit results.{did_you_mean(folder, others)}")
     return dataclasses.replace(read(folder), folder=folder)

@@ -1,10 +1,12 @@
-"""The loop of a run: fill the journal, assemble, analyse, and decide the next counts."""
+"""Runs a study: the engine fills its journal, and the analysis makes `Results` of that."""
 
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,61 +14,29 @@ from simkit._analysis.analyse import analyse
 from simkit._analysis.io.exports import save
 from simkit._analysis.results import Results
 from simkit._analysis.stopping import next_counts, planned_looks
-from simkit._engine.engine import ChangedMeanwhileError, Engine
+from simkit._api import hopeless
 from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.session import Session
 from simkit._engine.progress import Progress
-from simkit._engine.store.assemble import assemble
-from simkit._engine.store.journal import Journal, open_journal
-from simkit._engine.store.limits import check_size
+from simkit._engine.running.checking import ChangedDuringRunError
+from simkit._engine.running.limits import check_size
+from simkit._engine.running.order import complete
+from simkit._engine.running.state import Run, open_run
+from simkit._engine.store.assemble import Assembled, assemble
+from simkit._engine.store.inventory import Counts
+from simkit._engine.store.journal import open_journal
 from simkit._engine.store.lock import locked
 from simkit._engine.usercode.modules import StopLoading, loading_file
 from simkit._spec.errors import RunError, StudyError
-from simkit._spec.record import Status
 from simkit._spec.study import Study
 from simkit._spec.until import Until
 
 
-def hopeless(results: Results) -> dict[str, str]:
-    """Return, for each estimator that never succeeded, a message with its commonest failure."""
-    summary, messages = results.summary, {}
-    for label in summary.estimator.values.tolist() if "estimator" in summary.dims else [""]:
-        own = summary.sel(estimator=label) if label else summary
-        if own.failed.sum() and not own.completed.sum():
-            failures = results.failures[results.failures.kind != "warning"]
-            first = (failures[failures.estimator == label] if label else failures).iloc[:1]
-            shown = "".join(f"\n{row.traceback or row.message!s}" for row in first.itertuples())
-            blamed = label and not first.message.str.startswith("in dgp").any()
-            title = f"estimator {label!r}" if blamed else "the dgp"
-            early = (results.replicates.status == Status.PENDING).any()
-            stopped = ", so it was stopped early (--retry runs it to the end)" if early else ""
-            messages[label] = f"{title} failed on every replicate that was tried{stopped}:{shown}"
-    return messages
+class _Analysed(NamedTuple):
+    """The results at some counts, and what they were made from."""
 
-
-def _fill_and_analyse(plan: Plan, journal: Journal, engine: Engine, start: int) -> Results:
-    study, rule = plan.study, plan.study.replicates
-    levels = {
-        name: dict(zip(factor.labels, factor.values, strict=True))
-        for name, factor in study.design.factors.items()
-    }
-    looks = planned_looks(rule) if isinstance(rule, Until) else 1
-    counts = np.full(len(plan.data_cells), start)
-    while True:
-        engine.fill(counts.tolist())
-        if not isinstance(rule, Until):
-            engine.confirm()
-        record = assemble(journal, engine.manifest)
-        results = analyse(
-            record, metrics=study.metrics, claims=study.claims, levels=levels, looks=looks
-        )
-        if not isinstance(rule, Until):
-            return results
-        counts, before = next_counts(results, record, rule, counts), counts
-        if np.array_equal(counts, before):
-            engine.confirm()
-            return results
-        del record, results
+    results: Results
+    assembled: Assembled
 
 
 def simulate(
@@ -82,33 +52,79 @@ def simulate(
         raise StudyError(f"Expected an sk.Study, not {type(study).__name__}.")
     if replicates is not None:
         study = dataclasses.replace(study, replicates=replicates)
-    rule, folder = study.replicates, session.folder(study.name)
-    start = int(rule.start if isinstance(rule, Until) else rule)
-    check_size(study.name, folder, int(np.prod([*map(len, study.cell_coords.values())])), start, 1)
-    plan, progress = Plan(study), Progress(study.name, enabled=session.progress)
+    folder = session.folder(study.name)
+    progress = Progress(study.name, enabled=session.progress)
+    # This comes before the plan, since a study may have too many cells even to list.
+    cells = math.prod(map(len, study.cell_coords.values()))
+    check_size(study.name, folder, cells, _first_count(study), numbers=1)
+    plan = Plan(study)
     with locked(folder), open_journal(folder, create=True) as journal:
 
-        def attempt(plan: Plan) -> Results:
-            with Engine(plan, journal, session, publish=export, file=file) as engine:
-                return _fill_and_analyse(plan, journal, engine, start)
+        def attempt(plan: Plan) -> _Analysed:
+            with open_run(plan, journal, session, publish=export, file=file) as run:
+                return _complete_and_analyse(run)
 
         try:
-            results = attempt(plan)
-        except ChangedMeanwhileError as error:
-            progress.warn(f"{error.what} changed during the run, which starts again.")
-            results = attempt(Plan(study))
+            results, assembled = attempt(plan)
+        except ChangedDuringRunError as error:
+            progress.warn(f"{error.files} changed during the run, which starts again.")
+            results, assembled = attempt(Plan(study))
         if not export:
             return results
-        for message in (*dict.fromkeys(hopeless(results).values()), *results.notes):
+        for message in (*hopeless.explanations(results, assembled.failures), *results.notes):
             progress.warn(message)
-        try:
-            save(results, folder)
-        except OSError as error:
-            raise RunError(
-                f"Cannot write the exports to {error.filename2 or folder}: {error.strerror}. "
-                "The journal has every result: fix that and run again."
-            ) from error
+        _export(results, folder)
     return dataclasses.replace(results, folder=folder)
+
+
+def _first_count(study: Study) -> int:
+    rule = study.replicates
+    return int(rule.start if isinstance(rule, Until) else rule)
+
+
+def _complete_and_analyse(run: Run) -> _Analysed:
+    rule = run.plan.study.replicates
+    first_counts = [_first_count(run.plan.study)] * len(run.plan.data_cells)
+    if not isinstance(rule, Until):
+        complete(run, first_counts, next_counts=lambda _: None)
+        return _analyse(run, looks=1)
+
+    # Only the last round's analysis is kept, since two of them may not fit in memory.
+    last_round: list[_Analysed] = []
+
+    def grow_until_satisfied(counts: Counts) -> Counts | None:
+        analysed = _analyse(run, looks=planned_looks(rule))
+        wanted = next_counts(analysed.results, analysed.assembled.record, rule, np.array(counts))
+        if np.array_equal(wanted, counts):
+            last_round.append(analysed)
+            return None
+        return [int(count) for count in wanted]
+
+    complete(run, first_counts, grow_until_satisfied)
+    return last_round.pop()
+
+
+def _analyse(run: Run, looks: int) -> _Analysed:
+    study = run.plan.study
+    levels = {
+        name: dict(zip(factor.labels, factor.values, strict=True))
+        for name, factor in study.design.factors.items()
+    }
+    assembled = assemble(run.journal, run.manifest)
+    results = analyse(
+        assembled.record, metrics=study.metrics, claims=study.claims, levels=levels, looks=looks
+    )
+    return _Analysed(results, assembled)
+
+
+def _export(results: Results, folder: Path) -> None:
+    try:
+        save(results, folder)
+    except OSError as error:
+        raise RunError(
+            f"Cannot write the exports to {error.filename2 or folder}: {error.strerror}. "
+            "The journal has every result: fix that and run again."
+        ) from error
 
 
 def run(
@@ -161,7 +177,7 @@ def run(
     >>> results.summary.heads.round(1).values
     array([0.1, 0.5])
     """
-    if loading_file.get():
+    if loading_file.get():  # The command is reading the study's file, and will do the running.
         raise StopLoading(study)
     with Session(
         root, workers=workers, client=client, cluster=cluster, progress=progress, retry=retry

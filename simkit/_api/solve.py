@@ -108,46 +108,52 @@ def solve(
     levels = _starting_levels(study, along, target)
     scale = Scale.of(levels, bounds, integer)
     levels = sorted({scale.level(level) for level in levels})
+    rule = replicates or study.replicates
+    if isinstance(rule, Until) and rule.decided:
+        raise StudyError("solve judges no claims, so give it replicates= a count or an MCSE.")
     with Session(
         root, workers=workers, client=client, cluster=cluster, progress=progress
     ) as session:
         while True:
             grid = {**study.grid, along: levels}
             trial = dataclasses.replace(study, grid=grid, claims=(), figures=())
-            if isinstance(rule := replicates or study.replicates, Until) and rule.decided:
-                raise StudyError(
-                    "solve judges no claims, so give it replicates= a count or an MCSE."
-                )
             results = simulate(trial, session, replicates)
-            found = results.evaluate(expr)
-            if along not in found.dims or found.sizes[along] != len(levels):
+            evaluated = results.evaluate(expr)
+            if along not in evaluated.dims or evaluated.sizes[along] != len(levels):
                 raise StudyError(f"solve: the expression must keep every level of {along!r}.")
-            found = found.transpose(..., along)
-            curves = dict(curves_of(found, along, target, scale))
+            evaluated = evaluated.transpose(..., along)
+            curves = dict(curves_of(evaluated, along, target, scale))
             wanted = {level for curve in curves.values() for level in curve.wanted()}
-            if not wanted - set(levels):
+            if wanted <= set(levels):
                 break
             levels = sorted({*levels, *wanted})
 
-    template = found["value"].isel({along: 0}, drop=True)
+    template = evaluated["value"].isel({along: 0}, drop=True)
 
+    # The crossing is itself written as an expression, so that `evaluate` gives it an error.
     def crossings(data: xr.Dataset) -> xr.DataArray:
-        values = expr(data).transpose(*template.dims, along).values - target
+        above_target = expr(data).transpose(*template.dims, along).values - target
         roots = np.full(template.shape, np.nan)
-        for at, curve in curves.items():
-            roots[at] = curve.crossing(values[at])
+        for cell, curve in curves.items():
+            roots[cell] = curve.crossing(above_target[cell])
         return template.copy(data=roots)
 
-    on_replicates = parameters_of(expr).names[:1] == ("replicates",)
-    answer = results.evaluate(
-        (lambda replicates: crossings(replicates)) if on_replicates else crossings
-    )
+    # `evaluate` tells an expression of the replicates by the name of its parameter.
+    if parameters_of(expr).names[:1] == ("replicates",):
+        answer = results.evaluate(lambda replicates: crossings(replicates))
+    else:
+        answer = results.evaluate(crossings)
     return Solution(
         along, answer["value"], answer["mcse"], answer["lower"], answer["upper"], results
     )
 
 
+def _is_finite_number(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
 def _starting_levels(study: Study, along: str, target: float) -> list[Any]:
+    """Check the arguments of `solve`, and return the study's own levels."""
     if not isinstance(study, Study) or study.design.table is not None:
         raise StudyError("solve needs an sk.Study whose grid is a dict of factors.")
     factors = study.design.factors
@@ -157,10 +163,8 @@ def _starting_levels(study: Study, along: str, target: float) -> list[Any]:
             f"{did_you_mean(along, factors)}"
         )
     levels = list(factors[along].labels)
-    if factors[along].of_objects or not all(
-        isinstance(x, Real) and math.isfinite(x) for x in levels
-    ):
+    if factors[along].of_objects or not all(map(_is_finite_number, levels)):
         raise StudyError(f"solve: the levels of {along!r} must be numbers, but are {levels!s:.80}.")
-    if not (isinstance(target, Real) and math.isfinite(target)):
+    if not _is_finite_number(target):
         raise StudyError(f"solve: target must be a number, but is {target!r}.")
     return levels

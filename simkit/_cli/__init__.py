@@ -12,35 +12,33 @@ from typing import Any
 import click
 
 import simkit
+from simkit._cli.exits import ExitCode, show_error
 from simkit._spec.errors import RunError, StudyError
 
-MISTAKE, FAULT, INTERRUPTED = 2, 3, 130
+# With Python's default, the garbage collector takes most of a second of the libraries' imports.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
+    """Gives every way in which a command can end its exit code."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (StudyError, RunError) as error:
-            ctx.exit(complain(error))
+            ctx.exit(show_error(error))
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished work is kept: run again to continue.", err=True)
-            ctx.exit(INTERRUPTED)
+            ctx.exit(ExitCode.INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except BrokenPipeError:  # The reader of the output has gone, as `head` does.
-            ctx.exit(FAULT)
+            ctx.exit(ExitCode.FAULT)
         except (Exception, SystemExit):
             # Python would exit with 1, which a script would take for a refuted claim.
             traceback.print_exc()
             click.echo("Error: this was not expected. Finished work is kept.", err=True)
-            ctx.exit(FAULT)
-
-
-def complain(error: Exception) -> int:
-    """Print an error without a traceback of simkit's, and return its exit code."""
-    click.echo(f"Error: {error}", err=True)
-    return MISTAKE if isinstance(error, StudyError) else FAULT
+            ctx.exit(ExitCode.FAULT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -58,7 +56,8 @@ def command() -> None:
     """
 
 
-def _shared(function: Callable[..., Any]) -> Callable[..., Any]:
+def _root_and_study(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options --root and --study to a command."""
     function = click.option(
         "--study", "names", multiple=True, metavar="NAME", help="Only this study of the files."
     )(function)
@@ -81,7 +80,7 @@ _seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Re
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @_replicates
 @_seed
-@_shared
+@_root_and_study
 @click.option("--strict", is_flag=True, help="Exit with 1 if a claim is inconclusive, too.")
 @click.option("--retry", is_flag=True, help="Run stored errors, time-outs and crashes again.")
 @click.option(
@@ -107,13 +106,13 @@ def run(paths: tuple[str, ...], **options: Any) -> None:
         return
     from simkit._cli.running import run_studies
 
-    click.get_current_context().exit(run_studies(paths, complain, **options))
+    click.get_current_context().exit(run_studies(paths, **options))
 
 
 @command.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @_replicates
-@_shared
+@_root_and_study
 def check(paths: tuple[str, ...], **options: Any) -> None:
     """Try each study without storing anything.
 
@@ -127,13 +126,13 @@ def check(paths: tuple[str, ...], **options: Any) -> None:
 
 @command.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@_shared
+@_root_and_study
 def status(paths: tuple[str, ...], **options: Any) -> None:
     """Show how much of each study is stored, also while it runs.
 
     PATH may also be a study's name or folder of results. The default is everything in --root.
     """
-    from simkit._cli.stored import show_status
+    from simkit._cli.counting import show_status
 
     show_status(paths, **options)
 
@@ -154,25 +153,25 @@ def replay(path: str, **options: Any) -> None:
 
 @command.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@_shared
+@_root_and_study
 def report(paths: tuple[str, ...], **options: Any) -> None:
     """Make figures and report.html from stored results.
 
     A study's own figures need its file as PATH. A name or a folder of results gets standard ones.
     """
-    from simkit._cli.stored import write_reports
+    from simkit._cli.reporting import write_reports
 
     write_reports(paths, **options)
 
 
 @command.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@_shared
+@_root_and_study
 @click.option("--unused", is_flag=True, help="Also delete all that the latest run did not use.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 def prune(paths: tuple[str, ...], **options: Any) -> None:
     """Delete results that an edit has superseded."""
-    from simkit._cli.stored import prune_journals
+    from simkit._cli.pruning import prune_journals
 
     prune_journals(paths, **options)
 
@@ -181,7 +180,7 @@ def main() -> None:
     """Run the command."""
     # A batch system ends a job with SIGTERM, which should stop as cleanly as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(50_000)  # The default spends most of a second on the libraries' imports.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         command(prog_name="simkit")
     finally:

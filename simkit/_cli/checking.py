@@ -1,9 +1,9 @@
-"""``simkit check``: a dry run."""
+"""``simkit check``: tries a study and stores nothing."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,13 @@ import click
 
 from simkit._api.run import simulate
 from simkit._cli.finding import studies_in
-from simkit._engine.checks.pilot import pilot, stored_counts
 from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.pools import InProcessPool
 from simkit._engine.pools.session import Session
 from simkit._engine.progress import file_size
+from simkit._engine.running.dry_run import DryRun, dry_run, stored_counts
+from simkit._engine.running.limits import check_size, dataset_bytes
 from simkit._engine.store.journal import FILE_NAME, open_journal
-from simkit._engine.store.limits import check_size, dataset_bytes
 from simkit._spec.binding import fixed_arguments
 from simkit._spec.errors import StudyError, duration
 from simkit._spec.marks import marks_of
@@ -27,72 +27,9 @@ from simkit._spec.study import Study
 from simkit._spec.until import Until
 from simkit._spec.wiring import DeclaredFunction, declared_functions
 
-_TRIAL_REPLICATES, _TRIAL_SECONDS = 4, 20.0
-
-
-def _feeds(study: Study, declared: DeclaredFunction) -> Iterator[str]:
-    names, required, takes_data = declared.parameters
-    swept = marks_of(declared.function).sweeps
-    yield from ["the data"] * takes_data
-    for name in names:
-        if name in study.design.factors and name in declared.offered:
-            yield f"{name} (factor{', swept' if name in swept else ''})"
-        elif name in declared.offered:
-            yield name
-        elif name in required:
-            yield f"{name} (output)"
-    defaults = [name for name in names if name not in declared.offered and name not in required]
-    for kind, listed in (
-        ("default", defaults),
-        ("fixed", list(fixed_arguments(declared.function))),
-    ):
-        if listed:
-            yield f"[{kind}: {', '.join(listed)}]"
-    yield from ["[batched]"] * marks_of(declared.function).batched
-
-
-def _check(study: Study, root: Path) -> None:
-    click.echo(f"{study!r}\n\nArguments")
-    for declared in declared_functions(study):
-        click.echo(f"  {declared.title}: {', '.join(_feeds(study, declared)) or 'none'}")
-    plan, rule, folder = Plan(study), study.replicates, root / file_name(study.name)
-    first, most = (rule.start, rule.limit) if isinstance(rule, Until) else (int(rule),) * 2
-    with closing(InProcessPool(plan)) as pool:
-        trial = pilot(plan, pool)
-    is_quick = sum(trial.seconds) * _TRIAL_REPLICATES < _TRIAL_SECONDS
-    if is_quick:
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            Session(scratch, workers=0, progress=False) as session,
-        ):
-            simulate(study, session, _TRIAL_REPLICATES)
-    where = "" if is_quick else ", in the one cell of each estimator that was tried"
-    click.echo(f"\nChecks\n  reproducible: yes{where}")
-    if any(estimator.swept for estimator in plan.program.estimators.values()):
-        click.echo("  sweep rule: kept")
-    for failure in trial.failures:
-        click.echo(f"  {failure}")
-    if study.claims or study.metrics:
-        outcome = "can be evaluated" if is_quick else "not tried, since the study is slow"
-        click.echo(f"  metrics and claims: {outcome}")
-    stored = [0] * len(plan.wanted)
-    if (folder / FILE_NAME).exists():
-        with open_journal(folder) as journal:
-            stored = stored_counts(plan, journal)
-    cells = len(plan.series_of_cell)
-    click.echo(f"\nEstimates, for {len(plan.cells):,} cells")
-    for count in dict.fromkeys((first, most)):
-        left = sum(
-            each * max(0, count - done) for each, done in zip(trial.seconds, stored, strict=True)
-        )
-        share = sum(min(count, done) for done in stored) / (count * len(stored))
-        size = file_size(dataset_bytes(cells, count, trial.numbers))
-        click.echo(
-            f"  {count:,} replicates: {size} of results, {share:.0%} stored, "
-            f"{duration(left)} to go on one core"
-        )
-    check_size(study.name, folder, cells, first, trial.numbers)
-    click.echo()
+# If so many replicates of every cell take less than this, the whole study is run on them too.
+_SMALL_RUN_REPLICATES = 4
+_SMALL_RUN_SECONDS = 20.0
 
 
 def check_studies(
@@ -104,3 +41,82 @@ def check_studies(
             _check(study, root)
         except StudyError as error:
             raise StudyError(f"{file}: {error}") from error
+
+
+def _check(study: Study, root: Path) -> None:
+    click.echo(f"{study!r}\n\nArguments")
+    for declared in declared_functions(study):
+        click.echo(f"  {declared.title}: {', '.join(_arguments(study, declared)) or 'none'}")
+    plan = Plan(study)
+    with closing(InProcessPool(plan)) as pool:
+        tried = dry_run(plan, pool)
+    is_quick = sum(tried.seconds) * _SMALL_RUN_REPLICATES < _SMALL_RUN_SECONDS
+    if is_quick:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            Session(scratch, workers=0, progress=False) as session,
+        ):
+            simulate(study, session, _SMALL_RUN_REPLICATES)
+    _show_checks(plan, tried, ran_every_cell=is_quick)
+    _show_estimates(plan, tried, root / file_name(study.name))
+    click.echo()
+
+
+def _arguments(study: Study, declared: DeclaredFunction) -> list[str]:
+    """Say what each parameter of a function gets."""
+    names, required, takes_data = declared.parameters
+    marks = marks_of(declared.function)
+    arguments = ["the data"] if takes_data else []
+    left_at_default = []
+    for name in names:
+        if name in declared.offered and name in study.design.factors:
+            arguments.append(f"{name} (factor{', swept' if name in marks.sweeps else ''})")
+        elif name in declared.offered:
+            arguments.append(name)
+        elif name in required:
+            arguments.append(f"{name} (output)")
+        else:
+            left_at_default.append(name)
+    if left_at_default:
+        arguments.append(f"[default: {', '.join(left_at_default)}]")
+    if fixed := list(fixed_arguments(declared.function)):
+        arguments.append(f"[fixed: {', '.join(fixed)}]")
+    if marks.batched:
+        arguments.append("[batched]")
+    return arguments
+
+
+def _show_checks(plan: Plan, tried: DryRun, *, ran_every_cell: bool) -> None:
+    where = "" if ran_every_cell else ", in the one cell of each estimator that was tried"
+    click.echo(f"\nChecks\n  reproducible: yes{where}")
+    if any(estimator.swept for estimator in plan.program.estimators.values()):
+        click.echo("  sweep rule: kept")
+    for failure in tried.failures:
+        click.echo(f"  {failure}")
+    if plan.study.claims or plan.study.metrics:
+        outcome = "can be evaluated" if ran_every_cell else "not tried, since the study is slow"
+        click.echo(f"  metrics and claims: {outcome}")
+
+
+def _show_estimates(plan: Plan, tried: DryRun, folder: Path) -> None:
+    """Show the size and time at the first count and the largest, and refuse what cannot start."""
+    rule = plan.study.replicates
+    counts = [rule.start, rule.limit] if isinstance(rule, Until) else [int(rule)]
+    stored = [0] * len(plan.wanted)
+    if (folder / FILE_NAME).exists():
+        with open_journal(folder) as journal:
+            stored = stored_counts(plan, journal)
+    cells = len(plan.series_of_cell)
+    click.echo(f"\nEstimates, for {len(plan.cells):,} cells")
+    for count in dict.fromkeys(counts):
+        seconds_left = sum(
+            seconds * max(0, count - done)
+            for seconds, done in zip(tried.seconds, stored, strict=True)
+        )
+        share_stored = sum(min(count, done) for done in stored) / (count * len(stored))
+        size = file_size(dataset_bytes(cells, count, tried.numbers))
+        click.echo(
+            f"  {count:,} replicates: {size} of results, {share_stored:.0%} stored, "
+            f"{duration(seconds_left)} to go on one core"
+        )
+    check_size(plan.study.name, folder, cells, counts[0], tried.numbers)

@@ -1,4 +1,4 @@
-"""``simkit replay``."""
+"""``simkit replay``: computes one replicate in this process, and shows it."""
 
 from __future__ import annotations
 
@@ -12,12 +12,17 @@ from typing import Any
 import click
 import numpy as np
 
+from simkit._cli.exits import ExitCode
 from simkit._cli.finding import studies_in
 from simkit._engine.replay import Replay, replay
 from simkit._spec.errors import StudyError, user_traceback
 
+_STANDARD_ERROR = (
+    2  # The descriptor, since `sys.stderr` may have been replaced by one that has none.
+)
 
-def _cell(arguments: Sequence[str]) -> dict[str, Any]:
+
+def _parse_cell(arguments: Sequence[str]) -> dict[str, Any]:
     cell = {}
     for argument in arguments:
         name, equals, label = argument.partition("=")
@@ -27,12 +32,22 @@ def _cell(arguments: Sequence[str]) -> dict[str, Any]:
     return cell
 
 
-def _show(one: Replay) -> None:
+def _show(replayed: Replay) -> None:
+    # The legacy format prints a number as 0.5, and not as np.float64(0.5).
     with np.printoptions(threshold=60, edgeitems=3, legacy="1.25"):
-        for name, value in vars(one).items():
-            if value is not None and not (isinstance(value, dict) and not value):
+        for name, value in vars(replayed).items():
+            is_empty = value is None or (isinstance(value, dict) and not value)
+            if not is_empty:
                 text = pprint.pformat(value, width=96, sort_dicts=False)
                 click.echo(f"{name}\n{textwrap.indent(text, '  ')}")
+
+
+def _require_one_study(path: str) -> None:
+    names = [study.name for study, _ in studies_in([path])]
+    if len(names) > 1:
+        raise StudyError(
+            f"{path} has several studies. Choose one with --study: {', '.join(names)}."
+        )
 
 
 def replay_one(
@@ -43,25 +58,23 @@ def replay_one(
     names: Sequence[str],
     seed: int | None,
     debug: bool,
-) -> int:
-    """Show one replicate, or its traceback, and return the exit code."""
-    faulthandler.enable(file=2)  # A crash then shows the user's line.
-    if not names and len(found := [study.name for study, _ in studies_in([path])]) > 1:
-        raise StudyError(
-            f"{path} has several studies. Choose one with --study: {', '.join(found)}."
-        )
+) -> ExitCode:
+    """Show one replicate, or its traceback."""
+    faulthandler.enable(file=_STANDARD_ERROR)  # A crash then shows the user's line.
+    if not names:
+        _require_one_study(path)
     for study, _ in studies_in([path], names, seed=seed):
-        given = _cell(cell)
+        labels = _parse_cell(cell)
         try:
-            one = replay(study, int(given.pop("replicate", replicate)), **given)
+            replayed = replay(study, int(labels.pop("replicate", replicate)), **labels)
         except StudyError:
             raise
         except Exception as error:
             click.echo(user_traceback(error), err=True)
             if debug:
                 pdb.post_mortem(error.__traceback__)
-            return 1
-        _show(one)
+            return ExitCode.FAILED
+        _show(replayed)
         if debug:
-            pdb.run("pass", {"np": np, **vars(one)})
-    return 0
+            pdb.run("pass", {"np": np, **vars(replayed)})
+    return ExitCode.DONE

@@ -12,7 +12,11 @@ from tqdm import tqdm
 
 from simkit._spec.errors import duration
 
-_LOG_INTERVAL = 10.0
+# Lines in a log come ever less often, so that a week's log stays short. The time between two is at
+# least some seconds, and at least a share of the time so far.
+_SHORTEST_LOG_INTERVAL = 10.0
+_LOG_INTERVAL_SHARE = 1 / 20
+_BAR_LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {n:,}/{total:,} [{elapsed}{postfix}]"
 
 
 def file_size(size: float) -> str:
@@ -20,14 +24,19 @@ def file_size(size: float) -> str:
     return str(tqdm.format_sizeof(size, "B"))
 
 
+def _can_redraw_a_line() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 class Progress:
     """Writes to standard error, so that standard output holds only results."""
 
     def __init__(self, name: str, *, enabled: bool = True) -> None:
-        self._name, self._enabled = name, enabled
+        self._name = name
+        self._enabled = enabled
 
     def say(self, text: str) -> None:
-        """Tell what the run is doing."""
+        """Tell what the run is doing, unless progress is off."""
         if self._enabled:
             self.warn(text)
 
@@ -38,36 +47,36 @@ class Progress:
 
     @contextmanager
     def bar(self, total: int, done: int, *, shown: bool) -> Iterator[Callable[[int, float], None]]:
-        """Yield a function of the results just finished and the seconds thought to remain."""
+        """Yield a function to call with the results just finished, and the seconds that remain."""
         shown = shown and self._enabled
-        live = shown and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-        began = logged = time.monotonic()
-        layout = "{desc} {percentage:3.0f}%|{bar}| {n:,}/{total:,} [{elapsed}{postfix}]"
-        size = shutil.get_terminal_size()  # tqdm alone draws nothing where the size reads as 0.
+        draws_a_bar = shown and _can_redraw_a_line()
+        writes_lines = shown and not draws_a_bar
+        began = last_line = time.monotonic()
+        size = shutil.get_terminal_size()  # Left to itself, tqdm draws nothing if that reads as 0.
         with tqdm(
             total=total,
             initial=done,
             desc=self._name,
-            bar_format=layout,
+            bar_format=_BAR_LAYOUT,
             miniters=0,
             ncols=size.columns - 1,
             nrows=size.lines,
-            disable=not live,
+            disable=not draws_a_bar,
         ) as bar:
 
-            def advance(count: int, seconds_left: float) -> None:
-                nonlocal done, logged
-                done, now = done + count, time.monotonic()
-                left = (
-                    f"about {duration(max(seconds_left, 1))} left"
-                    if seconds_left and done < total
-                    else ""
-                )
-                bar.set_postfix_str(left, refresh=False)
-                bar.update(count)
-                # Lines come ever less often, so that a week's log stays short.
-                if shown and not live and now > logged + max(_LOG_INTERVAL, (now - began) / 20):
-                    logged = now
-                    self.say(f"{done:,} of {total:,} results ({done / total:.0%}) {left}".rstrip())
+            def advance(finished: int, seconds_left: float) -> None:
+                nonlocal done, last_line
+                done += finished
+                time_left = ""
+                if seconds_left and done < total:
+                    time_left = f"about {duration(max(seconds_left, 1))} left"
+                bar.set_postfix_str(time_left, refresh=False)
+                bar.update(finished)
+                now = time.monotonic()
+                interval = max(_SHORTEST_LOG_INTERVAL, _LOG_INTERVAL_SHARE * (now - began))
+                if writes_lines and now > last_line + interval:
+                    last_line = now
+                    line = f"{done:,} of {total:,} results ({done / total:.0%}) {time_left}"
+                    self.say(line.rstrip())
 
             yield advance

@@ -37,7 +37,7 @@ def test_the_sample_size_for_each_effect_and_no_work_twice(options):
 
     def stored():
         with open_journal(options["root"] / "power") as journal:
-            return journal.blocks()
+            return journal.stored_pieces()
 
     before = stored()
     assert repr(sk.solve(study, power, along="n", target=0.8, **options)) == repr(found)

@@ -115,6 +115,7 @@ def test_check_explains_and_stores_nothing(tmp_path, simkit):
     assert simkit("check", "s.py").exit_code == 2
 
 
+@pytest.mark.processes
 def test_replay_shows_a_replicate_or_debugs_its_error(tmp_path, simkit):
     toys.write(tmp_path / "s.py", STUDY)
     value = sk.replay(toys.study(), 9, n=5).outputs["mean"]["estimate"]
@@ -127,6 +128,7 @@ def test_replay_shows_a_replicate_or_debugs_its_error(tmp_path, simkit):
     assert "('length', 5)" in shown
 
 
+@pytest.mark.processes
 def test_importing_and_help_load_no_heavy_library():
     code = "import sys, simkit._cli; print({'numpy', 'xarray', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -14,7 +14,7 @@ CALLS = []
 CHECKS = 4  # The most calls that a run's own checks add for one estimator.
 
 
-def counted(x):
+def counting_mean(x):
     CALLS.append(len(x))
     return x.mean()
 
@@ -26,14 +26,14 @@ def calls_of(study, root):
 
 
 def test_growth_costs_only_the_new_part(tmp_path):
-    study = toys.study(estimators={"a": counted}, replicates=100)
+    study = toys.study(estimators={"a": counting_mean}, replicates=100)
     assert 200 <= len(calls_of(study, tmp_path)) <= 200 + CHECKS
     for changes, new in [
         ({}, 0),
         ({"replicates": 150}, 100),
         ({"replicates": 50}, 0),
         ({"grid": {"n": [7, 5, 3]}}, 50),
-        ({"estimators": {"b": counted, "a": counted}}, 150),
+        ({"estimators": {"b": counting_mean, "a": counting_mean}}, 150),
         ({"metrics": {"top": lambda estimate: estimate.max()}}, 0),
         ({"dgp": sk.DGP(toys.normal, truth=0)}, 0),
     ]:
@@ -66,6 +66,7 @@ STUDY = """
 HELPERS = "SHIFT = 1\ndef centre(x): return x.mean() + SHIFT\ndef other(): return 1\n"
 
 
+@pytest.mark.slow
 def test_an_edit_reruns_what_it_touches_and_says_why(tmp_path, simkit):
     def rerun(file, text):
         toys.write(tmp_path / file, text)

@@ -35,11 +35,20 @@ STUDY = """
 """
 
 
-def launch(folder, workers, replicates):
-    file = toys.write(folder / "s.py", STUDY.replace("REPLICATES", str(replicates)))
-    arguments = "run", file, "--workers", workers, "--no-report"
-    process = toys.start(*arguments, cwd=folder, env=os.environ | {"SLOW": "1"})
-    return process, runpy.run_path(str(file), run_name="__main__")["study"]
+@pytest.fixture
+def launch(tmp_path):
+    """Start the command on the study. If a test fails, its run must not be left hanging."""
+    started = []
+
+    def start(workers, replicates):
+        file = toys.write(tmp_path / "s.py", STUDY.replace("REPLICATES", str(replicates)))
+        arguments = "run", file, "--workers", workers, "--no-report"
+        started.append(toys.start(*arguments, cwd=tmp_path, env=os.environ | {"SLOW": "1"}))
+        return started[-1], runpy.run_path(str(file), run_name="__main__")["study"]
+
+    yield start
+    for process in started:
+        process.kill()
 
 
 def completed(folder):
@@ -50,8 +59,9 @@ def completed(folder):
 
 
 @pytest.mark.parametrize("attempt", range(KILLS))
-def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path, attempt):
-    process, study = launch(tmp_path, 2 * (attempt % 2), 800)
+@pytest.mark.processes
+def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path, launch, attempt):
+    process, study = launch(workers=2 if attempt % 2 else 0, replicates=800)
     wait_until((tmp_path / "outputs/s/journal.sqlite").exists)
     time.sleep(random.Random(attempt).uniform(0, 4))
     with contextlib.suppress(psutil.NoSuchProcess):
@@ -63,9 +73,11 @@ def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path, attempt):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_keeps_what_is_done_and_leaves_no_process(tmp_path, simkit, stop):
-    process, _ = launch(tmp_path, 2, 100_000)
-    done = wait_until(lambda: (count := completed(tmp_path)) > 100 and count)
+@pytest.mark.processes
+def test_stopping_keeps_what_is_done_and_leaves_no_process(tmp_path, launch, simkit, stop):
+    process, _ = launch(workers=2, replicates=100_000)
+    wait_until(lambda: completed(tmp_path) > 100)
+    done = completed(tmp_path)
     assert "s: running" in simkit("status").output
     family = psutil.Process(process.pid).children(recursive=True)
     sockets = [c for p in (psutil.Process(process.pid), *family) for c in p.net_connections()]

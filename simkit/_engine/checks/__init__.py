@@ -1,1 +1,5 @@
-"""Whether results repeat, and whether stored ones still hold."""
+"""Whether results repeat, and whether stored ones still hold.
+
+`probes` tries the components before the work, `confirming` checks new results after it, and
+`staleness` checks those of earlier runs. The last two compute replicates again through `repeats`.
+"""

@@ -4,129 +4,156 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._engine.plan.work import Piece
+from simkit._spec.grid import Label
 from simkit._spec.record import Status
 
 # A matrix product of another size, or at another address, can change the last digits.
 _LAST_DIGITS = 1e-9
-# Another processor or library moves an optimiser's answer by more. That is negligible below this
-# share of the spread between replicates, and below this share of the Monte Carlo error.
-_SHARE_OF_SPREAD, _SHARE_OF_MCSE = 1e-3, 0.1
-_WITHOUT_SPREAD = 1e-5  # Relative, where there are too few replicates to have a spread.
-_ENOUGH_FOR_SPREAD = 3
+# The last digits are taken to be those of a number at least this large. Otherwise a value that is
+# zero but for rounding would never agree with itself.
+_SMALLEST_SCALE = 1e-5
+# Another processor or library moves an optimiser's answer by more than its last digits. That is
+# negligible below these shares of the spread between replicates, and of the Monte Carlo error.
+_SHARE_OF_SPREAD = 1e-3
+_SHARE_OF_MCSE = 0.1
+# With fewer replicates than this there is no spread, and a share of the value is allowed instead.
+_FEWEST_FOR_A_SPREAD = 3
+_SHARE_OF_VALUE = 1e-5
+_CLIPPING_QUANTILE = 0.95
+_MOST_DISCRETE_NUMBERS = 7  # An output with more whole numbers than this seldom agrees by chance.
 
-Values = dict[tuple[str, object], np.ndarray]
-"""Outputs by name and, for the terms of a pandas Series, by label."""
+
+class Term(NamedTuple):
+    """An output, or one labelled element of an output that came as a pandas Series."""
+
+    output: str
+    label: Label | None
 
 
-def _by_term(piece: Piece, rows: Any) -> Values:
-    found: Values = {}
+Values = dict[Term, np.ndarray]
+
+
+def values_by_term(piece: Piece, rows: Any) -> Values:
+    """Return some rows of a piece. Two pieces may have their outputs and labels in other orders."""
+    by_term: Values = {}
     for output, values in zip(piece.outputs, piece.values, strict=True):
         if output.labels is None:
-            found[output.name, None] = values[rows]
+            by_term[Term(output.name, None)] = values[rows]
         else:
-            for place, label in enumerate(output.labels):
-                found[output.name, label] = values[rows, place]
-    return found
+            for column, label in enumerate(output.labels):
+                by_term[Term(output.name, label)] = values[rows, column]
+    return by_term
 
 
-def result_at(piece: Piece, replicate: int) -> Values | Status | None:
-    """Return one replicate's outputs, or ERROR, or None where the machine is to blame.
+def values_at(piece: Piece, replicate: int) -> Values | None:
+    """Return one replicate's outputs, or None if it failed."""
+    row = replicate - piece.start
+    return values_by_term(piece, row) if piece.status[row] <= Status.WARNED else None
+
+
+def error_at(piece: Piece, replicate: int) -> str | None:
+    """Return the message of the error that a replicate's own code raised, if it did.
 
     A time-out, a crash or an error of the operating system says nothing about the code.
     """
-    row = replicate - piece.start
-    if piece.status[row] <= Status.WARNED:
-        return _by_term(piece, row)
-    from_system = any(
-        incident.from_system and replicate in at for incident, at in piece.incidents.items()
+    if piece.status[replicate - piece.start] != Status.ERROR:
+        return None
+    incidents = [incident for incident, at in piece.incidents.items() if replicate in at]
+    if any(incident.from_system for incident in incidents):
+        return None
+    messages = (incident.message for incident in incidents if incident.status is Status.ERROR)
+    return next(messages, "an error")
+
+
+def is_evidence(piece: Piece, span: range) -> bool:
+    """Whether any replicate in a span completed, or raised an error of its own."""
+    return any(
+        piece.status[replicate - piece.start] <= Status.WARNED or error_at(piece, replicate)
+        for replicate in span
     )
-    return None if from_system or piece.status[row] > Status.ERROR else Status.ERROR
 
 
-def error_at(piece: Piece, replicate: int) -> str:
-    """Return the message of a replicate that raised."""
-    errors = (
-        n for n, at in piece.incidents.items() if n.status is Status.ERROR and replicate in at
-    )
-    return next((incident.message for incident in errors), "an error")
-
-
-def rounding_of(pieces: Iterable[Piece], replicates: int) -> Values:
-    """Return how far each output may move by rounding, from some of a series' many replicates."""
-    completed = [_by_term(p, p.status <= Status.WARNED) for p in pieces if p.completed]
+def allowed_rounding(pieces: Iterable[Piece], replicates: int) -> Values:
+    """Return how far each output may move by rounding, from some of a series' `replicates`."""
+    completed = [values_by_term(p, p.status <= Status.WARNED) for p in pieces if p.completed]
+    if not completed:
+        return {}
     share = min(_SHARE_OF_SPREAD, _SHARE_OF_MCSE / math.sqrt(replicates))
     allowed = {}
-    for key in completed[0] if completed else ():
-        values = np.concatenate([each[key] for each in completed])
+    for term in completed[0]:
+        values = np.concatenate([by_term[term] for by_term in completed])
         with warnings.catch_warnings(action="ignore"):  # An output may be all NaN.
             centre = np.nanmedian(values, axis=0)
-            # One wild replicate would inflate a standard deviation, and the median deviation is 0
-            # where most estimates lie on a bound.
-            deviations = np.abs(values - centre)
-            most = np.nanquantile(deviations, 0.95, axis=0, method="lower")
-            spread = np.nanmean(np.minimum(deviations, most), axis=0)
-        few = len(values) < _ENOUGH_FOR_SPREAD
-        allowance = _WITHOUT_SPREAD * np.abs(centre) if few else share * spread
-        allowed[key] = np.nan_to_num(allowance, posinf=0)
+            if len(values) < _FEWEST_FOR_A_SPREAD:
+                allowance = _SHARE_OF_VALUE * np.abs(centre)
+            else:
+                allowance = share * _clipped_mean(np.abs(values - centre))
+        allowed[term] = np.nan_to_num(allowance, posinf=0)
     return allowed
 
 
-def difference(
-    one: Values, other: Values, allowed: Mapping[tuple[str, object], Any] | None = None
-) -> str | None:
-    """Say how two results differ, if they do by more than their last digits or than `allowed`."""
+def _clipped_mean(deviations: np.ndarray) -> Any:
+    # One wild replicate would inflate a standard deviation, and the median deviation is 0 where
+    # most estimates lie on a bound. This measure of spread has neither fault.
+    largest = np.nanquantile(deviations, _CLIPPING_QUANTILE, axis=0, method="lower")
+    return np.nanmean(np.minimum(deviations, largest), axis=0)
+
+
+def difference(one: Values, other: Values, allowed: Values | None = None) -> str | None:
+    """Say how two results differ, if they do by more than their last digits and `allowed`."""
     if one.keys() != other.keys():
         return "there are other outputs"
-    for key, value in one.items():
-        if value.shape != other[key].shape:
-            return f"{key[0]} has shape {value.shape} against {other[key].shape}"
-        scale = np.abs(value[np.isfinite(value)] if value.ndim else 0).max(initial=0)
-        # The floor spares a value that is zero but for rounding.
-        margin = _LAST_DIGITS * max(scale, 1e-5) + (allowed or {}).get(key, 0)
-        same = np.isclose(value, other[key], _LAST_DIGITS, margin, equal_nan=True)
-        if not same.all():
-            at = np.argmin(same)
-            return f"{key[0]} is {value.flat[at]:.12g} against {other[key].flat[at]:.12g}"
+    for term, value in one.items():
+        if value.shape != other[term].shape:
+            return f"{term.output} has shape {value.shape} against {other[term].shape}"
+        # An array's small elements may have been computed from its large ones. A single number
+        # needs no such scale, since the comparison is relative too.
+        scale = np.abs(value[np.isfinite(value)]).max(initial=0) if value.ndim else 0
+        margin = _LAST_DIGITS * max(scale, _SMALLEST_SCALE) + (allowed or {}).get(term, 0)
+        is_close = np.isclose(value, other[term], rtol=_LAST_DIGITS, atol=margin, equal_nan=True)
+        if not is_close.all():
+            at = np.argmin(is_close)
+            return f"{term.output} is {value.flat[at]:.12g} against {other[term].flat[at]:.12g}"
     return None
 
 
 def relative_gap(one: Values, other: Values) -> float:
     """Return the largest relative difference between two results with the same outputs."""
     with np.errstate(all="ignore"):
-        gaps = (np.abs(one[k] - other[k]) / (np.abs(one[k]) + np.abs(other[k])) for k in one)
+        gaps = (np.abs(one[t] - other[t]) / (np.abs(one[t]) + np.abs(other[t])) for t in one)
         return max(float(np.nan_to_num(gap).max(initial=0)) for gap in gaps)
 
 
 def disagreement(one: Piece, other: Piece, replicate: int) -> str | None:
-    """Say how two computations of a replicate differ, in their values or in that one raised."""
-    first, second = result_at(one, replicate), result_at(other, replicate)
-    if isinstance(first, dict) and isinstance(second, dict):
-        return difference(first, second)
-    if first is None or second is None or first is second:
+    """Say how two computations of a replicate differ: in their values, or in that one raised."""
+    values, other_values = values_at(one, replicate), values_at(other, replicate)
+    if values is not None and other_values is not None:
+        return difference(values, other_values)
+    if values is None and other_values is None:
         return None
-    return f"one raised {error_at(one if first is Status.ERROR else other, replicate)}"
+    error = error_at(one if values is None else other, replicate)
+    return f"one raised {error}" if error else None
 
 
 def are_identical(one: Piece, other: Piece, span: range) -> bool:
-    """Whether two pieces have the same bits in a range of replicates, as they nearly always do."""
+    """Whether two pieces have the same bits in a span. They nearly always do, and this is quick."""
 
-    def part(piece: Piece) -> list[bytes]:
+    def bits(piece: Piece) -> list[bytes]:
         rows = slice(span.start - piece.start, span.stop - piece.start)
-        arrays: list[np.ndarray] = [piece.status, *piece.values]
-        return [array[rows].tobytes() for array in arrays]
+        return [piece.status[rows].tobytes(), *(values[rows].tobytes() for values in piece.values)]
 
-    return one.outputs == other.outputs and part(one) == part(other)
+    return one.outputs == other.outputs and bits(one) == bits(other)
 
 
 def is_discrete(piece: Piece) -> bool:
-    """Whether a piece holds only a few whole numbers, which agree by chance too often."""
-    return bool(piece.values) and all(
-        values[0].size < 8 and bool((values[0] == values[0].round()).all())
-        for values in piece.values
+    """Whether a piece begins with only a few whole numbers, which often agree by chance."""
+    first_rows = [values[0] for values in piece.values]
+    return bool(first_rows) and all(
+        row.size <= _MOST_DISCRETE_NUMBERS and (row == row.round()).all() for row in first_rows
     )

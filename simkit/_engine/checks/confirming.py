@@ -2,40 +2,43 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from simkit._engine.checks.causes import libraries_set_at_the_top, likely_causes, reached_by
-from simkit._engine.checks.repeats import (
-    DISCRETE_REPLICATES,
-    STATE,
+from simkit._engine.checks.causes import KEEPS_STATE, between_processes, not_reproducible
+from simkit._engine.checks.mismatches import (
+    CONTRADICTIONS,
+    Findings,
     Mismatch,
-    Nature,
-    Repeater,
-    fresh_copy,
+    MismatchKind,
+    first_of_each_producer,
 )
-from simkit._engine.checks.sampling import first_of_each_error, seconds_each
-from simkit._engine.checks.staleness import WIDE
-from simkit._engine.plan.plan import Plan
+from simkit._engine.checks.originals import compare_with_originals, quick_enough
+from simkit._engine.checks.repeatability import error_if_unrepeatable
+from simkit._engine.checks.repeats import USUAL_COPY, Repeater, fresh_copy_name
+from simkit._engine.checks.sampling import DISCRETE_SAMPLE, Sample, Spans, first_of_each_error, only
+from simkit._engine.plan.plan import Producer
 from simkit._engine.pools.dispatch import Dispatcher
-from simkit._engine.pools.pools import InProcessPool
-from simkit._engine.progress import Progress
 from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, StoredPiece
 from simkit._engine.store.origins import Origins
+from simkit._engine.store.rows import StoredPiece
 from simkit._spec.errors import StudyError
 
 # One replicate in a hundred is repeated, to find randomness that only some of them meet.
-_ONE_IN, _MOST_REPEATED = 100, 100
-_LATE = 0.999  # The last replicate but one, since the last of a chunk can be right by chance.
-_MISMATCHES_EXAMINED = 3  # For each component. Only that tells a warm start from rounding.
-_ERRORS_REPEATED = 10  # For each component.
-_SLOWEST_CALL_HERE = 60.0  # Seconds. This process may be on a login node.
-# A check that need not be complete gets these seconds, and this share of the computing time.
-_SECONDS, _SHARE = 2.0, 0.01
-_DIFFERENCES = (Nature.OTHER_VALUE, Nature.NOW_RAISES)
+_ONE_IN = 100
+_MOST_REPEATED = 100
+# This position gives the last replicate but one. The last of a chunk can be right by chance.
+_LATE = 0.999
+# Only a closer look tells a warm start from rounding, and each producer gets this many.
+_MISMATCHES_EXAMINED = 3
+_ERRORS_REPEATED = 10  # For each producer.
+# A check that need not be complete gets some seconds, and a share of the computing time.
+_BASE_SECONDS = 2.0
+_SHARE_OF_COMPUTING = 0.01
+_MOST_SECONDS = 60.0
+
+Unconfirmed = dict[int, list[StoredPiece]]
+"""The stored pieces that have yet to be checked, by the number of their series."""
 
 
 class Refusal(NamedTuple):
@@ -45,204 +48,164 @@ class Refusal(NamedTuple):
     error: StudyError
 
 
-class NewCheck:
-    """Checks the blocks that have not been checked yet."""
+def unconfirmed_in(inventory: Inventory) -> Unconfirmed:
+    """Return the pieces that are new in this run, or that an interrupted run left unchecked."""
+    unconfirmed: Unconfirmed = {}
+    for number, stored_pieces in enumerate(inventory.stored):
+        if new := [stored for stored in stored_pieces if not stored.is_confirmed]:
+            unconfirmed[number] = new
+    return unconfirmed
+
+
+class NewResultsCheck:
+    """Checks unconfirmed pieces, with the pool that computed them."""
 
     def __init__(
-        self, plan: Plan, journal: Journal, inventory: Inventory, origins: Origins
+        self,
+        unconfirmed: Unconfirmed,
+        inventory: Inventory,
+        origins: Origins,
+        dispatcher: Dispatcher,
     ) -> None:
-        self._plan, self._journal, self._inventory = plan, journal, inventory
+        self._unconfirmed = unconfirmed
+        self._inventory = inventory
+        self._plan = inventory.plan
         self._origins = origins
-        self.unchecked: dict[int, list[StoredPiece]] = {
-            number: new
-            for number, blocks in enumerate(inventory.blocks)
-            if (new := [block for block in blocks if not block.checked])
-        }
-        work = sum(block.seconds for new in self.unchecked.values() for block in new)
-        self._seconds = min(_SECONDS + _SHARE * work, _SLOWEST_CALL_HERE)
-        self._errors: dict[int, list[range]] = {}
-        self._changes_objects = False
-        """Whether running has been seen to change anything that the components can reach."""
+        self._dispatcher = dispatcher
+        self._samples = {n: Sample(inventory, n, new) for n, new in unconfirmed.items()}
+        self._errors = self._distinct_errors()
+        computing = sum(stored.seconds for new in unconfirmed.values() for stored in new)
+        self._seconds = min(_BASE_SECONDS + _SHARE_OF_COMPUTING * computing, _MOST_SECONDS)
 
     def run(
-        self, dispatcher: Dispatcher, first_calls: Mapping[object, float], *, has_originals: bool
+        self, first_call_seconds: Mapping[Producer, float], *, ran_the_originals: bool
     ) -> Refusal | None:
-        """Make each check in turn. The pool `has_originals` if it calls the user's own objects.
+        """Make each check in turn, and stop at the first that fails.
 
-        `first_calls` has the seconds that each component took to start, with its setup.
+        The pool `ran_the_originals` if it called the user's own objects, and not copies of them.
         """
         versions = self._plan.versions
-        self._errors = self._distinct_errors()
-        self._changes_objects = has_originals and versions.state.has_changed()
-        repeater = self._backwards(dispatcher, fresh_copy())
-        refusal = self._unrepeatable(repeater)
-        differs = repeater.findings.of_nature(*_DIFFERENCES)
-        keeps_nothing = has_originals and not self._changes_objects and not versions.uses_sets
-        if refusal is None and differs and keeps_nothing:
-            # The program does not survive being copied, which with workers=0 it need not.
-            repeater = self._backwards(dispatcher, "")
-        refusal = refusal or self._depends_on_history(repeater)
-        if refusal is None and not has_originals:
-            passing = {m.number for m in repeater.findings.of_nature(Nature.NO_LONGER_RAISES)}
-            refusal = self._in_this_process(first_calls, passing)
-        if refusal is None and self._changes_objects and not differs:
-            refusal = self._each_alone(dispatcher)
-        return refusal
+        running_changes_objects = ran_the_originals and versions.state.has_changed()
 
-    def _repeater(self, dispatcher: Dispatcher) -> Repeater:
-        return Repeater(self._plan, self._journal, self._inventory, dispatcher)
+        findings = self._repeat_backwards(fresh_copy_name())
+        if refusal := self._refuse_unrepeatable(findings):
+            return refusal
+        if findings.of_kind(*CONTRADICTIONS):
+            if ran_the_originals and not running_changes_objects and not versions.uses_sets:
+                # Nothing is kept between calls, so the program just does not survive being copied.
+                # With workers=0 it does not have to.
+                findings = self._repeat_backwards(USUAL_COPY)
+            return self._refuse_contradictions(findings)
 
-    def _distinct_errors(self) -> dict[int, list[range]]:
-        """Return a replicate for each way in which a component has raised."""
-        seen: dict[object, set[str]] = {}
-        found: dict[int, list[range]] = {}
-        for number, new in self.unchecked.items():
-            known = seen.setdefault(self._plan.producer(number), set())
-            for traceback, replicate in first_of_each_error(self._journal, new).items():
-                if traceback not in known and len(known) < _ERRORS_REPEATED:
-                    known.add(traceback)
-                    found.setdefault(number, []).append(range(replicate, replicate + 1))
-        return found
+        if not ran_the_originals:
+            # An error that has gone on a worker too was a passing one, and is no sign of a fault.
+            passing = {m.number for m in findings.of_kind(MismatchKind.NO_LONGER_RAISES)}
+            candidates = [number for number in self._unconfirmed if number not in passing]
+            numbers = quick_enough(self._inventory, candidates, first_call_seconds)
+            samples = {number: self._samples[number] for number in numbers}
+            findings, running_changes_objects = compare_with_originals(
+                self._inventory, samples, self._errors, self._seconds
+            )
+            if refusal := self._refuse_other_than_originals(findings):
+                return refusal
 
-    def _backwards(self, dispatcher: Dispatcher, copy: str) -> Repeater:
-        """Repeat late replicates of every series, with cells and estimators in reverse order.
-
-        Whatever a component remembers, it then remembers something else.
-        """
-        repeater = self._repeater(dispatcher)
-        samples = {number: repeater.sample(number, new) for number, new in self.unchecked.items()}
-        counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
-        spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
-        repeater.compare(spans, copy=copy, backwards=True)
-        too_few = sorted(n for n in repeater.findings.discrete if counts[n] < DISCRETE_REPLICATES)
-        spans = {number: samples[number].spans(DISCRETE_REPLICATES, _LATE) for number in too_few}
-        repeater.compare(spans, copy=copy, backwards=True)
-        repeater.compare(self._errors, copy=copy)
-        for number, reads in repeater.findings.reads.items():
-            self._origins.of(number, reads)  # So that a file which has just changed is noticed.
-        return repeater
-
-    def _each_alone(self, dispatcher: Dispatcher) -> Refusal | None:
-        """Repeat a replicate of each series as a program's only call, as far as time allows.
-
-        This finds a cell that inherits the same from its neighbours on either side.
-        """
-        repeater = self._repeater(dispatcher)
-        numbers = [
-            n for n in self.unchecked if self._plan.producer(n).dgp not in dispatcher.slow_setups
-        ]
-        spans = {n: repeater.sample(n, self.unchecked[n]).spans(1, _LATE) for n in numbers}
-        repeater.compare_alone(spans, self._seconds)
-        return self._depends_on_history(repeater)
-
-    def _refusal(self, mismatch: Mismatch, repeater: Repeater, error: StudyError) -> Refusal:
-        """Return a refusal of every component that differs, since the cause may be in their dgp."""
-        differing = [mismatch, *repeater.findings.of_nature(*_DIFFERENCES)]
-        components = {self._plan.producer(each.number) for each in differing}
-        return Refusal([n for n in self.unchecked if self._plan.producer(n) in components], error)
-
-    def _unrepeatable(self, repeater: Repeater) -> Refusal | None:
-        worst_first = repeater.findings.of_nature(
-            *_DIFFERENCES, Nature.ROUNDING, Nature.NO_LONGER_RAISES
-        )
-        for mismatch in repeater.of_each_component(worst_first, _MISMATCHES_EXAMINED):
-            if error := repeater.unrepeatable(mismatch):
-                return self._refusal(mismatch, repeater, error)
+        if running_changes_objects:
+            return self._refuse_contradictions(self._repeat_each_alone())
         return None
 
-    def _depends_on_history(self, repeater: Repeater) -> Refusal | None:
-        if not (differing := repeater.findings.of_nature(*_DIFFERENCES)):
-            return None
-        mismatch = differing[0]
-        # With workers=0, the copy of a program that uses sets runs in another process.
-        causes = self._causes(mismatch, repeater, with_settings=self._plan.versions.uses_sets)
-        error = StudyError(
-            f"Replicate {mismatch.replicate} of "
-            f"{self._plan.title_with_levels(mismatch.number)} is not "
-            f"reproducible: in a fresh copy of the program, {mismatch.text}. "
-            + (f"{causes} Otherwise: {STATE}" if causes else STATE)
-        )
-        return self._refusal(mismatch, repeater, error)
+    def _distinct_errors(self) -> Spans:
+        """Return a replicate for each way in which a producer has raised."""
+        tracebacks: dict[Producer, set[str]] = {}
+        spans: Spans = {}
+        for number, new in self._unconfirmed.items():
+            for traceback, replicate in first_of_each_error(self._inventory.journal, new).items():
+                known = tracebacks.setdefault(self._plan.producer(number), set())
+                if traceback not in known and len(known) < _ERRORS_REPEATED:
+                    known.add(traceback)
+                    spans.setdefault(number, []).append(only(replicate))
+        return spans
 
-    def _in_this_process(
-        self, first_calls: Mapping[object, float], passing_errors: set[int]
-    ) -> Refusal | None:
-        """Compare what workers computed with the user's own program, as far as time allows."""
-        plan, blocks = self._plan, self._inventory.blocks
-        costs = {
-            number: seconds_each(blocks[number])
-            for number in self.unchecked
-            if number not in passing_errors and self._may_differ_here(number)
+    def _repeat_backwards(self, copy_name: str) -> Findings:
+        """Repeat late replicates of every series, with cells and estimators in reverse order.
+
+        If a component remembers earlier calls, it then remembers other ones than the first time.
+        """
+        repeater = Repeater(self._inventory, self._dispatcher)
+        samples = self._samples
+        counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
+        spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
+        repeater.compare(spans, copy_name=copy_name, backwards=True)
+        too_few = sorted(n for n in repeater.findings.discrete if counts[n] < DISCRETE_SAMPLE)
+        spans = {number: samples[number].spans(DISCRETE_SAMPLE, _LATE) for number in too_few}
+        repeater.compare(spans, copy_name=copy_name, backwards=True)
+        repeater.compare(self._errors, copy_name=copy_name)
+        for number, reads in repeater.findings.reads.items():
+            self._origins.record(number, reads)  # A file that has just changed is noticed so.
+        return repeater.findings
+
+    def _repeat_each_alone(self) -> Findings:
+        """Repeat a replicate of each series as a program's only call, as far as time allows.
+
+        A cell may inherit the same thing from its neighbours on either side, which the reverse
+        order does not show.
+        """
+        spans = {
+            number: sample.spans(1, _LATE)
+            for number, sample in self._samples.items()
+            if self._plan.producer(number).dgp not in self._dispatcher.slow_setups
         }
-        quick = [
-            number
-            for number in sorted(costs, key=costs.__getitem__)
-            if costs[number] + first_calls.get(plan.producer(number), 0) < _SLOWEST_CALL_HERE
-        ]
-        if not quick:
-            return None
-        # These replicates have finished on a worker, so they need no guard.
-        with closing(InProcessPool(plan, leave_traces=False, guarded=False)) as pool:
-            repeater = self._repeater(Dispatcher(plan, pool, Progress("", enabled=False)))
-            # This machine may lack what a setup needs, which is no evidence against the workers.
-            with suppress(StudyError):
-                self._compare_here(repeater, quick)
-            self._changes_objects = plan.versions.state.has_changed()
-        differing = repeater.findings.of_nature(Nature.OTHER_VALUE, Nature.NO_LONGER_RAISES)
-        if not differing:
-            return None
-        return self._refusal(differing[0], repeater, self._differs_here(differing[0], repeater))
+        repeater = Repeater(self._inventory, self._dispatcher)
+        repeater.compare_each_alone(spans, self._seconds)
+        return repeater.findings
 
-    def _compare_here(self, repeater: Repeater, cheapest_first: list[int]) -> None:
-        plan, deadline = self._plan, time.monotonic() + self._seconds
-
-        def spans(numbers: Iterable[int], count: int) -> dict[int, list[range]]:
-            samples = {n: repeater.sample(n, self.unchecked[n]) for n in sorted(numbers)}
-            return {number: sample.spans(count, 0) for number, sample in samples.items()}
-
-        def while_there_is_time(numbers: Iterable[int], count: int) -> None:
-            if (left := deadline - time.monotonic()) > 0:
-                repeater.compare(spans(numbers, count), seconds=left)
-
-        cheapest = {plan.producer(number): number for number in reversed(cheapest_first)}
-        repeater.compare(spans(cheapest.values(), 1))
-        repeater.compare({n: self._errors[n] for n in cheapest_first if n in self._errors})
-        while_there_is_time(set(cheapest_first) - set(cheapest.values()), 1)
-        while_there_is_time(repeater.findings.discrete, DISCRETE_REPLICATES)
-        # A setting or the order of a set may reach only some replicates.
-        libraries = libraries_set_at_the_top(plan)
-        exposed = [
-            number
-            for number in cheapest_first
-            if any(
-                each.uses_sets or each.libraries & libraries for each in reached_by(plan, number)
-            )
-        ]
-        for count in (DISCRETE_REPLICATES, WIDE):
-            while_there_is_time(exposed, count)
-
-    def _may_differ_here(self, number: int) -> bool:
-        """Whether a series uses more than simkit's built-ins, which have no settings."""
-        return any(
-            reached.functions or reached.libraries - {"simkit", "builtins", "numpy", "functools"}
-            for reached in reached_by(self._plan, number)
+    def _refuse_unrepeatable(self, findings: Findings) -> Refusal | None:
+        worst_first = findings.of_kind(
+            *CONTRADICTIONS, MismatchKind.ROUNDING, MismatchKind.NO_LONGER_RAISES
         )
+        for mismatch in first_of_each_producer(self._plan, worst_first, _MISMATCHES_EXAMINED):
+            if error := error_if_unrepeatable(mismatch, self._inventory, self._dispatcher):
+                return self._refusal(mismatch, findings, error)
+        return None
 
-    def _differs_here(self, mismatch: Mismatch, repeater: Repeater) -> StudyError:
-        if mismatch.nature is Nature.OTHER_VALUE:
-            what = f"differs between this process and a worker: {mismatch.text}"
+    def _refuse_contradictions(self, findings: Findings) -> Refusal | None:
+        contradictions = findings.of_kind(*CONTRADICTIONS)
+        if not contradictions:
+            return None
+        mismatch = contradictions[0]
+        # With workers=0, the copy of a program that uses sets runs in another process.
+        causes = self._causes(mismatch, findings, mention_settings=self._plan.versions.uses_sets)
+        advice = f"{causes} Otherwise: {KEEPS_STATE}" if causes else KEEPS_STATE
+        explanation = f"in a fresh copy of the program, {mismatch.description}. {advice}"
+        error = not_reproducible(self._plan, mismatch.number, mismatch.replicate, explanation)
+        return self._refusal(mismatch, findings, error)
+
+    def _refuse_other_than_originals(self, findings: Findings) -> Refusal | None:
+        # An error that comes only in this process is no evidence, since it may lack a data file.
+        mismatches = findings.of_kind(MismatchKind.OTHER_VALUE, MismatchKind.NO_LONGER_RAISES)
+        if not mismatches:
+            return None
+        mismatch = mismatches[0]
+        if mismatch.kind is MismatchKind.OTHER_VALUE:
+            what = f"differs between this process and a worker: {mismatch.description}"
         else:
-            what = f"works in this process, but on a worker it raises {mismatch.text}"
-        return StudyError(
-            f"Replicate {mismatch.replicate} of "
-            f"{self._plan.title_with_levels(mismatch.number)} {what}. "
-            f"{self._causes(mismatch, repeater, with_settings=True)} If it uses an object that "
+            what = f"works in this process, but on a worker it raises {mismatch.description}"
+        title = self._plan.title_with_levels(mismatch.number)
+        causes = self._causes(mismatch, findings, mention_settings=True)
+        error = StudyError(
+            f"Replicate {mismatch.replicate} of {title} {what}. {causes} If it uses an object that "
             "does not survive pickling, make that in setup, or use workers=0."
         )
+        return self._refusal(mismatch, findings, error)
 
-    def _causes(self, mismatch: Mismatch, repeater: Repeater, *, with_settings: bool) -> str:
-        number, origin_of = mismatch.number, self._journal.origins()
-        then = dict(origin_of[self.unchecked[number][0].origin])
-        now = self._origins.portable(repeater.findings.reads.get(number, frozenset()))
-        differing = [input_ for input_, state in now if then.get(input_, state) != state]
-        return likely_causes(self._plan, number, differing, with_settings=with_settings)
+    def _refusal(self, mismatch: Mismatch, findings: Findings, error: StudyError) -> Refusal:
+        """Return a refusal of every producer that differs, since the cause may be in their dgp."""
+        differing = [mismatch, *findings.of_kind(*CONTRADICTIONS)]
+        producers = {self._plan.producer(other.number) for other in differing}
+        return Refusal([n for n in self._unconfirmed if self._plan.producer(n) in producers], error)
+
+    def _causes(self, mismatch: Mismatch, findings: Findings, *, mention_settings: bool) -> str:
+        number = mismatch.number
+        first_time = dict(self._inventory.journal.origins()[self._unconfirmed[number][0].origin])
+        second_time = self._origins.as_stored(findings.reads.get(number, frozenset()))
+        differing = [i for i, state in second_time if first_time.get(i, state) != state]
+        return between_processes(self._plan, number, differing, mention_settings=mention_settings)

@@ -1,106 +1,132 @@
-"""Tries each component on one replicate before the bulk of the work, so that mistakes show soon."""
+"""Tries each producer on one replicate, several times over, before the bulk of the work.
+
+Two faults show nowhere else, since the later checks call a component just as the work did: a swept
+level whose value depends on the other levels, and a function that hides its error from writing to
+a read-only setup. The probes also give the shapes and times of the outputs early.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from simkit._engine.checks.comparing import difference, disagreement, result_at
+from simkit._engine.checks.causes import not_reproducible, on_two_runs
+from simkit._engine.checks.comparing import difference, disagreement, values_at
+from simkit._engine.checks.sampling import only
 from simkit._engine.plan.cells import Levels
-from simkit._engine.plan.plan import Plan
+from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.work import AGAIN, Piece, Work, results_in
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._spec.errors import StudyError
 
-_FIRST, _ALONE = "first", "alone"
-_LEVELS_CHECKED = 6
+_FIRST, _ALONE = "first", "alone"  # With `AGAIN`, the tags of a probe's works.
+_LEVELS_TRIED_ALONE = 6
+# A probe's two calls are in the same copy of the program, so these could make them differ too.
+_OTHER_CAUSES = ("state that is kept between calls", "writing to a setup")
 
 
-class Probe(NamedTuple):
-    """Series that one call serves, and the replicate on which to check them."""
+class _Probe(NamedTuple):
+    """The series that one call serves, and the replicate on which to check them."""
 
     numbers: tuple[int, ...]
     replicate: int
 
 
-def choose(plan: Plan, candidates: Iterable[tuple[int, int]]) -> list[Probe]:
-    """Return each component's call that sweeps the most levels, from series with a replicate."""
-    calls: dict[object, dict[tuple[int, int, Levels], list[int]]] = {}
-    for number, replicate in candidates:
-        series, data, *_ = plan.wanted[number]
-        axes = () if series.known else plan.program.estimators[series.estimator].swept
-        call = replicate, data, tuple(level for level in series.levels if level[0] not in axes)
-        calls.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
-    chosen = (max(found.items(), key=lambda item: len(item[1])) for found in calls.values())
-    return [Probe(tuple(numbers), call[0]) for call, numbers in chosen]
+class _Call(NamedTuple):
+    """What the series of a producer have in common if one call computes them all."""
+
+    replicate: int
+    data_cell: int
+    unswept_levels: Levels
 
 
-def _widened(plan: Plan, numbers: Sequence[int]) -> list[int]:
-    """Return the series of a sweep whose level is an integer, but arrives among floats."""
-    factors, types = plan.program.factors, {}
-    for number in numbers:
-        levels = plan.wanted[number].series.levels
-        types[number] = {(name, type(factors[name].values[code])) for name, code in levels}
-    with_floats = {name for own in types.values() for name, kind in own if kind is float}
-    return [n for n in numbers if any((name, int) in types[n] for name in with_floats)]
+def run_probes(
+    plan: Plan, dispatcher: Dispatcher, replicate_by_series: Mapping[int, int]
+) -> Iterator[list[Piece]]:
+    """Probe the producers of some series, and yield the results of those that pass.
 
-
-def _works_of(plan: Plan, probe: Probe) -> list[Work]:
-    """Return a call, its repeat, and some of its swept levels alone, all for one process."""
-    numbers, replicate = probe
-    calls = [(_FIRST, numbers), (AGAIN, numbers)]
-    if len(numbers) > 1:
-        spaced = np.unique(np.linspace(0, len(numbers) - 1, _LEVELS_CHECKED).astype(int))
-        alone = [*(numbers[place] for place in spaced), *_widened(plan, numbers)[:_LEVELS_CHECKED]]
-        calls += [(_ALONE, (number,)) for number in dict.fromkeys(alone)]
-    return [
-        plan.work(some, range(replicate, replicate + 1))._replace(tag=tag, follows=tag != _FIRST)
-        for tag, some in calls
-    ]
-
-
-def run_probes(plan: Plan, dispatcher: Dispatcher, probes: list[Probe]) -> Iterator[list[Piece]]:
-    """Check that each probe repeats and obeys the sweep rule, and then yield its results."""
+    Raise `StudyError` for one that does not repeat, or that breaks the rule of `sk.sweeps`.
+    """
+    probes = _choose(plan, replicate_by_series)
     works = {probe: _works_of(plan, probe) for probe in probes}
-    probe_of = {number: probe for probe in probes for number in probe.numbers}
-    arrived: dict[Probe, list[Piece]] = {probe: [] for probe in probes}
-    for pieces in dispatcher.run(work for own in works.values() for work in own):
+    probe_of_series = {number: probe for probe in probes for number in probe.numbers}
+    arrived: dict[_Probe, list[Piece]] = {probe: [] for probe in probes}
+    for pieces in dispatcher.run(work for probe in probes for work in works[probe]):
         passed = []
         for piece in pieces:
-            probe = probe_of[piece.series]
+            probe = probe_of_series[piece.series]
             arrived[probe].append(piece)
             if len(arrived[probe]) == results_in(works[probe]):
                 passed += _checked(plan, arrived[probe], probe.replicate)
         yield passed
 
 
+def _choose(plan: Plan, replicate_by_series: Mapping[int, int]) -> list[_Probe]:
+    """Return, for each producer, the call that sweeps the most levels."""
+    calls: dict[Producer, dict[_Call, list[int]]] = {}
+    for number, replicate in replicate_by_series.items():
+        wanted = plan.wanted[number]
+        series = wanted.series
+        swept = () if series.known else plan.program.estimators[series.estimator].swept
+        unswept = tuple((factor, code) for factor, code in series.levels if factor not in swept)
+        call = _Call(replicate, wanted.data_cell, unswept)
+        calls.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
+    probes = []
+    for series_by_call in calls.values():
+        candidates = (_Probe(tuple(ns), call.replicate) for call, ns in series_by_call.items())
+        probes.append(max(candidates, key=lambda probe: len(probe.numbers)))
+    return probes
+
+
+def _works_of(plan: Plan, probe: _Probe) -> list[Work]:
+    """Return a call, its repeat, and some of its swept levels alone, all for one process."""
+    numbers, span = probe.numbers, only(probe.replicate)
+    together = plan.work(numbers, span)
+    works = [together._replace(tag=_FIRST), together._replace(tag=AGAIN, follows=True)]
+    if len(numbers) > 1:
+        evenly_spaced = np.linspace(0, len(numbers) - 1, _LEVELS_TRIED_ALONE).astype(int)
+        alone = [numbers[index] for index in evenly_spaced]
+        alone += _integers_among_floats(plan, numbers)[:_LEVELS_TRIED_ALONE]
+        for number in dict.fromkeys(alone):
+            works.append(plan.work([number], span)._replace(tag=_ALONE, follows=True))
+    return works
+
+
+def _integers_among_floats(plan: Plan, numbers: Sequence[int]) -> list[int]:
+    """Return the series of a sweep whose level is an integer alone, but a float in the array."""
+
+    def factors_of_type(number: int, level_type: type) -> set[str]:
+        levels = plan.program.values(plan.wanted[number].series.levels)
+        return {factor for factor, level in levels.items() if type(level) is level_type}
+
+    with_floats = set().union(*(factors_of_type(number, float) for number in numbers))
+    return [number for number in numbers if factors_of_type(number, int) & with_floats]
+
+
 def _checked(plan: Plan, pieces: list[Piece], replicate: int) -> list[Piece]:
     """Return a probe's first results, if its others agree with them."""
-    firsts, repeats, alone = (
-        {piece.series: piece for piece in pieces if piece.tag == tag}
-        for tag in (_FIRST, AGAIN, _ALONE)
-    )
-    # Repeats first: code that does not repeat would seem to break the sweep rule too.
-    for number, piece in repeats.items():
-        one, other = result_at(firsts[number], replicate), result_at(piece, replicate)
-        if isinstance(one, dict) and isinstance(other, dict) and (found := difference(one, other)):
-            raise StudyError(
-                f"Replicate {replicate} of {plan.title_with_levels(number)} is not reproducible: "
-                f"on two runs, {found}. Draw only from the 'rng' parameter. The usual causes are "
-                "np.random.default_rng() without a seed, numba's or torch's own generator, "
-                "the clock, state that is kept between calls, and writing to a setup."
-            )
-    for number, piece in alone.items():
-        found = disagreement(firsts[number], piece, replicate)
-        if found and disagreement(repeats[number], piece, replicate):
+
+    def tagged(tag: str) -> dict[int, Piece]:
+        return {piece.series: piece for piece in pieces if piece.tag == tag}
+
+    first, again = tagged(_FIRST), tagged(AGAIN)
+    # The repeats are compared first, since code that does not repeat seems to break the sweep rule.
+    for number in again:
+        one, other = values_at(first[number], replicate), values_at(again[number], replicate)
+        if one is not None and other is not None and (how := difference(one, other)):
+            raise not_reproducible(plan, number, replicate, on_two_runs(how, _OTHER_CAUSES))
+    for number, alone in tagged(_ALONE).items():
+        how = disagreement(first[number], alone, replicate)
+        # One of the two swept calls may have met a passing error, so both have to disagree.
+        if how and disagreement(again[number], alone, replicate):
             cause = "A random draw whose size or place depends on the levels is the usual cause."
-            if number in _widened(plan, list(firsts)):
+            if number in _integers_among_floats(plan, list(first)):
                 cause += " Also, this level is an integer alone, but a float in an array of floats."
             raise StudyError(
                 f"{plan.title_with_levels(number)} breaks the rule of @sk.sweeps, that a level's "
-                f"value does not depend on the other levels: swept and alone, {found} "
+                f"value does not depend on the other levels: swept and alone, {how} "
                 f"(replicate {replicate}). {cause}"
             )
-    return list(firsts.values())
+    return list(first.values())

@@ -1,237 +1,137 @@
-"""Computes stored replicates again, compares them, and finds out why any of them differs."""
+"""Computes stored replicates again, and compares them with what is stored."""
 
 from __future__ import annotations
 
 import math
 import uuid
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import NamedTuple
 
 from simkit._engine.checks.comparing import (
     Values,
+    allowed_rounding,
     are_identical,
     difference,
-    disagreement,
     error_at,
     is_discrete,
+    is_evidence,
     relative_gap,
-    result_at,
-    rounding_of,
+    values_at,
 )
-from simkit._engine.checks.sampling import Sample, seconds_each
-from simkit._engine.fingerprints.inputs import States
-from simkit._engine.plan.plan import Plan
+from simkit._engine.checks.mismatches import Findings, Mismatch, MismatchKind
+from simkit._engine.checks.sampling import Spans, only, seconds_per_replicate
 from simkit._engine.plan.work import Piece, Work
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, StoredPiece
-from simkit._spec.errors import StudyError
-from simkit._spec.record import Status
+from simkit._engine.store.rows import StoredPiece
 
-DISCRETE_REPLICATES = 16
-"""How many replicates to compare where one would agree by chance too often."""
-_QUICK_REPLICATE = 0.1  # Seconds.
-_REPLICATES_FOR_SPREAD = 200
-
-Spans = Mapping[int, list[range]]
-"""Replicates, by the number of their series."""
+USUAL_COPY = ""
+"""The name of the program that a pool does its ordinary work in."""
+_QUICK_REPLICATE_SECONDS = 0.1
+_REPLICATES_FOR_A_SPREAD = 200
 
 
-class Nature(Enum):
-    """How a replicate differs from what is stored."""
-
-    ROUNDING = auto()
-    OTHER_VALUE = auto()
-    NOW_RAISES = auto()
-    NO_LONGER_RAISES = auto()
-
-
-class Mismatch(NamedTuple):
-    """A replicate that differs."""
-
-    number: int
-    replicate: int
-    nature: Nature
-    text: str
-    gap: float = 0.0
-    """The relative size of a difference that may be rounding."""
-
-
-@dataclass
-class Findings:
-    """What computing some replicates again has shown."""
-
-    mismatches: dict[tuple[int, Nature], Mismatch] = field(default_factory=dict)
-    """The first of each nature in each series."""
-    reads: dict[int, States] = field(default_factory=dict)
-    """What the calls read, for each series that gave something to compare."""
-    discrete: set[int] = field(default_factory=set)
-    """The series that are quick, and need more than one replicate compared."""
-
-    def of_nature(self, *natures: Nature) -> list[Mismatch]:
-        """Return the mismatches of some natures, in that order, and then the largest first."""
-        found = (each for each in self.mismatches.values() if each.nature in natures)
-        return sorted(found, key=lambda each: (natures.index(each.nature), -each.gap, each.number))
-
-
-def fresh_copy() -> str:
-    """Return a name for a load of the program in which nothing has run yet."""
+def fresh_copy_name() -> str:
+    """Return a name for a copy of the program in which nothing has run yet."""
     return uuid.uuid4().hex
 
 
 class Repeater:
-    """Compares one inventory's results with what one pool computes."""
+    """Compares one inventory's results with what one pool computes, and gathers `findings`."""
 
-    def __init__(
-        self, plan: Plan, journal: Journal, inventory: Inventory, dispatcher: Dispatcher
-    ) -> None:
-        self._plan, self._journal, self._dispatcher = plan, journal, dispatcher
-        self._inventory, self._blocks = inventory, inventory.blocks
-        self._rounding: dict[int, Values] = {}
+    def __init__(self, inventory: Inventory, dispatcher: Dispatcher) -> None:
         self.findings = Findings()
-
-    def sample(
-        self, number: int, among: list[StoredPiece] | None = None, *, with_errors: bool = False
-    ) -> Sample:
-        """Return the replicates of a series that can be computed again."""
-        blocks = self._blocks[number]
-        return Sample(self._journal, blocks, among or blocks, with_errors=with_errors)
+        self._inventory = inventory
+        self._dispatcher = dispatcher
+        self._allowed_rounding: dict[int, Values] = {}
 
     def compare(
-        self, spans: Spans, *, copy: str = "", backwards: bool = False, seconds: float = math.inf
+        self,
+        spans: Spans,
+        *,
+        copy_name: str = USUAL_COPY,
+        backwards: bool = False,
+        seconds: float = math.inf,
     ) -> None:
-        """Add to `findings`, for as many `seconds` as it may take."""
-        works = self._inventory.works((n, (s.start, s.stop)) for n in spans for s in spans[n])
+        """Compare some replicates, or as many of them as can be started within some `seconds`."""
+        works = self._inventory.works((n, span) for n in spans for span in spans[n])
         if backwards:
             works = [work._replace(series=work.series[::-1]) for work in reversed(works)]
-        known = set(self.findings.mismatches.values())
-        self._run([work._replace(copy=copy) for work in works], seconds)
-        # An error may be a passing one, so only one that comes twice counts.
-        raising = [m for m in self.findings.of_nature(Nature.NOW_RAISES) if m not in known]
-        for mismatch in raising:
-            del self.findings.mismatches[mismatch.number, mismatch.nature]
-        again = (self._plan.work([m.number], _only(m.replicate)) for m in raising)
-        self._run([work._replace(copy=copy) for work in again], seconds)
+        known_before = set(self.findings.mismatches.values())
+        self._compare_works([work._replace(copy=copy_name) for work in works], seconds)
 
-    def compare_alone(self, spans: Spans, seconds: float) -> None:
-        """Add to `findings`, with each series in a fresh copy of its own, as far as time allows."""
-        works = [self._plan.work([number], span) for number in spans for span in spans[number]]
-        self._run([work._replace(copy=fresh_copy()) for work in works], seconds)
+        # An error may be a passing one. So a new one is forgotten, and counts if it comes again.
+        second_tries = []
+        for mismatch in self.findings.of_kind(MismatchKind.NOW_RAISES):
+            if mismatch not in known_before:
+                del self.findings.mismatches[mismatch.number, mismatch.kind]
+                work = self._inventory.plan.work([mismatch.number], only(mismatch.replicate))
+                second_tries.append(work._replace(copy=copy_name))
+        self._compare_works(second_tries, seconds)
 
-    def _run(self, works: list[Work], seconds: float) -> None:
+    def compare_each_alone(self, spans: Spans, seconds: float) -> None:
+        """Compare some replicates, with each span in a fresh copy of the program of its own."""
+        plan = self._inventory.plan
+        works = [plan.work([number], span) for number in spans for span in spans[number]]
+        self._compare_works([work._replace(copy=fresh_copy_name()) for work in works], seconds)
+
+    def _compare_works(self, works: list[Work], seconds: float) -> None:
         for pieces in self._dispatcher.run(works, seconds=seconds):
-            pairs = [
-                (piece, block)
+            overlapping = [
+                (piece, stored)
                 for piece in pieces
-                for block in self._blocks[piece.series]
-                if block.start < piece.stop and piece.start < block.stop
+                for stored in self._inventory.stored[piece.series]
+                if stored.start < piece.stop and piece.start < stored.stop
             ]
-            stored = self._journal.pieces([block for _, block in pairs])
-            for (piece, block), before in zip(pairs, stored, strict=True):
-                self._compare_piece(piece, block, before)
+            read = self._inventory.journal.read(stored for _, stored in overlapping)
+            for (piece, stored), old_piece in zip(overlapping, read, strict=True):
+                self._compare_pieces(piece, old_piece, stored)
 
-    def _compare_piece(self, piece: Piece, block: StoredPiece, stored: Piece) -> None:
-        number, findings = piece.series, self.findings
-        span = range(max(piece.start, stored.start), min(piece.stop, stored.stop))
-        if any(result_at(piece, replicate) is not None for replicate in span):
-            findings.reads[number] = findings.reads.get(number, frozenset()) | piece.reads
-        if is_discrete(piece) and seconds_each(self._blocks[number]) < _QUICK_REPLICATE:
+    def _compare_pieces(self, new: Piece, old: Piece, stored: StoredPiece) -> None:
+        """Compare the replicates that two pieces share. `old` was read from `stored`."""
+        number = new.series
+        findings = self.findings
+        all_stored = self._inventory.stored[number]
+        span = range(max(new.start, old.start), min(new.stop, old.stop))
+        if is_evidence(new, span):
+            findings.reads[number] = findings.reads.get(number, frozenset()) | new.reads
+        if is_discrete(new) and seconds_per_replicate(all_stored) < _QUICK_REPLICATE_SECONDS:
             findings.discrete.add(number)
-        if are_identical(piece, stored, span):
+        if are_identical(new, old, span):
             return
-        retried = [later for later in self._blocks[number] if later.id > block.id]
+        stored_later = [other for other in all_stored if other.id > stored.id]
         for replicate in span:
-            if (number, Nature.OTHER_VALUE) in findings.mismatches:
-                return
-            if any(later.start <= replicate < later.stop for later in retried):
-                continue
-            if mismatch := self._mismatch(piece, stored, replicate):
-                findings.mismatches.setdefault((number, mismatch.nature), mismatch)
+            if (number, MismatchKind.OTHER_VALUE) in findings.mismatches:
+                return  # Nothing worse can be found in this series.
+            if any(other.start <= replicate < other.stop for other in stored_later):
+                continue  # A retry has replaced this replicate.
+            if mismatch := self._mismatch(new, old, replicate):
+                findings.mismatches.setdefault((number, mismatch.kind), mismatch)
 
-    def _mismatch(self, piece: Piece, stored: Piece, replicate: int) -> Mismatch | None:
-        number = piece.series
-        now, before = result_at(piece, replicate), result_at(stored, replicate)
-        if isinstance(now, dict) and isinstance(before, dict):
-            if not (text := difference(now, before)):
+    def _mismatch(self, new: Piece, old: Piece, replicate: int) -> Mismatch | None:
+        number = new.series
+        new_values, old_values = values_at(new, replicate), values_at(old, replicate)
+        if new_values is not None and old_values is not None:
+            slight = difference(new_values, old_values)
+            if slight is None:
                 return None
-            if beyond := difference(now, before, self._rounding_of(number)):
-                return Mismatch(number, replicate, Nature.OTHER_VALUE, beyond)
-            return Mismatch(number, replicate, Nature.ROUNDING, text, relative_gap(now, before))
-        if now is Status.ERROR and isinstance(before, dict):
-            text = f"it raises {error_at(piece, replicate)}"
-            return Mismatch(number, replicate, Nature.NOW_RAISES, text)
-        if isinstance(now, dict) and before is Status.ERROR:
-            return Mismatch(number, replicate, Nature.NO_LONGER_RAISES, error_at(stored, replicate))
+            if large := difference(new_values, old_values, self._rounding_of(number)):
+                return Mismatch(number, replicate, MismatchKind.OTHER_VALUE, large)
+            gap = relative_gap(new_values, old_values)
+            return Mismatch(number, replicate, MismatchKind.ROUNDING, slight, gap)
+        if old_values is not None and (error := error_at(new, replicate)):
+            return Mismatch(number, replicate, MismatchKind.NOW_RAISES, f"it raises {error}")
+        if new_values is not None and (error := error_at(old, replicate)):
+            return Mismatch(number, replicate, MismatchKind.NO_LONGER_RAISES, error)
         return None
 
     def _rounding_of(self, number: int) -> Values:
-        if number not in self._rounding:
-            blocks, enough, completed = self._blocks[number], [], 0
-            for block in blocks:
-                if completed < _REPLICATES_FOR_SPREAD:
-                    enough.append(block)
-                    completed += block.completed
-            total = sum(block.completed for block in blocks)
-            self._rounding[number] = rounding_of(self._journal.pieces(enough), max(total, 1))
-        return self._rounding[number]
-
-    def of_each_component(self, mismatches: Iterable[Mismatch], count: int) -> list[Mismatch]:
-        """Return the first few mismatches of each component that has any."""
-        found: dict[object, list[Mismatch]] = {}
-        for mismatch in mismatches:
-            found.setdefault(self._plan.producer(mismatch.number), []).append(mismatch)
-        return [mismatch for own in found.values() for mismatch in own[:count]]
-
-    def unrepeatable(self, mismatch: Mismatch) -> StudyError | None:
-        """Return a refusal if a replicate does not even repeat within one process.
-
-        It is computed in three fresh copies of the program: twice as the first call, and once
-        after some others. Rounding cannot explain a difference between those.
-        """
-        number, replicate, plan = mismatch.number, mismatch.replicate, self._plan
-        work = plan.work([number], _only(replicate))
-        late = fresh_copy()
-        works = [
-            work._replace(tag="once", copy=fresh_copy()),
-            work._replace(tag="twice", copy=fresh_copy(), follows=True),
-            *(
-                each._replace(tag="earlier", copy=late, follows=True)
-                for each in self._earlier_calls(number, replicate)
-            ),
-            work._replace(tag="late", copy=late, follows=True),
-        ]
-        by_tag = {piece.tag: piece for pieces in self._dispatcher.run(works) for piece in pieces}
-        subject = f"Replicate {replicate} of {plan.title_with_levels(number)} is not reproducible"
-        if found := disagreement(by_tag["once"], by_tag["twice"], replicate):
-            return StudyError(
-                f"{subject}: on two runs, {found}. Draw only from the 'rng' parameter. The usual "
-                "causes are np.random.default_rng() without a seed, numba's or torch's own "
-                "generator, and the clock."
-            )
-        if found := disagreement(by_tag["once"], by_tag["late"], replicate):
-            return StudyError(f"{subject}: as the first call and after others, {found}. {STATE}")
-        return None
-
-    def _earlier_calls(self, number: int, replicate: int) -> list[Work]:
-        """Return a call of the same component in its first cell, and one in this cell."""
-        component, works = self._plan.producer(number), []
-        stored = (n for n, blocks in enumerate(self._blocks) if blocks)
-        first = next(n for n in stored if self._plan.producer(n) == component)
-        for series in dict.fromkeys((first, number)):
-            early = (r for span in self.sample(series).spans(2, 0) for r in span)
-            others = [r for r in early if (series, r) != (number, replicate)]
-            works += [self._plan.work([series], _only(other)) for other in others[:1]]
-        return works
-
-
-STATE = (
-    "It or its dgp keeps something from one call to the next, such as an attribute that is set on "
-    "first use, a cache, a warm start or a module's variable. Make that anew in each call, or in "
-    "sk.DGP(..., setup=...)."
-)
-
-
-def _only(replicate: int) -> range:
-    return range(replicate, replicate + 1)
+        """Return how far a series' outputs may move by rounding, judged by its oldest pieces."""
+        if number not in self._allowed_rounding:
+            oldest = []
+            completed = 0
+            for stored in self._inventory.stored[number]:
+                if completed < _REPLICATES_FOR_A_SPREAD:
+                    oldest.append(stored)
+                completed += stored.completed
+            pieces = self._inventory.journal.read(oldest)
+            self._allowed_rounding[number] = allowed_rounding(pieces, max(completed, 1))
+        return self._allowed_rounding[number]

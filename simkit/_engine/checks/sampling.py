@@ -6,73 +6,100 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simkit._engine.store.inventory import runs_of, statuses
-from simkit._engine.store.journal import Journal, StoredPiece
+from simkit._engine.store.inventory import Inventory, spans_where, statuses
+from simkit._engine.store.journal import Journal
+from simkit._engine.store.rows import StoredPiece
 from simkit._spec.record import Status
 
-_BLOCKS_WITH_ERRORS = 4
+DISCRETE_SAMPLE = 16
+"""How many replicates to compare where one would agree by chance too often."""
+WIDE_SAMPLE = 256
+"""So many miss a branch that 3% of replicates take with a chance of 0.97^256, or 1 in 2,400."""
+EARLIEST = 0.0
+"""The position in a `Sample` of its first replicates."""
+_MOST_PIECES_READ_FOR_ERRORS = 4
+
+Spans = dict[int, list[range]]
+"""Replicates, by the number of their series."""
 
 
 class Sample:
-    """The replicates in some of a series' blocks that are safe and useful to compute again.
+    """The replicates of a series that are safe and useful to compute again.
 
     Time-outs and crashes never are. Errors are, if `with_errors` or if there is nothing else.
+    `among` restricts the sample to some of the series' stored pieces.
     """
 
     def __init__(
         self,
-        journal: Journal,
-        blocks: Sequence[StoredPiece],
-        among: Sequence[StoredPiece],
+        inventory: Inventory,
+        number: int,
+        among: Sequence[StoredPiece] = (),
         *,
         with_errors: bool = False,
     ) -> None:
-        if all(block.completed == block.stop - block.start for block in blocks):
-            self._runs = _joined(sorted((block.start, block.stop) for block in among))
-        else:
-            status = statuses(journal, blocks, max(block.stop for block in blocks))
-            within = np.zeros(len(status), dtype=bool)
-            for block in among:
-                within[block.start : block.stop] = True
-            usable = within & (status <= Status.WARNED)
-            if with_errors or not usable.any():
-                usable = within & (status <= Status.ERROR)
-            self._runs = [range(*run) for run in runs_of(usable)]
-        self.size = sum(map(len, self._runs))
+        all_stored = inventory.stored[number]
+        among = among or all_stored
+        if any(stored.has_failures for stored in all_stored):
+            status = statuses(inventory.journal, all_stored, max(s.stop for s in all_stored))
+            self._spans = _usable_spans(status, among, with_errors=with_errors)
+        else:  # This is the usual case, and it needs no reading of the journal.
+            self._spans = _covered_spans(among)
+        self.size = sum(map(len, self._spans))
 
     def spans(self, count: int, position: float) -> list[range]:
         """Return up to `count` neighbouring replicates, at a `position` from 0 to 1 among all."""
-        skip = int(position * max(0, self.size - count))
+        to_skip = int(position * max(0, self.size - count))
         chosen = []
-        for run in self._runs:
-            if part := run[skip : skip + count]:
+        for span in self._spans:
+            if part := span[to_skip : to_skip + count]:
                 chosen.append(part)
-            skip, count = max(0, skip - len(run)), count - len(part)
+            to_skip = max(0, to_skip - len(span))
+            count -= len(part)
         return chosen
 
 
-def _joined(spans: list[tuple[int, int]]) -> list[range]:
-    runs: list[range] = []
-    for start, stop in spans:
-        if runs and start <= runs[-1].stop:
-            runs[-1] = range(runs[-1].start, max(stop, runs[-1].stop))
+def _usable_spans(
+    status: np.ndarray, among: Sequence[StoredPiece], *, with_errors: bool
+) -> list[range]:
+    is_among = np.zeros(len(status), dtype=bool)
+    for stored in among:
+        is_among[stored.start : stored.stop] = True
+    completed = is_among & (status <= Status.WARNED)
+    if completed.any() and not with_errors:
+        return spans_where(completed)
+    return spans_where(is_among & (status <= Status.ERROR))
+
+
+def _covered_spans(stored_pieces: Sequence[StoredPiece]) -> list[range]:
+    spans: list[range] = []
+    for start, stop in sorted((stored.start, stored.stop) for stored in stored_pieces):
+        if spans and start <= spans[-1].stop:
+            spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
         else:
-            runs.append(range(start, stop))
-    return runs
+            spans.append(range(start, stop))
+    return spans
 
 
-def first_of_each_error(journal: Journal, blocks: Sequence[StoredPiece]) -> dict[str, int]:
-    """Return a replicate for each traceback in the first few blocks that have failures."""
-    failing = [block for block in blocks if block.completed < block.stop - block.start]
-    found: dict[str, int] = {}
-    for piece in journal.pieces(failing[:_BLOCKS_WITH_ERRORS]):
+def only(replicate: int) -> range:
+    """Return the span of one replicate."""
+    return range(replicate, replicate + 1)
+
+
+def first_of_each_error(journal: Journal, stored_pieces: Sequence[StoredPiece]) -> dict[str, int]:
+    """Return a replicate for each traceback in the first few pieces that have failures."""
+    failing = [stored for stored in stored_pieces if stored.has_failures]
+    by_traceback: dict[str, int] = {}
+    for piece in journal.read(failing[:_MOST_PIECES_READ_FOR_ERRORS]):
         for incident, replicates in piece.incidents.items():
             if incident.status is Status.ERROR:
-                # Without its last line, whose message may hold a number.
-                found.setdefault(incident.traceback.rpartition("\n")[0], replicates[0])
-    return found
+                # The last line is left off, since its message may hold the replicate's numbers.
+                frames, _, _ = incident.traceback.rpartition("\n")
+                by_traceback.setdefault(frames, replicates[0])
+    return by_traceback
 
 
-def seconds_each(blocks: Sequence[StoredPiece]) -> float:
+def seconds_per_replicate(stored_pieces: Sequence[StoredPiece]) -> float:
     """Return about how long one replicate of a series takes."""
-    return sum(b.seconds for b in blocks) / sum(b.stop - b.start for b in blocks)
+    seconds = sum(stored.seconds for stored in stored_pieces)
+    return seconds / sum(stored.replicates for stored in stored_pieces)

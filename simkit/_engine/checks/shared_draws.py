@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.checks.here import draw, program_here
+from simkit._engine.checks.direct_calls import draw, program_here
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import DataCell
 from simkit._engine.replicate.values import leaves_of

@@ -1,216 +1,237 @@
-"""Finds the stored results that today's files, libraries and machine no longer give.
+"""Finds the stored results that today's files, libraries and machine do not give.
 
-A fingerprint covers the user's code. For the rest, each block has its origin. A changed file makes
-it stale, and any other change has it verified widely. One replicate of every series is computed
-again even so, for what no origin shows.
+A series' version covers the user's code. For the rest, each stored piece has its origin. A changed
+file makes it stale, and after any other change a wide sample of it is computed again. One replicate
+of every series is computed again even so, for the changes that no origin shows.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from simkit._engine.checks.repeats import DISCRETE_REPLICATES, Mismatch, Nature, Repeater
-from simkit._engine.checks.sampling import seconds_each
+from simkit._engine.checks.mismatches import (
+    CONTRADICTIONS,
+    Findings,
+    Mismatch,
+    MismatchKind,
+    first_of_each_producer,
+)
+from simkit._engine.checks.repeatability import error_if_unrepeatable
+from simkit._engine.checks.repeats import Repeater
+from simkit._engine.checks.sampling import (
+    DISCRETE_SAMPLE,
+    WIDE_SAMPLE,
+    Sample,
+    Spans,
+    seconds_per_replicate,
+)
 from simkit._engine.fingerprints.inputs import LIBRARY, UNTRACKED, Input, States, listing
-from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.dispatch import Dispatcher
-from simkit._engine.store.inventory import Inventory
-from simkit._engine.store.journal import Journal, StoredPiece
+from simkit._engine.store.inventory import NOT_REPRODUCED, Inventory
 from simkit._engine.store.origins import Origins
+from simkit._engine.store.rows import StoredPiece
 
-WIDE = 256
-"""Replicates that miss a branch which 3% of them take with a chance of 0.97^256, or 1 in 2,400."""
-_GOLDEN_RATIO = 0.618034  # Its multiples spread evenly, so each run checks another place.
+_GOLDEN_RATIO = 0.618034  # Its multiples spread evenly, so each run checks other replicates.
 
 
 @dataclass
-class Verdict:
-    """What is to be done with the series of an inventory, by their numbers."""
+class Staleness:
+    """What computing stored replicates again has shown, by the numbers of the series."""
 
     stale: dict[int, str] = field(default_factory=dict)
-    """Why each series is to be computed again."""
-    warnings: list[str] = field(default_factory=list)
-    healed: set[int] = field(default_factory=set)
-    """Series in which a stored error does not happen any more."""
+    """Why each of some series has to be computed anew."""
+    errors_gone: set[int] = field(default_factory=set)
+    """Series whose results hold, but in which a stored error does not happen today."""
     verified: list[tuple[StoredPiece, States]] = field(default_factory=list)
-    """Blocks that reproduce, each with its origin as of today."""
+    """Pieces that were in doubt and do reproduce, each with its origin as of today."""
+    warnings: list[str] = field(default_factory=list)
 
 
-class StoredCheck:
+class _Suspect(NamedTuple):
+    """An input that has changed, and may be why some results differ.
+
+    Nearly all series share their libraries, so a library is suspected only for the estimator or
+    known value that differs. Any other input is suspected wherever it is used.
+    """
+
+    input: Input
+    estimator: str | None = None
+    known: str | None = None
+
+
+class StoredResultsCheck:
     """Checks the series of one inventory. `origins` must have surveyed their origins."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        journal: Journal,
-        inventory: Inventory,
-        origins: Origins,
-        *,
-        widely: bool = False,
-    ) -> None:
-        self._plan, self._journal, self._origins = plan, journal, origins
-        self._inventory, self._origin_of = inventory, journal.origins()
-        self._position = journal.run_count() * _GOLDEN_RATIO % 1
+    def __init__(self, inventory: Inventory, origins: Origins, *, doubt_all: bool = False) -> None:
+        self._inventory = inventory
+        self._plan = inventory.plan
+        self._origins = origins
+        self._origin_by_id = inventory.journal.origins()
+        self._position = inventory.journal.manifests_written() * _GOLDEN_RATIO % 1
         self.outdated: dict[int, str] = {}
-        """Why each series is stale, for those that need no computing to tell."""
-        self.doubts: dict[int, set[Input]] = {}
-        self._doubted: dict[int, list[StoredPiece]] = {}
-        self._untracked: set[int] = set()
-        self._numbers: list[int] = []
-        for number, blocks in enumerate(inventory.blocks):
-            if blocks:
-                self._assess(number, blocks)
-        if widely:
-            self._doubted = {number: inventory.blocks[number] for number in self._numbers}
+        """Why each series is stale, for those whose origins alone show it."""
+        self.doubtful_inputs: dict[int, set[Input]] = {}
+        """By series, the changed inputs that may or may not matter."""
+        self._to_check: list[int] = []
+        self._in_doubt: dict[int, list[StoredPiece]] = {}
+        """By series, the pieces that need a wide sample."""
+        self._from_format_1: set[int] = set()
+        """The series with pieces whose files and variables were not recorded."""
+        for number, stored_pieces in enumerate(inventory.stored):
+            if stored_pieces:
+                self._compare_origins(number, stored_pieces)
+        if doubt_all:
+            self._in_doubt = {number: inventory.stored[number] for number in self._to_check}
 
-    def _assess(self, number: int, blocks: list[StoredPiece]) -> None:
-        changes = {
-            origin: self._origins.change(number, self._origin_of[origin])
-            for origin in {block.origin for block in blocks}
-        }
+    def _origins_of(self, number: int) -> dict[int, States]:
+        return {s.origin: self._origin_by_id[s.origin] for s in self._inventory.stored[number]}
+
+    def _compare_origins(self, number: int, stored_pieces: list[StoredPiece]) -> None:
+        origins = self._origins_of(number)
+        changes = {id_: self._origins.change(number, origin) for id_, origin in origins.items()}
         if decisive := [input_ for change in changes.values() for input_ in change.decisive]:
             self.outdated[number] = f"{listing(decisive)} changed"
             return
-        self._numbers.append(number)
-        if doubted := [block for block in blocks if changes[block.origin].doubtful]:
-            self._doubted[number] = doubted
-            self.doubts[number] = {i for change in changes.values() for i in change.doubtful}
-        if any(UNTRACKED in self._origin_of[origin] for origin in changes):
-            self._untracked.add(number)
+        self._to_check.append(number)
+        if doubtful := {input_ for change in changes.values() for input_ in change.doubtful}:
+            self.doubtful_inputs[number] = doubtful
+            self._in_doubt[number] = [s for s in stored_pieces if changes[s.origin].doubtful]
+        if any(UNTRACKED in origin for origin in origins.values()):
+            self._from_format_1.add(number)
 
     @property
-    def is_routine(self) -> bool:
+    def inputs_are_unchanged(self) -> bool:
         """Whether every input is known, and is as it was."""
-        return not (self.outdated or self._doubted or self._untracked)
+        return not (self.outdated or self._in_doubt or self._from_format_1)
 
-    def seconds(self) -> float:
+    def estimated_seconds(self) -> float:
         """Return about how long `verify` takes on one core."""
         total = 0.0
-        for number in self._numbers:
-            doubted = sum(block.stop - block.start for block in self._doubted.get(number, ()))
-            total += seconds_each(self._inventory.blocks[number]) * (1 + min(doubted, WIDE))
+        for number in self._to_check:
+            in_doubt = sum(stored.replicates for stored in self._in_doubt.get(number, ()))
+            replicates = 1 + min(in_doubt, WIDE_SAMPLE)
+            total += seconds_per_replicate(self._inventory.stored[number]) * replicates
         return total
 
-    def verify(self, dispatcher: Dispatcher, seconds: float = math.inf) -> Verdict:
+    def verify(self, dispatcher: Dispatcher, seconds: float = math.inf) -> Staleness:
         """Compute replicates again. With a limit of `seconds`, only some series get their turn."""
-        plan, blocks = self._plan, self._inventory.blocks
-        repeater = Repeater(plan, self._journal, self._inventory, dispatcher)
-        findings = repeater.findings
-        turn = int(self._position * len(self._numbers)) if seconds < math.inf else 0
-        numbers = self._numbers[turn:] + self._numbers[:turn]
-        numbers = [number for number in numbers if seconds_each(blocks[number]) < seconds]
-        repeater.compare(
-            {n: repeater.sample(n).spans(1, self._position) for n in numbers}, seconds=seconds
-        )
-        changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
-        stale, troubled = self._implicated(changed), {plan.producer(m.number).dgp for m in changed}
-        closer = {}
+        repeater = Repeater(self._inventory, dispatcher)
+        repeater.compare(self._one_replicate_of_each(seconds), seconds=seconds)
+        repeater.compare(self._larger_samples(repeater.findings), seconds=seconds)
+        contradictions = repeater.findings.of_kind(*CONTRADICTIONS)
+        for mismatch in first_of_each_producer(self._plan, contradictions, 1):
+            # Code that does not even repeat itself is the user's to fix, and costs no results.
+            if error := error_if_unrepeatable(mismatch, self._inventory, dispatcher):
+                raise error
+        return self._conclusions(repeater.findings)
+
+    def _one_replicate_of_each(self, seconds: float) -> Spans:
+        numbers = self._to_check
+        if seconds < math.inf:
+            # Time may run out, so each run begins with another series.
+            first = int(self._position * len(numbers))
+            numbers = [
+                number
+                for number in numbers[first:] + numbers[:first]
+                if seconds_per_replicate(self._inventory.stored[number]) < seconds
+            ]
+        return {n: Sample(self._inventory, n).spans(1, self._position) for n in numbers}
+
+    def _larger_samples(self, findings: Findings) -> Spans:
+        """Return what else to compare, and put in doubt what the first findings cast doubt on."""
+        contradictions = findings.of_kind(*CONTRADICTIONS)
+        stale = self._implicated_by(contradictions)
+        # What has changed one estimator's results may lie in the dgp, and reach the others' too.
+        suspect_dgps = {self._plan.producer(mismatch.number).dgp for mismatch in contradictions}
+        spans = {}
         for number in findings.reads.keys() - stale:
-            # What has changed one estimator's results may lie in the dgp, and reach the others'.
-            if plan.producer(number).dgp in troubled or self._has_unknown_inputs(number, repeater):
-                self._doubted[number] = blocks[number]
+            has_suspect_dgp = self._plan.producer(number).dgp in suspect_dgps
+            if has_suspect_dgp or self._has_unrecorded_inputs(number, findings.reads[number]):
+                self._in_doubt[number] = self._inventory.stored[number]
             elif number in findings.discrete:
-                closer[number] = repeater.sample(number).spans(DISCRETE_REPLICATES, self._position)
-        for number in self._doubted.keys() - stale:
-            sample = repeater.sample(number, self._doubted[number], with_errors=True)
-            closer[number] = sample.spans(WIDE, self._position)
-        repeater.compare(dict(sorted(closer.items())), seconds=seconds)
-        return self._verdict(repeater)
+                spans[number] = Sample(self._inventory, number).spans(
+                    DISCRETE_SAMPLE, self._position
+                )
+        for number in self._in_doubt.keys() - stale:
+            sample = Sample(self._inventory, number, self._in_doubt[number], with_errors=True)
+            spans[number] = sample.spans(WIDE_SAMPLE, self._position)
+        return dict(sorted(spans.items()))
 
-    def _implicated(self, changed: list[Mismatch]) -> set[int]:
-        """Return the series that some differences make stale, whatever their own samples show.
+    def _has_unrecorded_inputs(self, number: int, reads: States) -> bool:
+        """Whether a series from format 1 turns out to depend on more than libraries."""
+        if number not in self._from_format_1:
+            return False
+        return any(input_.kind not in LIBRARY for input_, _ in self._origins.record(number, reads))
 
-        Those are the other cells of the same code, and any that share an input which may be the
-        cause. For a library, which nearly all share, that is only the same estimator's.
+    def _implicated_by(self, contradictions: list[Mismatch]) -> set[int]:
+        """Return the series that some contradictions make stale, whatever their own samples show.
+
+        Those are the other cells of the same producer, and any that share a suspect input.
         """
-        plan = self._plan
-        components = {plan.producer(mismatch.number) for mismatch in changed}
-        causes = {
-            (input_, plan.producer(mismatch.number)[1:] if input_.kind in LIBRARY else None)
-            for mismatch in changed
-            for input_ in self.doubts.get(mismatch.number, ())
+        if not contradictions:
+            return set()
+        producers = {self._plan.producer(mismatch.number) for mismatch in contradictions}
+        suspects = set().union(*(self._suspects(mismatch.number) for mismatch in contradictions))
+        return {
+            number
+            for number in self._to_check
+            if self._plan.producer(number) in producers or self._suspects(number) & suspects
         }
 
-        def shares_a_cause(number: int) -> bool:
-            users = (None, plan.producer(number)[1:])
-            return any((i, user) in causes for i in self.doubts.get(number, ()) for user in users)
+    def _suspects(self, number: int) -> set[_Suspect]:
+        producer = self._plan.producer(number)
+        return {
+            _Suspect(input_, producer.estimator, producer.known)
+            if input_.kind in LIBRARY
+            else _Suspect(input_)
+            for input_ in self.doubtful_inputs.get(number, ())
+        }
 
-        numbers = self._numbers if changed else []
-        return {n for n in numbers if plan.producer(n) in components or shares_a_cause(n)}
-
-    def _has_unknown_inputs(self, number: int, repeater: Repeater) -> bool:
-        """Whether a series from before origins were recorded turns out to have inputs."""
-        if number not in self._untracked:
-            return False
-        origin = self._origins.of(number, repeater.findings.reads[number])
-        return any(input_.kind not in LIBRARY for input_, _ in origin)
-
-    def _verdict(self, repeater: Repeater) -> Verdict:
-        verdict, findings, blocks = Verdict(), repeater.findings, self._inventory.blocks
-        changed = findings.of_nature(Nature.OTHER_VALUE, Nature.NOW_RAISES)
-        for mismatch in repeater.of_each_component(changed, 1):
-            # Code that does not even repeat itself is the user's to fix, and costs no results.
-            if refusal := repeater.unrepeatable(mismatch):
-                raise refusal
-            verdict.warnings.append(self._warning(mismatch))
-        verdict.stale = dict.fromkeys(
-            self._implicated(changed), "stored results no longer reproduce"
+    def _conclusions(self, findings: Findings) -> Staleness:
+        implicated = self._implicated_by(findings.of_kind(*CONTRADICTIONS))
+        staleness = Staleness(
+            stale=dict.fromkeys(implicated, NOT_REPRODUCED), warnings=self._warnings(findings)
         )
-        for number, *_ in findings.of_nature(Nature.NO_LONGER_RAISES):
-            if _has_results(blocks[number]):
-                verdict.healed.add(number)
+        for mismatch in findings.of_kind(MismatchKind.NO_LONGER_RAISES):
+            if self._inventory.has_results(mismatch.number):
+                staleness.errors_gone.add(mismatch.number)
             else:
-                verdict.stale[number] = "stored errors no longer happen"
-        if unverified := [
-            n for n in self.doubts if n not in findings.reads and _has_results(blocks[n])
-        ]:
-            inputs = listing(input_ for number in unverified for input_ in self.doubts[number])
-            verdict.warnings.append(
+                staleness.stale[mismatch.number] = "stored errors no longer happen"
+        compared = (self._in_doubt.keys() | self._from_format_1) & findings.reads.keys()
+        for number in compared - staleness.stale.keys():
+            renewed = {
+                id_: self._origins.renewed(number, origin, findings.reads[number])
+                for id_, origin in self._origins_of(number).items()
+            }
+            staleness.verified += [(s, renewed[s.origin]) for s in self._inventory.stored[number]]
+        return staleness
+
+    def _warnings(self, findings: Findings) -> list[str]:
+        contradictions = first_of_each_producer(self._plan, findings.of_kind(*CONTRADICTIONS), 1)
+        warnings = [self._warning_of(mismatch) for mismatch in contradictions]
+        unverifiable = [
+            number
+            for number in self.doubtful_inputs
+            if number not in findings.reads and self._inventory.has_results(number)
+        ]
+        if unverifiable:
+            inputs = listing(i for number in unverifiable for i in self.doubtful_inputs[number])
+            warnings.append(
                 f"{inputs} changed or cannot be read, and no stored replicate of "
-                f"{self._plan.title(unverified[0])} can be computed here. "
+                f"{self._plan.title(unverifiable[0])} can be computed here. "
                 "The stored results are used as they are."
             )
-        renewable = (self._doubted.keys() | self._untracked) & findings.reads.keys()
-        for number in renewable - verdict.stale.keys():
-            origins = {
-                id_: self._origins.renewed(number, self._origin_of[id_], findings.reads[number])
-                for id_ in {block.origin for block in blocks[number]}
-            }
-            verdict.verified += [(block, origins[block.origin]) for block in blocks[number]]
-        return verdict
+        return warnings
 
-    def _warning(self, mismatch: Mismatch) -> str:
-        number, replicate, _, text, _ = mismatch
-        if number in self.doubts:
-            cause = f"Since they were computed, {listing(self.doubts[number])} changed."
+    def _warning_of(self, mismatch: Mismatch) -> str:
+        if inputs := self.doubtful_inputs.get(mismatch.number):
+            cause = f"Since they were computed, {listing(inputs)} changed."
         else:
             cause = "The machine, or something outside Python, may have changed."
         return (
-            f"the stored results of {self._plan.title(number)} no longer reproduce (on replicate "
-            f"{replicate}, {text}). {cause} They are set aside until they do, "
-            "and computed again."
+            f"the stored results of {self._plan.title(mismatch.number)} no longer reproduce (on "
+            f"replicate {mismatch.replicate}, {mismatch.description}). {cause} They are set aside "
+            "until they do, and computed again."
         )
-
-
-def _has_results(blocks: list[StoredPiece]) -> bool:
-    return any(block.completed for block in blocks)
-
-
-def set_aside_earlier(plan: Plan, journal: Journal, inventory: Inventory) -> list[list[int]]:
-    """Return, for the series that have no results, those that were set aside: newest first.
-
-    Each list has an id for every wanted series, which is 0 where there is no such one.
-    """
-    earlier: dict[tuple[str, str], list[int]] = {}
-    for id_, key, version, batch in reversed(journal.series()):
-        if batch:
-            earlier.setdefault((key, version), []).append(id_)
-    if not earlier:
-        return []
-    candidates = [
-        [] if blocks else earlier.get((wanted.key, wanted.version.digest), [])
-        for wanted, blocks in zip(plan.wanted, inventory.blocks, strict=True)
-    ]
-    depth = max(map(len, candidates))
-    return [[ids[age] if age < len(ids) else 0 for ids in candidates] for age in range(depth)]

@@ -1,1 +1,4 @@
-"""The journal, and reading it: what is stored, what is missing, and where it came from."""
+"""The journal, and reading it: what is stored, what is missing, and what it was computed from.
+
+Nothing here calls the user's code.
+"""

@@ -1,207 +1,200 @@
-"""Lays the journal's blocks out as the Dataset that a run's manifest describes."""
+"""Lays a journal's stored pieces out as the Datasets that a run's manifest describes."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from simkit._engine.plan.work import Incident, Output
-from simkit._engine.store.journal import Journal, StoredPiece
-from simkit._engine.store.manifest import Manifest, fixed_values, slots_of
-from simkit._engine.store.shapes import Axes, Shapes
-from simkit._spec.grid import Label
-from simkit._spec.record import FAILURE_COLUMNS, STATUS_ATTRIBUTES, Record, Status
+from simkit._engine.plan.plan import LEFT_OUT
+from simkit._engine.store.arrays import ArrayReader, Arrays, Integers, Layout, term_index
+from simkit._engine.store.dimensions import Axes, Dimensions
+from simkit._engine.store.failures import Failure, FailureTally, as_frame, cell_at
+from simkit._engine.store.journal import Journal
+from simkit._engine.store.manifest import NO_ENTRY, Manifest, fixed_values, slots_of
+from simkit._engine.store.rows import StoredPiece
+from simkit._engine.store.shapes import Shapes
+from simkit._spec.record import STATUS_ATTRIBUTES, Record, Status
 
-Integers = NDArray[np.int64]
-_KINDS = {
-    Status.WARNED: "warning",
-    Status.ERROR: "error",
-    Status.TIMEOUT: "timeout",
-    Status.CRASH: "crash",
-}
+_SCALAR = Axes((), ())
 
 
-class _Assembly:
-    def __init__(self, journal: Journal, manifest: Manifest) -> None:
-        self.journal, self.manifest = journal, manifest
-        self.cell_coords: dict[str, list[Label]] = manifest["cell_coords"]
-        self.shape = tuple(map(len, self.cell_coords.values()))
-        self.series = np.array(manifest["series"], dtype=np.int64)
-        self.data_cell = np.array(manifest["data_cell"], dtype=np.int64)
-        self.counts = np.array([*manifest["counts"], 0], dtype=np.int64)[self.data_cell]
-        self.length = int(self.counts.max())
-        self.blocks = journal.blocks()
-        self.seconds = 0.0
-        self.incidents: dict[tuple[Status, str, str | None], list[Any]] = {}
-        self.axes: dict[str, Axes] = {}
-        self.labels: dict[str, list[Label]] = {}
+class Assembled(NamedTuple):
+    """What is stored of one run."""
 
-    def cell(self, position: int) -> dict[str, Label]:
-        index = np.unravel_index(position, self.shape) if self.shape else ()
-        return {
-            dim: labels[i] for (dim, labels), i in zip(self.cell_coords.items(), index, strict=True)
-        }
-
-    def used_blocks(
-        self, series: Integers, counts: Integers
-    ) -> tuple[dict[int, int], list[StoredPiece]]:
-        """Return the first row of each series, and its blocks within the count, newest first."""
-        ids, first = np.unique(series, return_index=True)
-        rows = {int(ids[i]): int(first[i]) for i in np.argsort(first) if ids[i] >= 0}
-        return rows, [
-            block
-            for id_, row in rows.items()
-            for block in reversed(self.blocks.get(id_, ()))
-            if block.start < counts[row]
-        ]
-
-    def find_axes(self, varying: dict[str, tuple[Integers, Integers]]) -> None:
-        shapes = Shapes(self.manifest)
-        for name, (series, counts) in {"": (self.series, self.counts), **varying}.items():
-            rows, blocks = self.used_blocks(series, counts)
-            # Outputs and terms take the order of the earliest replicates, however work was split.
-            for block in sorted(blocks, key=lambda block: (rows[block.series], block.start)):
-                if shapes.is_new(block.series, block.outputs, block.start):
-                    title = f"the {name}" if name else f"cell {self.cell(rows[block.series])}"
-                    shapes.add(block.series, block.outputs, block.start, title, exact=bool(name))
-        self.axes, self.labels = shapes.resolve()
-
-    def terms(self, output: Output) -> tuple[Any, ...]:
-        """Return the index of an output's own labels along its dimension, if it has labels."""
-        if output.labels is None:
-            return ()
-        places = {
-            str(label): i for i, label in enumerate(self.labels[self.axes[output.name].dims[0]])
-        }
-        return ([places[str(label)] for label in output.labels],)
-
-    def fill(
-        self, series: Integers, counts: Integers, names: list[str], cells: Integers
-    ) -> tuple[NDArray[np.int8], dict[str, NDArray[np.float64]], dict[str, NDArray[np.bool_]]]:
-        """Return the status, values and returned flags of rows. `cells` has a cell for each row."""
-        size = len(series)
-        status = np.full((size, self.length), Status.PENDING, dtype=np.int8)
-        values = {n: np.full((size, self.length, *self.axes[n].shape), np.nan) for n in names}
-        returned = {n: np.zeros((size, *self.axes[n].shape), dtype=bool) for n in names}
-        rows, blocks = self.used_blocks(series, counts)
-        for piece in self.journal.pieces(blocks):
-            row = rows[piece.series]
-            span = slice(piece.start, min(piece.stop, counts[row]))
-            length = span.stop - span.start
-            free = status[row, span] == Status.PENDING
-            np.copyto(status[row, span], piece.status[:length], where=free)
-            self.seconds += piece.seconds * length / len(piece.status)
-            whole = free.all()
-            done = not piece.incidents or (free & (piece.status[:length] <= Status.WARNED)).any()
-            for output, stored in zip(piece.outputs if done else (), piece.values, strict=False):
-                terms = self.terms(output)
-                returned[output.name][(row, *terms)] = True
-                target = values[output.name][row, span]
-                if whole:
-                    target[:, *terms] = stored[:length]
-                else:
-                    target[np.ix_(free, *terms)] = stored[:length][free]
-            for incident, replicates in piece.incidents.items():
-                kept = [r for r in replicates if r < span.stop and free[r - span.start]]
-                # A known value's series repeats its dgp's notes, which the estimators have too.
-                if kept and (series is self.series or not incident.message.startswith("in dgp")):
-                    self.incident(incident, int(cells[row]), kept)
-        for row in np.flatnonzero(series >= 0).tolist():
-            if (source := rows[series[row]]) != row:
-                for array in (status, *values.values(), *returned.values()):
-                    array[row] = array[source]
-        return status, values, returned
-
-    def incident(self, incident: Incident, position: int, replicates: list[int]) -> None:
-        estimators = self.cell_coords.get("estimator")
-        estimator = str(estimators[position % len(estimators)]) if estimators else None
-        first = (position, min(replicates), incident.traceback)
-        entry = self.incidents.setdefault(
-            (incident.status, incident.message, estimator), [0, first]
-        )
-        entry[:] = entry[0] + len(replicates), min(entry[1], first)
-
-    def failures(self) -> pd.DataFrame:
-        ordered = sorted(
-            self.incidents.items(), key=lambda item: (-item[1][0], item[1][1], item[0][1])
-        )
-        rows = [
-            (_KINDS[status], message, count, estimator, self.cell(position), replicate, traceback)
-            for (status, message, estimator), (count, (position, replicate, traceback)) in ordered
-        ]
-        return pd.DataFrame(rows, columns=list(FAILURE_COLUMNS))
-
-    def variable(
-        self, name: str, dims: list[str], array: NDArray[Any], *between: str
-    ) -> xr.Variable:
-        shape = [len(self.cell_coords[dim]) for dim in dims]
-        own = self.axes[name].dims if name in self.axes else ()
-        return xr.Variable((*dims, *between, *own), array.reshape((*shape, *array.shape[1:])))
+    record: Record
+    failures: list[Failure]
+    """The rows of `Record.failures`, each with all that is known of its incident."""
 
 
-def assemble(journal: Journal, manifest: Manifest) -> Record:
+def assemble(journal: Journal, manifest: Manifest) -> Assembled:
     """Return what is stored of the run that a manifest describes."""
-    job = _Assembly(journal, manifest)
-    cell_dims, exacts = list(job.cell_coords), manifest["exact"]
-    kept = np.flatnonzero(job.series >= 0)
-    cell_of_slot, varying = {}, {}
-    for name, exact in exacts.items():
-        cell_of_slot[name] = np.zeros(len(exact["series"]), dtype=np.int64)
-        cell_of_slot[name][slots_of(job.cell_coords, exact["dims"])[kept[::-1]]] = kept[::-1]
-        if max(exact["series"]) >= 0:
-            varying[name] = np.array(exact["series"]), job.counts[cell_of_slot[name]]
-    job.find_axes(varying)
-    outputs = [name for name in job.axes if name not in exacts]
-    status, values, returned = job.fill(job.series, job.counts, outputs, np.arange(len(job.series)))
+    by_series = journal.stored_pieces()
+    series = np.array(manifest["series"], dtype=np.int64)
+    data_cell = np.array(manifest["data_cell"], dtype=np.int64)
+    counts = np.where(data_cell == LEFT_OUT, 0, np.array(manifest["counts"])[data_cell])
+    length = int(counts.max())
 
+    layout = Layout(series, counts, np.arange(len(series)), by_series)
+    exact_layouts = _layouts_of_exact_values(manifest, counts, by_series)
+    dimensions = _find_dimensions(manifest, layout, exact_layouts)
+    tally = FailureTally(manifest["cell_coords"])
+    reader = ArrayReader(journal, dimensions, length, tally)
+
+    output_names = [name for name in dimensions.axes if name not in manifest["exact"]]
+    outputs = reader.read(layout, output_names, count_dgp_incidents=True)
+    exact = _exact_variables(manifest, dimensions, exact_layouts, reader, outputs)
+    for cell in np.flatnonzero(counts < length).tolist():
+        outputs.status[cell, counts[cell] :] = Status.ABSENT
+
+    failures = tally.commonest_first()
+    replicates, returned = _datasets(manifest, dimensions, outputs, exact)
+    record = Record(
+        replicates=replicates,
+        returned=returned,
+        series=_over_cells(manifest, _numbered_by_first_cell(series)),
+        data_cell=_over_cells(manifest, data_cell),
+        failures=as_frame(failures),
+        about=manifest["about"] | {"seconds": reader.seconds},
+    )
+    return Assembled(record, failures)
+
+
+def _layouts_of_exact_values(
+    manifest: Manifest, counts: Integers, by_series: dict[int, list[StoredPiece]]
+) -> dict[str, Layout]:
+    """Return a layout, with a row for each slot, for each exact value that varies by replicate."""
+    kept_cells = np.flatnonzero(np.array(manifest["series"]) != LEFT_OUT)
+    layouts = {}
+    for name, table in manifest["exact"].items():
+        series = np.array(table["series"])
+        if (series == NO_ENTRY).all():
+            continue
+        slot_of_cell = slots_of(manifest["cell_coords"], table["dims"])
+        slots, first = np.unique(slot_of_cell[kept_cells], return_index=True)
+        first_cell = np.zeros(len(series), dtype=np.int64)
+        first_cell[slots] = kept_cells[first]
+        layouts[name] = Layout(series, counts[first_cell], first_cell, by_series)
+    return layouts
+
+
+def _find_dimensions(
+    manifest: Manifest, outputs: Layout, exact_layouts: dict[str, Layout]
+) -> Dimensions:
+    shapes = Shapes(manifest)
+
+    def add(layout: Layout, exact_name: str | None) -> None:
+        # Outputs and terms take the order of the earliest replicates, however work was split.
+        for stored in sorted(layout.stored, key=lambda s: (layout.first_row[s.series], s.start)):
+            if not shapes.is_new(stored.series, stored.outputs, stored.start):
+                continue
+            if exact_name is None:
+                title = f"cell {cell_at(manifest['cell_coords'], layout.first_row[stored.series])}"
+            else:
+                title = f"the {exact_name}"
+            is_exact = exact_name is not None
+            shapes.add(stored.series, stored.outputs, stored.start, title, exact=is_exact)
+
+    add(outputs, None)
+    for name, layout in exact_layouts.items():
+        add(layout, name)
+    return shapes.dimensions()
+
+
+def _exact_variables(
+    manifest: Manifest,
+    dimensions: Dimensions,
+    layouts: dict[str, Layout],
+    reader: ArrayReader,
+    outputs: Arrays,
+) -> dict[str, xr.Variable]:
+    """Return the truth and the known values. Where one of them is lacking, mark `outputs` too."""
     variables = {}
-    for name, exact in exacts.items():
-        if exact["scored"] and name not in job.axes:
+    for name, table in manifest["exact"].items():
+        if table["scored"] and name not in dimensions.axes:
+            continue  # It served the score, and is no array of numbers with one shape.
+        axes = dimensions.axes.setdefault(name, _SCALAR)
+        fixed = _fixed_by_slot(manifest, name, dimensions)
+        if name not in layouts:
+            variables[name] = _variable(manifest, fixed, table["dims"], *axes.dims)
             continue
-        job.axes.setdefault(name, Axes((), ()))
-        table = np.full((len(exact["values"]) + 1, *job.axes[name].shape), np.nan)
-        for row, (output, value) in enumerate(fixed_values(manifest, name)):
-            table[row, *job.terms(output)] = value
-        array = table[exact["entries"]]
-        if name not in varying:
-            variables[name] = job.variable(name, exact["dims"], array)
-            continue
-        series, counts = varying[name]
-        own_status, own, _ = job.fill(series, counts, [name], cell_of_slot[name])
-        own[name][series < 0], own_status[series < 0] = array[series < 0, None], Status.OK
-        variables[name] = job.variable(name, exact["dims"], own[name], "replicate")
-        # A replicate without its known value is no use to any estimator.
-        theirs = own_status[slots_of(job.cell_coords, exact["dims"])]
-        status = np.where(
-            np.minimum(status, theirs) < 0, Status.PENDING, np.maximum(status, theirs)
-        ).astype(np.int8)
-        for output_values in values.values():
-            output_values[(theirs < Status.OK) | (theirs > Status.WARNED)] = np.nan
-    for row in np.flatnonzero(job.counts < job.length).tolist():
-        status[row, job.counts[row] :] = Status.ABSENT
+        # Its series repeats the incidents of its dgp, which the estimators' series have too.
+        varying = reader.read(layouts[name], [name], count_dgp_incidents=False)
+        is_fixed = np.array(table["series"]) == NO_ENTRY
+        values = varying.values[name]
+        values[is_fixed] = fixed[is_fixed, np.newaxis]
+        varying.status[is_fixed] = Status.OK
+        variables[name] = _variable(manifest, values, table["dims"], "replicate", *axes.dims)
+        _share_status(varying.status[slots_of(manifest["cell_coords"], table["dims"])], outputs)
+    return variables
 
-    coords: dict[str, Any] = dict(job.cell_coords)
-    coords |= {name: ("scenario", labels) for name, labels in manifest["scenario_columns"].items()}
-    cells = xr.Dataset(coords=coords)
-    coords |= job.labels
-    stored = {name: job.variable(name, cell_dims, values[name], "replicate") for name in outputs}
-    stored["status"] = job.variable("status", cell_dims, status, "replicate")
-    stored["status"].attrs = dict(STATUS_ATTRIBUTES)
-    return Record(
-        replicates=xr.Dataset(stored | variables, coords | {"replicate": np.arange(job.length)}),
-        returned=xr.Dataset({n: job.variable(n, cell_dims, returned[n]) for n in outputs}, coords),
-        series=xr.DataArray(_renumbered(job.series).reshape(job.shape), cells.coords, cell_dims),
-        data_cell=xr.DataArray(job.data_cell.reshape(job.shape), cells.coords, cell_dims),
-        failures=job.failures(),
-        about=manifest["about"] | {"seconds": job.seconds},
+
+def _fixed_by_slot(manifest: Manifest, name: str, dimensions: Dimensions) -> NDArray[np.float64]:
+    """Return an exact value in each slot where it is fixed, and NaN in the others."""
+    table = manifest["exact"][name]
+    shape = dimensions.axes[name].shape
+    distinct = np.full((len(table["values"]), *shape), np.nan)
+    for row, (output, value) in enumerate(fixed_values(manifest, name)):
+        distinct[row, *term_index(output, dimensions)] = value
+    entries = np.array(table["entries"])
+    has_entry = entries != NO_ENTRY
+    by_slot = np.full((len(entries), *shape), np.nan)
+    by_slot[has_entry] = distinct[entries[has_entry]]
+    return by_slot
+
+
+def _share_status(of_exact_value: NDArray[np.int8], outputs: Arrays) -> None:
+    """Give outputs the worse of two statuses, since they are no use without their exact value."""
+    is_pending = (of_exact_value == Status.PENDING) | (outputs.status == Status.PENDING)
+    np.maximum(outputs.status, of_exact_value, out=outputs.status)
+    outputs.status[is_pending] = Status.PENDING
+    is_lacking = (of_exact_value == Status.PENDING) | (of_exact_value > Status.WARNED)
+    for values in outputs.values.values():
+        values[is_lacking] = np.nan
+
+
+def _datasets(
+    manifest: Manifest, dimensions: Dimensions, outputs: Arrays, exact: dict[str, xr.Variable]
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """Return `Record.replicates` and `Record.returned`."""
+    cell_dims = list(manifest["cell_coords"])
+    replicates = {}
+    returned = {}
+    for name, values in outputs.values.items():
+        dims = dimensions.axes[name].dims
+        replicates[name] = _variable(manifest, values, cell_dims, "replicate", *dims)
+        returned[name] = _variable(manifest, outputs.returned[name], cell_dims, *dims)
+    replicates["status"] = _variable(manifest, outputs.status, cell_dims, "replicate")
+    replicates["status"].attrs = dict(STATUS_ATTRIBUTES)
+    coords = _coords_of_cells(manifest) | dimensions.labels
+    _, length = outputs.status.shape
+    return (
+        xr.Dataset(replicates | exact, coords | {"replicate": np.arange(length)}),
+        xr.Dataset(returned, coords),
     )
 
 
-def _renumbered(series: Integers) -> Integers:
-    """Number series by their first cell, since journal ids depend on the study's history."""
-    _, first, inverse = np.unique(series, return_index=True, return_inverse=True)
-    return np.where(series < 0, -1, first[inverse])
+def _variable(
+    manifest: Manifest, array: NDArray[Any], cell_dims: list[str], *other_dims: str
+) -> xr.Variable:
+    """Unfold the first axis of an array into some of the cell dimensions."""
+    cell_shape = [len(manifest["cell_coords"][dim]) for dim in cell_dims]
+    return xr.Variable((*cell_dims, *other_dims), array.reshape((*cell_shape, *array.shape[1:])))
+
+
+def _coords_of_cells(manifest: Manifest) -> dict[str, Any]:
+    columns = {name: ("scenario", labels) for name, labels in manifest["scenario_columns"].items()}
+    return {**manifest["cell_coords"], **columns}
+
+
+def _over_cells(manifest: Manifest, by_position: Integers) -> xr.DataArray:
+    variable = _variable(manifest, by_position, list(manifest["cell_coords"]))
+    return xr.DataArray(variable, xr.Dataset(coords=_coords_of_cells(manifest)).coords)
+
+
+def _numbered_by_first_cell(series: Integers) -> Integers:
+    """Replace the journal's ids, which depend on the study's history, with positions of cells."""
+    _, first_cell, inverse = np.unique(series, return_index=True, return_inverse=True)
+    return np.where(series == LEFT_OUT, LEFT_OUT, first_cell[inverse])

@@ -2,122 +2,147 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.versions import what_changed
-from simkit._engine.plan.work import Series, Work
-from simkit._engine.store.journal import Journal, StoredPiece
+from simkit._engine.plan.work import DataCell, Series, Work
+from simkit._engine.store.journal import Journal
+from simkit._engine.store.rows import StoredPiece
 from simkit._spec.record import Status
 
+Counts = Sequence[int]
+"""The replicates that are wanted in each data cell, in the order of `Plan.data_cells`."""
 
-def _gaps(blocks: Sequence[StoredPiece], count: int) -> Iterator[tuple[int, int]]:
+# Why some results have to be computed, as the user is told.
+NEW = "new"
+NOT_REPRODUCED = "stored results no longer reproduce"
+_MORE_REPLICATES = "more replicates"
+
+
+def gaps(stored_pieces: Iterable[StoredPiece], count: int) -> Iterator[range]:
+    """Yield the spans of a series' first `count` replicates that no stored piece covers."""
     reached = 0
-    for start, stop in sorted((block.start, block.stop) for block in blocks):
-        if reached < min(start, count):
-            yield reached, min(start, count)
+    for start, stop in sorted((stored.start, stored.stop) for stored in stored_pieces):
+        if gap := range(reached, min(start, count)):
+            yield gap
         reached = max(reached, stop)
     if reached < count:
-        yield reached, count
+        yield range(reached, count)
 
 
-def statuses(journal: Journal, blocks: Sequence[StoredPiece], count: int) -> np.ndarray:
-    """Return the status of a series' first `count` replicates."""
+def statuses(
+    journal: Journal, stored_pieces: Iterable[StoredPiece], count: int
+) -> NDArray[np.int8]:
+    """Return the status of a series' first `count` replicates, given its pieces oldest first."""
     status = np.full(count, Status.PENDING, dtype=np.int8)
-    for piece in journal.pieces([block for block in blocks if block.start < count]):
+    for piece in journal.read(stored for stored in stored_pieces if stored.start < count):
         status[piece.start : piece.stop] = piece.status[: count - piece.start]
     return status
 
 
-def runs_of(flags: np.ndarray) -> list[tuple[int, int]]:
-    """Return the start and stop of each run of true values."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+def spans_where(condition: NDArray[np.bool_]) -> list[range]:
+    """Return the spans of consecutive positions at which a condition is true."""
+    edges = np.flatnonzero(np.diff(condition, prepend=False, append=False)).tolist()
+    return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 class Inventory:
-    """The blocks of each wanted series, by the series' number."""
+    """What a journal holds of a plan's series. It does not see what is stored afterwards."""
 
     def __init__(self, plan: Plan, journal: Journal, ids: Sequence[int]) -> None:
-        self._plan, self._journal = plan, journal
-        self._everything = journal.blocks()
-        self.blocks = [self._everything.get(id_, []) for id_ in ids]
+        self.plan = plan
+        self.journal = journal
+        self.ids = ids
+        """The journal's id for each series, by the series' number."""
+        self._by_id = journal.stored_pieces()
+        self.stored = [self._by_id.get(id_, []) for id_ in ids]
+        """The stored pieces of each series, oldest first, by the series' number."""
 
     @property
-    def empty(self) -> bool:
+    def is_journal_empty(self) -> bool:
         """Whether the journal has no results at all, wanted or not."""
-        return not self._everything
+        return not self._by_id
 
-    def missing(self, counts: Sequence[int]) -> list[Work]:
+    def has_results(self, number: int) -> bool:
+        """Whether any stored replicate of a series has completed."""
+        return any(stored.completed for stored in self.stored[number])
+
+    def missing(self, counts: Counts) -> list[Work]:
         """Return the work that takes each data cell to its count."""
         return self.works(
             (number, gap)
-            for number, (wanted, blocks) in enumerate(
-                zip(self._plan.wanted, self.blocks, strict=True)
-            )
-            for gap in _gaps(blocks, counts[wanted.data_cell])
+            for number, wanted in enumerate(self.plan.wanted)
+            for gap in gaps(self.stored[number], counts[wanted.data_cell])
         )
 
-    def failed(self, numbers: Iterable[int], counts: Sequence[int], *kinds: Status) -> list[Work]:
+    def failed(
+        self, numbers: Iterable[int], counts: Counts, kinds: Collection[Status]
+    ) -> list[Work]:
         """Return the work that repeats some series' failures of some kinds."""
         spans = []
         for number in numbers:
-            blocks = self.blocks[number]
-            if any(block.completed < block.stop - block.start for block in blocks):
-                count = counts[self._plan.wanted[number].data_cell]
-                failed = np.isin(statuses(self._journal, blocks, count), kinds)
-                spans += [(number, span) for span in runs_of(failed)]
+            if any(stored.has_failures for stored in self.stored[number]):
+                count = counts[self.plan.wanted[number].data_cell]
+                is_due = np.isin(statuses(self.journal, self.stored[number], count), list(kinds))
+                spans += [(number, span) for span in spans_where(is_due)]
         return self.works(spans)
 
-    def works(self, spans: Iterable[tuple[int, tuple[int, int]]]) -> list[Work]:
-        """Cut spans at each other's ends, so that series share their data wherever they can."""
-        by_cell: dict[int, dict[tuple[int, int], list[Series]]] = {}
+    def works(self, spans: Iterable[tuple[int, range]]) -> list[Work]:
+        """Return the works that cover some spans, each given after the number of its series."""
+        by_data_cell: dict[int, dict[range, list[Series]]] = {}
         for number, span in spans:
-            wanted = self._plan.wanted[number]
-            by_cell.setdefault(wanted.data_cell, {}).setdefault(span, []).append(wanted.series)
+            wanted = self.plan.wanted[number]
+            by_data_cell.setdefault(wanted.data_cell, {}).setdefault(span, []).append(wanted.series)
         works = []
-        for data, by_span in by_cell.items():
-            edges = sorted({edge for span in by_span for edge in span})
-            place = {edge: index for index, edge in enumerate(edges)}
-            members: list[list[Series]] = [[] for _ in edges]
-            for (start, stop), series in by_span.items():
-                for index in range(place[start], place[stop]):
-                    members[index] += series
-            works += [
-                Work(self._plan.data_cells[data], tuple(sorted(series)), edges[i], edges[i + 1])
-                for i, series in enumerate(members)
-                if series
-            ]
+        for data_cell, series_by_span in by_data_cell.items():
+            works += _sharing_data(self.plan.data_cells[data_cell], series_by_span)
         return works
 
-    def reasons(self, works: Sequence[Work], set_aside: Mapping[int, str]) -> Counter[str]:
-        """Return how many results are to be computed for each reason, given some series' own."""
-        journal, plan = self._journal, self._plan
-        earlier = {
-            key: version for id_, key, version, _ in journal.series() if id_ in self._everything
-        }
-        explained: dict[tuple[str, str], str] = {}
+    def reasons(self, works: Iterable[Work], why_set_aside: Mapping[int, str]) -> Counter[str]:
+        """Count the results of some works by the reason why they have to be computed."""
+        table = self.journal.series
+        latest_digest = {row.key: row.digest for row in table.rows() if row.id in self._by_id}
+        parts = {wanted.version.digest: wanted.version.parts for wanted in self.plan.wanted}
+
+        @functools.cache  # Thousands of series may have gone through the same edit.
+        def edit_between(old_digest: str, new_digest: str) -> str:
+            return what_changed(table.parts_of(old_digest), parts[new_digest])
+
+        def reason_for(number: int) -> str:
+            wanted = self.plan.wanted[number]
+            if self.stored[number]:
+                return _MORE_REPLICATES
+            if number in why_set_aside:
+                return why_set_aside[number]
+            if wanted.key not in latest_digest:
+                return NEW
+            if latest_digest[wanted.key] == wanted.version.digest:
+                return NOT_REPRODUCED  # An earlier run has set them aside.
+            return edit_between(latest_digest[wanted.key], wanted.version.digest)
+
         reasons: Counter[str] = Counter()
         for work in works:
             for series in work.series:
-                _, _, key, version, _ = plan.wanted[series.number]
-                if self.blocks[series.number]:
-                    reason = "more replicates"
-                elif series.number in set_aside:
-                    reason = set_aside[series.number]
-                elif key not in earlier:
-                    reason = "new"
-                else:
-                    old = earlier[key]
-                    if old != version.digest and (old, version.digest) not in explained:
-                        explained[old, version.digest] = what_changed(
-                            journal.parts_of(old), version.parts
-                        )
-                    reason = (
-                        explained.get((old, version.digest)) or "stored results no longer reproduce"
-                    )
-                reasons[reason] += work.stop - work.start
+                reasons[reason_for(series.number)] += work.stop - work.start
         return reasons
+
+
+def _sharing_data(cell: DataCell, series_by_span: Mapping[range, list[Series]]) -> list[Work]:
+    """Cut spans at each other's ends, so that the data of each replicate are drawn only once."""
+    edges = sorted({edge for span in series_by_span for edge in (span.start, span.stop)})
+    index_of = {edge: index for index, edge in enumerate(edges)}
+    series_after_edge: list[list[Series]] = [[] for _ in edges]
+    for span, series in series_by_span.items():
+        for index in range(index_of[span.start], index_of[span.stop]):
+            series_after_edge[index] += series
+    return [
+        Work(cell, tuple(sorted(series)), edges[index], edges[index + 1])
+        for index, series in enumerate(series_after_edge)
+        if series
+    ]

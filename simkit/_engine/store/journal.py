@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import math
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from simkit._engine.fingerprints.inputs import States
-from simkit._engine.plan.versions import Version
-from simkit._engine.plan.work import Incident, Output, Piece
-from simkit._engine.store import schema
+from simkit._engine.plan.work import Piece
+from simkit._engine.store import pruning, rows, schema
+from simkit._engine.store.manifest import Manifest
+from simkit._engine.store.rows import StoredPiece
+from simkit._engine.store.series_table import SeriesTable
 from simkit._spec.errors import RunError
 from simkit._spec.record import Status
 
 FILE_NAME = "journal.sqlite"
-_ROWS_A_QUERY = 256  # A reader blocks the writer, so it reads a little at a time.
-_BLOCK_BYTES = 2**25  # Well below SQLite's limit of 10^9 bytes a row.
-_PAGES_A_STEP = 16  # Pruning needs room on the disk for this many pages.
+_BLOCK_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
+# A reader makes the writer wait, so one query reads at most about this much.
+_ROWS_PER_QUERY = 256
+_NUMBERS_PER_QUERY = 2**22
+_SECONDS_TO_WAIT_FOR_A_LOCK = 120
 
 _ADVICE = {
     "SQLITE_FULL": "The disk is full. Free some space and run again: finished work is kept.",
@@ -40,367 +41,189 @@ _ADVICE = {
 _DAMAGED = "It is damaged, and is left as it is. Restore a backup, or move it away to start again."
 
 
-class StoredPiece(NamedTuple):
-    """What a block holds, short of its values."""
+class NewPiece(NamedTuple):
+    """A piece to store."""
 
-    id: int
-    series: int
-    start: int
-    stop: int
-    completed: int
-    seconds: float
-    origin: int
-    """The id of the origin that it was last verified in, or else of the one that computed it."""
-    checked: bool
-    outputs: tuple[Output, ...]
-
-
-class Entry(NamedTuple):
-    """A piece to store, under a series' id."""
-
-    series: int
+    series_id: int
     piece: Piece
     origin: States
-
-
-@functools.lru_cache(maxsize=1024)
-def _outputs(text: str) -> tuple[Output, ...]:
-    return tuple(
-        Output(name, tuple(shape), None if labels is None else tuple(labels))
-        for name, shape, labels in json.loads(text)
-    )
-
-
-def _checksum(place: tuple[int, int, int], *parts: str | bytes) -> int:
-    checksum = zlib.crc32(repr(place).encode())
-    for part in parts:
-        checksum = zlib.crc32(part.encode() if isinstance(part, str) else part, checksum)
-    return checksum
-
-
-def _in_blocks(piece: Piece) -> Iterator[Piece]:
-    """Cut a piece that is too large for one row."""
-    size = sum(values.nbytes for values in piece.values)
-    if size <= 2 * _BLOCK_BYTES:
-        yield piece
-        return
-    count = len(piece.status)
-    step = max(1, _BLOCK_BYTES * count // size)
-    for first in range(0, count, step):
-        rows, span = slice(first, first + step), range(piece.start, piece.stop)[first:][:step]
-        incidents = {
-            incident: [r for r in at if r in span] for incident, at in piece.incidents.items()
-        }
-        yield piece._replace(
-            start=span.start,
-            status=piece.status[rows],
-            values=tuple(values[rows] for values in piece.values),
-            incidents={incident: at for incident, at in incidents.items() if at},
-            seconds=piece.seconds * len(span) / count,
-        )
 
 
 @contextmanager
 def open_journal(folder: Path, *, create: bool = False) -> Iterator[Journal]:
     """Open a folder's journal. Any fault of the file becomes a `RunError` that names it.
 
-    Only a run, which may `create` one, changes the format of an earlier one.
+    Only a run, which may `create` a journal, changes one that is in an earlier format. SQLite's
+    default rollback journal is used, since write-ahead logging is unsafe on network file systems.
     """
     path = folder / FILE_NAME
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
     try:
-        # The default rollback journal, since WAL is unsafe on network file systems.
         with ExitStack() as stack:
-            connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True, timeout=120)))
-            if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
-                if not create:  # A run is just making it, and a reader must not get in first.
+            connection = sqlite3.connect(uri, uri=True, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK)
+            stack.callback(connection.close)
+            if schema.is_blank(connection):
+                if not create:
+                    # A run is about to make the tables, so a reader gets empty ones of its own.
                     connection = stack.enter_context(closing(sqlite3.connect(":memory:")))
                 schema.create(connection)
-            yield Journal(connection, path, migrate=create)
+            schema.bring_up_to_date(connection, path, in_the_file=create)
+            yield Journal(connection, path)
     except sqlite3.Error as error:
-        name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        raise RunError(f"Cannot use {path}: {error}. {_ADVICE.get(name, _DAMAGED)}") from error
+        # An extended code, such as SQLITE_IOERR_WRITE, begins with the primary one.
+        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        raise RunError(f"Cannot use {path}: {error}. {_ADVICE.get(code, _DAMAGED)}") from error
 
 
 class Journal:
-    """Reads and appends. A later block overrides an earlier one where both hold a replicate."""
+    """An open journal. Where two stored pieces hold the same replicate, the later one counts."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path, *, migrate: bool) -> None:
-        self._db, self.path = connection, path
-        (application,) = connection.execute("PRAGMA application_id").fetchone()
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if application != schema.APPLICATION_ID:
-            raise RunError(
-                f"{path} is not a simkit journal. Move it away, or choose another --root."
-            )
-        if version > schema.FORMAT:
-            raise RunError(
-                f"{path} has format {version}, written by a newer simkit; this one reads format "
-                f"{schema.FORMAT}. Upgrade simkit. The journal is left as it is."
-            )
-        if version < schema.FORMAT:
-            schema.migrate(connection, for_good=migrate)
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self.path = path
+        self.series = SeriesTable(connection)
+        self._db = connection
         self._origin_ids: dict[States, int] = {}
 
     def _damaged(self, what: str) -> RunError:
         return RunError(f"Cannot use {self.path}: {what} fails its checksum. {_DAMAGED}")
 
-    def series(self) -> list[tuple[int, str, str, int | None]]:
-        """Return each series' id, key and version, and the batch that it was retired in."""
-        return self._db.execute(
-            "SELECT id, key, version, batch FROM series LEFT JOIN retired ON series = id "
-            "ORDER BY id"
-        ).fetchall()
-
-    def ids_of(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
-        """Return the id of each key at its version, or 0 if there is no such series in use."""
-        ids = {(key, version): id_ for id_, key, version, batch in self.series() if not batch}
-        aliases: dict[str, list[str]] = {}
-        for located, digest in self._db.execute("SELECT located, digest FROM aliases").fetchall():
-            aliases.setdefault(located, []).append(digest)
-        found = []
-        for key, (digest, _, located) in wanted:
-            names = (digest, located, *aliases.get(located, ()))
-            found.append(next((ids[key, name] for name in names if (key, name) in ids), 0))
-        return found
-
-    def register(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
-        """Return the id of each key at its version, adding those that are new."""
-        ids, stored = self.ids_of(wanted), {id_: version for id_, _, version, _ in self.series()}
-        with self._db:
-            versions = {version.digest: version.parts for _, version in wanted}
-            self._db.executemany(
-                "INSERT OR IGNORE INTO versions VALUES (?, ?)",
-                [(digest, json.dumps(parts)) for digest, parts in versions.items()],
-            )
-            aliases = {(v.located, v.digest) for _, v in wanted if v.located != v.digest}
-            self._db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases)
-            for place, (key, (digest, _, _)) in enumerate(wanted):
-                if not ids[place]:
-                    query = "INSERT INTO series (key, version) VALUES (?, ?)"
-                    ids[place] = self._db.execute(query, (key, digest)).lastrowid or 0
-                elif stored[ids[place]] != digest:
-                    query = "UPDATE series SET version = ? WHERE id = ?"
-                    self._db.execute(query, (digest, ids[place]))
-        return ids
-
-    def parts_of(self, version: str) -> dict[str, dict[str, str]]:
-        """Return the hashes that a version is made of."""
-        query = "SELECT parts FROM versions WHERE digest = ?"
-        parts: dict[str, dict[str, str]] = json.loads(
-            self._db.execute(query, (version,)).fetchone()[0]
-        )
-        return parts
-
-    def retire(self, series: Iterable[int], *, reviving: Iterable[int] = ()) -> None:
-        """Stop using some series, as one batch, and use some others again."""
-        with self._db:
-            (last,) = self._db.execute("SELECT coalesce(max(batch), 0) FROM retired").fetchone()
-            self._db.executemany("DELETE FROM retired WHERE series = ?", [(s,) for s in reviving])
-            self._db.executemany(
-                "INSERT INTO retired VALUES (?, ?)", [(s, last + 1) for s in series]
-            )
-
-    def add_manifest(self, manifest: dict[str, Any]) -> None:
-        text = json.dumps(manifest, default=lambda number: number.item())
+    def add_manifest(self, manifest: Manifest) -> None:
+        """Store a manifest, which becomes the latest."""
+        text = json.dumps(manifest, default=lambda numpy_number: numpy_number.item())
         with self._db:
             query = "INSERT INTO runs (manifest, checksum) VALUES (?, ?)"
             self._db.execute(query, (text, zlib.crc32(text.encode())))
 
-    def run_count(self) -> int:
-        """Return a number that each run raises."""
-        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()[0])
-
-    def manifest(self) -> dict[str, Any] | None:
-        """Return the latest run's description of itself."""
+    def manifest(self) -> Manifest | None:
+        """Return the latest run's manifest, or None if there has been no run."""
         query = "SELECT CAST(manifest AS BLOB), checksum FROM runs ORDER BY id DESC LIMIT 1"
-        rows = self._db.execute(query).fetchall()
-        if rows and zlib.crc32(rows[0][0]) != rows[0][1]:
+        latest = self._db.execute(query).fetchall()
+        if not latest:
+            return None
+        [(text, checksum)] = latest
+        if zlib.crc32(text) != checksum:
             raise self._damaged("the latest run's manifest")
-        return json.loads(rows[0][0]) if rows else None
+        manifest: Manifest = json.loads(text)
+        return manifest
 
-    def _origin_id(self, origin: States) -> int:
-        if origin not in self._origin_ids:
-            text = schema.origin_text(origin)
-            self._db.execute("INSERT OR IGNORE INTO origins (inputs) VALUES (?)", (text,))
-            query = "SELECT id FROM origins WHERE inputs = ?"
-            self._origin_ids[origin] = self._db.execute(query, (text,)).fetchone()[0]
-        return self._origin_ids[origin]
+    def manifests_written(self) -> int:
+        """Return how many have ever been stored. Each run adds at least one."""
+        (count,) = self._db.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()
+        return int(count)
+
+    def append(self, new_pieces: Iterable[NewPiece]) -> None:
+        """Store all of some pieces, or none."""
+        with self._transaction_with_origins():
+            for series_id, piece, origin in new_pieces:
+                for part in rows.cut_to_size(piece, _BLOCK_BYTES):
+                    query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
+                    self._db.execute(query, (self._insert(series_id, part), self._id_of(origin)))
+
+    def _insert(self, series_id: int, piece: Piece) -> int | None:
+        """Add a piece's row, and return the row's id."""
+        contents = rows.encode(piece)
+        place = series_id, piece.start, piece.stop
+        retryable = contents.status.count(Status.TIMEOUT) + contents.status.count(Status.CRASH)
+        checksum = rows.checksum_of(*place, contents)
+        query = (
+            "INSERT INTO blocks (series, start, stop, completed, retryable, seconds, checksum, "
+            "outputs, notes, status, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        )
+        row = *place, piece.completed, retryable, piece.seconds, checksum, *contents
+        return self._db.execute(query, row).lastrowid
+
+    def mark_verified(self, verified: Iterable[tuple[StoredPiece, States]]) -> None:
+        """Record that some stored pieces have passed their checks, each in some origin."""
+        with self._transaction_with_origins():
+            self._db.executemany(
+                "UPDATE provenance SET verified = ? WHERE block = ?",
+                [(self._id_of(origin), stored.id) for stored, origin in verified],
+            )
 
     @contextmanager
-    def _with_origins(self) -> Iterator[None]:
-        """Return a transaction that may add origins, whose ids are void if it is rolled back."""
+    def _transaction_with_origins(self) -> Iterator[None]:
         try:
             with self._db:
                 yield
         except BaseException:
-            self._origin_ids.clear()
+            self._origin_ids.clear()  # The rollback has removed any origins that were added.
             raise
 
+    def _id_of(self, origin: States) -> int:
+        """Return the id of an origin, adding it if it is new."""
+        if origin not in self._origin_ids:
+            text = schema.encode_origin(origin)
+            self._db.execute("INSERT OR IGNORE INTO origins (inputs) VALUES (?)", (text,))
+            query = "SELECT id FROM origins WHERE inputs = ?"
+            (self._origin_ids[origin],) = self._db.execute(query, (text,)).fetchone()
+        return self._origin_ids[origin]
+
     def origins(self) -> dict[int, States]:
-        """Return the origins by which blocks are judged, by id."""
+        """Return every origin that a `StoredPiece` refers to, by id."""
         query = (
             "SELECT id, inputs FROM origins "
             "WHERE id IN (SELECT coalesce(verified, computed) FROM provenance)"
         )
         try:
-            return {id_: schema.origin_from(text) for id_, text in self._db.execute(query)}
+            return {id_: schema.decode_origin(text) for id_, text in self._db.execute(query)}
         except (ValueError, TypeError):
             raise self._damaged("the origin of a block") from None
 
-    def append(self, entries: Iterable[Entry]) -> None:
-        """Store pieces, all or none."""
-        encode = functools.cache(json.dumps)
-
-        def row(series: int, piece: Piece) -> tuple[Any, ...]:
-            noted = [[n.status, n.message, n.traceback, at] for n, at in piece.incidents.items()]
-            incidents = json.dumps(noted) if noted else ""
-            data = b"".join(values.astype("<f8", copy=False).tobytes() for values in piece.values)
-            place, outputs = (series, piece.start, piece.stop), encode(piece.outputs)
-            status = piece.status.tobytes()
-            retryable = status.count(Status.TIMEOUT) + status.count(Status.CRASH)
-            checksum = _checksum(place, outputs, incidents, status, data)
-            counts = piece.completed, retryable, piece.seconds
-            return *place, *counts, outputs, checksum, incidents, status, data
-
-        with self._with_origins():
-            for series, piece, origin in entries:
-                for part in _in_blocks(piece):
-                    query = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                    block = self._db.execute(query, row(series, part)).lastrowid
-                    query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
-                    self._db.execute(query, (block, self._origin_id(origin)))
-
-    def mark_verified(self, blocks: Iterable[tuple[StoredPiece, States]]) -> None:
-        """Record that some blocks have passed their checks, and in which origins."""
-        with self._with_origins():
-            query = "UPDATE provenance SET verified = ? WHERE block = ?"
-            self._db.executemany(query, [(self._origin_id(o), block.id) for block, o in blocks])
-
-    def blocks(self) -> dict[int, list[StoredPiece]]:
-        """Return each series' blocks, oldest first."""
-        found: dict[int, list[StoredPiece]] = {}
+    def stored_pieces(self) -> dict[int, list[StoredPiece]]:
+        """Return the stored pieces of each series, oldest first, by the series' id."""
         query = (
             "SELECT id, series, start, stop, completed, seconds, coalesce(verified, computed), "
             "verified IS NOT NULL, outputs FROM blocks LEFT JOIN provenance ON block = id "
             "ORDER BY id"
         )
-        for *row, outputs in self._db.execute(query).fetchall():
-            if row[6] is None:
-                raise self._damaged(f"block {row[0]}")
+        by_series: dict[int, list[StoredPiece]] = {}
+        for id_, *columns, outputs in self._db.execute(query).fetchall():
             try:
-                found.setdefault(row[1], []).append(StoredPiece(*row, _outputs(outputs)))  # type: ignore[call-arg]
+                stored = StoredPiece._make([id_, *columns, rows.decode_outputs(outputs)])
             except (ValueError, TypeError):
-                raise self._damaged(f"block {row[0]}") from None
-        return found
+                raise self._damaged(f"block {id_}") from None
+            if stored.origin is None:  # Its row of the table `provenance` is lost.
+                raise self._damaged(f"block {id_}")
+            by_series.setdefault(stored.series, []).append(stored)
+        return by_series
 
-    def pieces(self, blocks: Sequence[StoredPiece]) -> Iterator[Piece]:
-        """Read blocks in the order given. Each piece has its series' id."""
-        at = 0
-        while at < len(blocks):
-            batch: list[StoredPiece] = []
-            numbers = 0
-            while at < len(blocks) and len(batch) < _ROWS_A_QUERY and numbers < 2**22:
-                batch.append(block := blocks[at])
-                numbers += (block.stop - block.start) * sum(
-                    math.prod(o.shape) for o in block.outputs
-                )
-                at += 1
+    blocks = stored_pieces  # The name that tests/end_to_end/test_finishing.py calls.
+
+    def read(self, stored_pieces: Iterable[StoredPiece]) -> Iterator[Piece]:
+        """Yield some stored pieces with their values, in the order given."""
+        for group in _one_query_at_a_time(stored_pieces):
             query = (
                 "SELECT id, checksum, outputs, notes, status, data FROM blocks "
-                f"WHERE id IN ({', '.join('?' * len(batch))})"
+                f"WHERE id IN ({', '.join('?' * len(group))})"
             )
-            rows = {
-                row[0]: row[1:] for row in self._db.execute(query, [b.id for b in batch]).fetchall()
-            }
-            for block in batch:
-                yield self._piece(block, *rows[block.id])
+            fetched = self._db.execute(query, [stored.id for stored in group]).fetchall()
+            by_id = {id_: (checksum, rows.Contents(*rest)) for id_, checksum, *rest in fetched}
+            for stored in group:
+                checksum, contents = by_id[stored.id]
+                if checksum != rows.checksum_of(stored.series, stored.start, stored.stop, contents):
+                    raise self._damaged(f"block {stored.id}")
+                yield rows.decode(stored, contents)
 
-    def _piece(
-        self,
-        block: StoredPiece,
-        checksum: int,
-        outputs: str,
-        incidents: str,
-        status: bytes,
-        data: bytes,
-    ) -> Piece:
-        if checksum != _checksum(
-            (block.series, block.start, block.stop), outputs, incidents, status, data
-        ):
-            raise self._damaged(f"block {block.id}")
-        numbers, values, count = np.frombuffer(data, dtype="<f8"), [], block.stop - block.start
-        for output in block.outputs:
-            size = count * math.prod(output.shape)
-            values.append(numbers[:size].reshape(count, *output.shape))
-            numbers = numbers[size:]
-        noted = {
-            Incident(Status(s), text, trace): at
-            for s, text, trace, at in json.loads(incidents or "[]")
-        }
-        codes = np.frombuffer(status, dtype=np.int8)
-        return Piece(
-            block.series, block.start, codes, block.outputs, tuple(values), noted, block.seconds
-        )
-
-    def delete(self, series: Iterable[int]) -> None:
-        """Remove some series and every manifest but the latest, and give the space back.
-
-        It goes in small steps, each of which needs little room, since the disk may be nearly full.
-        """
-        # Wiping the pages that are freed would first copy every one of them to the rollback file.
-        self._db.execute("PRAGMA secure_delete = OFF")
-        stored = self.blocks()
-        series = list(series)
-        blocks = [block.id for id_ in series for block in stored.get(id_, ())]
-        self._delete_rows(blocks, ("blocks", "id"), ("provenance", "block"))
-        self._delete_rows(series, ("series", "id"), ("retired", "series"))
-        with self._db:
-            self._db.execute(
-                "DELETE FROM versions WHERE digest NOT IN (SELECT version FROM series)"
-            )
-            self._db.execute(
-                "DELETE FROM origins WHERE id NOT IN (SELECT computed FROM provenance) "
-                "AND id NOT IN (SELECT coalesce(verified, computed) FROM provenance)"
-            )
-            self._db.execute("DELETE FROM runs WHERE id < (SELECT max(id) FROM runs)")
-        self._shrink()
-
-    def _delete_rows(self, ids: list[int], *places: tuple[str, str]) -> None:
-        """Delete rows from some tables at once, in steps as large as the disk allows."""
-        done, step = 0, len(ids)
-        while done < len(ids):
-            some = [(id_,) for id_ in ids[done : done + step]]
-            try:
-                with self._db:
-                    for table, column in places:
-                        self._db.executemany(f"DELETE FROM {table} WHERE {column} = ?", some)
-                done += len(some)
-            except sqlite3.OperationalError as error:
-                if step == 1 or not _is_out_of_room(error):
-                    raise
-                step //= 2
+    def delete(self, series_ids: list[int]) -> None:
+        """Remove some series and every manifest but the latest, and give the space back."""
+        by_series = self.stored_pieces()
+        piece_ids = [stored.id for id_ in series_ids for stored in by_series.get(id_, ())]
+        pruning.delete(self._db, series_ids, piece_ids)
 
     def free_bytes(self) -> int:
         """Return the room within the file that holds nothing."""
-        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        return int(self._db.execute(query).fetchone()[0])
-
-    def _shrink(self) -> None:
-        if not self._db.execute("PRAGMA auto_vacuum").fetchone()[0]:
-            # A journal that began in format 1 can shrink only through a copy. If there is no room
-            # for one, later results fill the space that has been freed within it.
-            try:
-                self._db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM;")
-            except sqlite3.OperationalError as error:
-                if not _is_out_of_room(error):
-                    raise
-            return
-        pages = _PAGES_A_STEP
-        while self.free_bytes():
-            self._db.executescript(f"PRAGMA incremental_vacuum({pages});")
-            pages += pages // 4  # Each step has made room for a larger one.
+        return pruning.free_bytes(self._db)
 
 
-def _is_out_of_room(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE"))
+def _one_query_at_a_time(stored_pieces: Iterable[StoredPiece]) -> Iterator[list[StoredPiece]]:
+    group: list[StoredPiece] = []
+    numbers = 0
+    for stored in stored_pieces:
+        group.append(stored)
+        numbers += stored.replicates * sum(math.prod(output.shape) for output in stored.outputs)
+        if len(group) == _ROWS_PER_QUERY or numbers >= _NUMBERS_PER_QUERY:
+            yield group
+            group = []
+            numbers = 0
+    if group:
+        yield group

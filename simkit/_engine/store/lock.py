@@ -8,6 +8,8 @@ import filelock
 
 from simkit._spec.errors import RunError
 
+_SECONDS_TO_WAIT = 0.5  # `is_running` takes the lock for an instant, which must not stop a run.
+
 
 def _lock(folder: Path) -> filelock.BaseFileLock:
     # The operating system releases it when its process ends, however that happens.
@@ -19,7 +21,8 @@ def locked(folder: Path) -> Iterator[None]:
     """Hold a study's folder, making it if need be."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        (lock := _lock(folder)).acquire(timeout=0.5)  # `is_running` holds it for an instant.
+        lock = _lock(folder)
+        lock.acquire(timeout=_SECONDS_TO_WAIT)
     except filelock.Timeout:
         raise RunError(
             f"Another run of this study is using {folder}. Wait for it to end, or watch it "
@@ -41,5 +44,7 @@ def is_running(folder: Path) -> bool:
     try:
         with _lock(folder).acquire(timeout=0):
             return False
-    except OSError as error:
-        return isinstance(error, filelock.Timeout)
+    except filelock.Timeout:
+        return True
+    except OSError:  # The folder is read-only, say, and then no run can be writing to it.
+        return False

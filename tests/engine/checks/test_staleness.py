@@ -63,7 +63,7 @@ def test_one_changed_row_of_an_undeclared_file_reruns_its_cells_alone(make, caps
     assert "reusing all" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.processes)])
 @pytest.mark.parametrize("cache", ["functools", "dict"])
 def test_a_file_that_one_estimator_cached_counts_for_all_that_share_the_cache(cache, workers):
     memo = {}
@@ -98,6 +98,7 @@ def test_a_named_file_that_compiled_code_opens_is_tracked(capsys):
     assert "the file south.h5 changed" in capsys.readouterr().err
 
 
+@pytest.mark.processes
 def test_files_that_components_write_are_no_inputs(capsys):
     def through_files(x):
         with Path("log.txt").open("a") as log:
@@ -114,7 +115,8 @@ def test_files_that_components_write_are_no_inputs(capsys):
 def test_a_file_that_is_edited_during_a_run_does_not_mix_its_contents(edits, capsys):
     def fit(x):
         shift = float(Path("shift.txt").read_text())
-        hide("calls", calls := hidden("calls") + 1)
+        calls = hidden("calls") + 1
+        hide("calls", calls)
         if calls % 100 == 0 and calls <= 100 * len(edits):
             # Through a descriptor, so that this is not seen as the study's own writing.
             os.ftruncate(editor, 0)
@@ -178,6 +180,7 @@ def test_a_variable_that_changes_one_cell_reruns_all_that_read_it(monkeypatch):
     assert (results.replicates.estimate.max("replicate") == 1000).all()
 
 
+@pytest.mark.processes
 def test_a_project_that_moves_away_from_its_data_is_reused():
     toys.write(Path("home/data/p.txt"), "1")
     source = f"""
@@ -232,7 +235,8 @@ def run_script(source, folder=".", **variables):
     return done
 
 
-def test_a_changed_dependency_is_verified_widely_and_each_block_names_its_versions():
+@pytest.mark.processes
+def test_a_changed_dependency_is_verified_widely_and_each_piece_names_its_versions():
     def install(version, rare):
         toys.write(
             Path("site-packages/core.py"),
@@ -248,7 +252,9 @@ def test_a_changed_dependency_is_verified_widely_and_each_block_names_its_versio
     done = run_script(LIBRARY_STUDY)
     assert "the library core changed" in done.stderr
     after = json.loads(done.stdout)
-    assert (after[0], round(after[1], 1), round(before[1]) >= 3) == (before[0], 0.5, True)
+    assert after[0] == before[0]
+    assert round(before[1]) >= 3
+    assert round(after[1], 1) == 0.5
     assert run_script(LIBRARY_STUDY).stderr == "s: reusing all 4,000 results\n"
     with closing(sqlite3.connect("outputs/s/journal.sqlite")) as journal:
         query = """
@@ -264,6 +270,7 @@ def test_a_changed_dependency_is_verified_widely_and_each_block_names_its_versio
     assert versions == ["1.0", "1.0", "1.1", "1.1"]
 
 
+@pytest.mark.processes
 def test_an_edit_that_cannot_be_looked_up_keeps_results_that_are_found_by_name():
     source = """
         import simkit as sk
@@ -346,6 +353,7 @@ HELD = """
 """
 
 
+@pytest.mark.processes
 def test_an_unchanged_study_is_reused_whatever_it_holds_and_wherever_it_moves():
     import xarray as xr
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import Lasso
 from toys import assert_same, run
 
 import simkit as sk
-from simkit._engine import engine
+from simkit._engine.running import checking
 
 
 class Density:
@@ -55,6 +55,7 @@ def test_an_estimator_that_remembers_is_refused_each_time(tmp_path, make, levels
     assert completed.values.tolist() == [[0, 20], [0, 20]]
 
 
+@pytest.mark.processes
 def test_it_is_refused_on_workers_and_after_a_replay(tmp_path):
     study = toys.study(grid={"n": [5, 9]}, estimators={"e": behind_the_last_level(Density())})
     sk.replay(study, n=9)
@@ -88,7 +89,7 @@ def test_an_unseeded_generator_is_refused_in_any_cell(tmp_path, stray):
 
 
 def test_a_long_run_is_refused_before_most_of_its_work(tmp_path, monkeypatch):
-    monkeypatch.setattr(engine, "_LONG_RUN", 0)
+    monkeypatch.setattr(checking, "_LONG_RUN_SECONDS", 0)
     calls = []
     stray = behind_the_last_level(lambda x: calls.append(x) or np.random.default_rng().random())
     with pytest.raises(sk.StudyError, match="at n=9 is not reproducible"):
@@ -172,6 +173,7 @@ def test_each_estimator_gets_its_own_copy_of_data_that_are_used_up(tmp_path, dgp
     assert np.unique(estimates).size == 20
 
 
+@pytest.mark.processes
 def test_harmless_state_is_accepted_and_is_no_edit(tmp_path, capsys):
     memo, model = {}, Lasso(0.01)
     estimators = {
@@ -185,6 +187,7 @@ def test_harmless_state_is_accepted_and_is_no_edit(tmp_path, capsys):
     assert_same(first, run(toys.study(estimators=estimators), tmp_path / "b", workers=1))
 
 
+@pytest.mark.processes
 def test_a_run_on_workers_leaves_the_users_objects_alone(tmp_path):
     memo = {}
     study = toys.study(estimators={"e": lambda x: x[0] * memo.setdefault(len(x), len(x))})
@@ -192,6 +195,7 @@ def test_a_run_on_workers_leaves_the_users_objects_alone(tmp_path):
     assert memo == {}
 
 
+@pytest.mark.processes
 def test_a_value_that_the_user_assigns_after_a_run_is_used(tmp_path):
     model = types.SimpleNamespace(beta=0)
 
@@ -206,7 +210,7 @@ def test_a_value_that_the_user_assigns_after_a_run_is_used(tmp_path):
     assert run(without, tmp_path / "b", workers=1).summary.estimate == 5
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.processes)])
 def test_a_cell_that_inherits_from_either_neighbour_is_refused(tmp_path, workers):
     model = types.SimpleNamespace(df=30)
 
@@ -269,6 +273,7 @@ class Connection:
         return {}
 
 
+@pytest.mark.processes
 def test_what_does_not_survive_copying_runs_here_and_is_refused_on_workers(tmp_path):
     connection = Connection()
     study = toys.study(estimators={"e": lambda x: x[0] + (x[0] > 1 and connection.handle)})

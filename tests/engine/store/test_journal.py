@@ -58,6 +58,7 @@ def test_a_root_that_cannot_be_written_is_named(journal):
 
 
 @pytest.mark.parametrize(("limit", "message"), [(300_000, "disk"), (1_000_000, "exports")])
+@pytest.mark.processes
 def test_a_full_disk_loses_nothing(tmp_path, limit, message):
     """A limit on file size fails writes as a full disk does, at the journal or at the exports."""
     toys.write(

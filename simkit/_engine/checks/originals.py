@@ -1,0 +1,116 @@
+"""Compares what workers computed with what the user's own objects give in this process.
+
+Workers run a copy of the program, which lacks any setting that the user's file made at its top
+level, and whatever pickling loses.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from simkit._engine.checks.causes import fingerprints_behind, top_level_settings
+from simkit._engine.checks.mismatches import Findings
+from simkit._engine.checks.repeats import Repeater
+from simkit._engine.checks.sampling import (
+    DISCRETE_SAMPLE,
+    EARLIEST,
+    WIDE_SAMPLE,
+    Sample,
+    Spans,
+    seconds_per_replicate,
+)
+from simkit._engine.plan.plan import Plan, Producer
+from simkit._engine.pools.dispatch import Dispatcher
+from simkit._engine.pools.pools import InProcessPool
+from simkit._engine.progress import Progress
+from simkit._engine.store.inventory import Inventory
+from simkit._spec.errors import StudyError
+
+_SLOWEST_CALL_SECONDS = 60.0  # This process may be on a login node.
+_USED_BY_BUILT_INS = {"simkit", "builtins", "numpy", "functools"}
+
+
+class Comparison(NamedTuple):
+    """What calling the user's own objects has shown."""
+
+    findings: Findings
+    running_changes_objects: bool
+    """Whether the calls changed anything that the components can reach."""
+
+
+def quick_enough(
+    inventory: Inventory, numbers: Iterable[int], first_call_seconds: Mapping[Producer, float]
+) -> list[int]:
+    """Return those of some series that are worth calling in this process, the quickest first."""
+    plan = inventory.plan
+    seconds = {
+        number: seconds_per_replicate(inventory.stored[number])
+        for number in numbers
+        if not _is_all_built_in(plan, number)
+    }
+    return [
+        number
+        for number in sorted(seconds, key=lambda number: seconds[number])
+        if seconds[number] + first_call_seconds.get(plan.producer(number), 0)
+        < _SLOWEST_CALL_SECONDS
+    ]
+
+
+def _is_all_built_in(plan: Plan, number: int) -> bool:
+    """Whether a series uses only simkit's built-ins, which have no settings to lose."""
+    return all(
+        not fingerprint.functions and fingerprint.libraries <= _USED_BY_BUILT_INS
+        for fingerprint in fingerprints_behind(plan, number)
+    )
+
+
+def compare_with_originals(
+    inventory: Inventory, samples: dict[int, Sample], errors: Spans, seconds: float
+) -> Comparison:
+    """Repeat some series, given quickest first, and leave the user's objects as they were."""
+    if not samples:
+        return Comparison(Findings(), running_changes_objects=False)
+    plan = inventory.plan
+    # These replicates have finished on a worker, so they need no supervisor.
+    with closing(InProcessPool(plan, leave_traces=False, guarded=False)) as pool:
+        repeater = Repeater(inventory, Dispatcher(plan, pool, Progress("", enabled=False)))
+        # This machine may lack what a setup needs, which is no evidence against the workers.
+        with suppress(StudyError):
+            _compare_by_priority(plan, repeater, samples, errors, seconds)
+        return Comparison(repeater.findings, plan.versions.state.has_changed())
+
+
+def _compare_by_priority(
+    plan: Plan, repeater: Repeater, samples: dict[int, Sample], errors: Spans, seconds: float
+) -> None:
+    """Compare each producer and each distinct error once, and then more for some `seconds`."""
+    deadline = time.monotonic() + seconds
+
+    def spans(numbers: Iterable[int], count: int) -> Spans:
+        return {number: samples[number].spans(count, EARLIEST) for number in sorted(numbers)}
+
+    def compare_if_there_is_time(numbers: Iterable[int], count: int) -> None:
+        seconds_left = deadline - time.monotonic()
+        if seconds_left > 0:
+            repeater.compare(spans(numbers, count), seconds=seconds_left)
+
+    quickest: dict[Producer, int] = {}
+    for number in samples:
+        quickest.setdefault(plan.producer(number), number)
+    repeater.compare(spans(quickest.values(), 1))
+    repeater.compare({number: errors[number] for number in samples if number in errors})
+    compare_if_there_is_time(samples.keys() - set(quickest.values()), 1)
+    compare_if_there_is_time(repeater.findings.discrete, DISCRETE_SAMPLE)
+
+    # A setting, or the order of a set, may matter on only some replicates.
+    configured = {setting.library for setting in top_level_settings(plan)}
+    at_risk = [
+        number
+        for number in samples
+        if any(f.uses_sets or f.libraries & configured for f in fingerprints_behind(plan, number))
+    ]
+    compare_if_there_is_time(at_risk, DISCRETE_SAMPLE)
+    compare_if_there_is_time(at_risk, WIDE_SAMPLE)

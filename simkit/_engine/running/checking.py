@@ -1,0 +1,116 @@
+"""The steps of a run that check its new work, before the bulk of it and after."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+
+from simkit._engine.checks.confirming import NewResultsCheck, Unconfirmed, unconfirmed_in
+from simkit._engine.checks.fixed_values import check_fixed_values
+from simkit._engine.checks.probes import run_probes
+from simkit._engine.checks.shared_draws import dgps_that_share_draws
+from simkit._engine.fingerprints.inputs import listing
+from simkit._engine.running import storing
+from simkit._engine.running.rounds import for_estimators, missing
+from simkit._engine.running.state import Run
+from simkit._engine.store.inventory import Counts
+from simkit._spec.errors import RunError
+
+# An estimator is given up after so many calls with no success: in all, and in every cell.
+_ATTEMPTS = 100
+_ATTEMPTS_PER_CELL = 10
+# A run that is longer than this confirms the first few replicates of every cell before the rest.
+_LONG_RUN_SECONDS = 120.0
+_EARLY_REPLICATES = 3
+_FEWEST_FOR_AN_EARLY_CHECK = 10 * _EARLY_REPLICATES  # With fewer, it is too much of the work.
+
+
+class ChangedDuringRunError(RunError):
+    """A file changed during the run, so that its results come from different contents."""
+
+    def __init__(self, files: str) -> None:
+        super().__init__(
+            f"While the study was running, {files} changed. Run it again once that has stopped: "
+            "what came from other contents is then computed anew."
+        )
+        self.files = files
+
+
+def probe(run: Run, counts: Counts) -> None:
+    """Try each producer on its first missing replicate, and check the outputs that it returns."""
+    first_missing: dict[int, int] = {}
+    for work in missing(run, counts):
+        for series in work.series:
+            first_missing.setdefault(series.number, work.start)
+    storing.store(run, run_probes(run.plan, run.workers().dispatcher, first_missing))
+    storing.check_fit(run, counts)
+    run.shapes.dimensions()  # This raises if the outputs' dimensions conflict.
+
+
+def give_up_on_hopeless_estimators(run: Run, counts: Counts) -> None:
+    """Give each estimator that has only failed some more attempts, and then no more work."""
+    if run.session.retry:
+        return
+    for label in _never_completed(run):
+        cells = sum(w.series.estimator == label and not w.series.known for w in run.plan.wanted)
+        calls_per_cell = max(_ATTEMPTS_PER_CELL, math.ceil(_ATTEMPTS / cells))
+        replicates = calls_per_cell * run.plan.program.replicates_per_call
+        attempts = run.inventory.missing([min(count, replicates) for count in counts])
+        storing.store(run, run.workers().dispatcher.run(for_estimators(attempts, [label])))
+        if label in _never_completed(run):
+            run.given_up.add(label)
+
+
+def _never_completed(run: Run) -> list[str]:
+    """Return the estimators that have been tried, and have failed every time."""
+    completed: Counter[str] = Counter()
+    for wanted, stored_pieces in zip(run.plan.wanted, run.inventory.stored, strict=True):
+        if stored_pieces and wanted.series.known is None:
+            completed[wanted.series.estimator] += sum(stored.completed for stored in stored_pieces)
+    return [label for label, count in completed.items() if count == 0]
+
+
+def confirm_early_if_long(run: Run, counts: Counts) -> None:
+    """Spare a long run from being refused only at its end, where that costs little."""
+    dispatcher = run.workers().dispatcher
+    # Confirming has every worker make its setups again, which is too dear if they are slow.
+    if min(counts) <= _FEWEST_FOR_AN_EARLY_CHECK or dispatcher.slow_setups:
+        return
+    if dispatcher.seconds_for(missing(run, counts)) > _LONG_RUN_SECONDS:
+        storing.store(run, dispatcher.run(missing(run, [_EARLY_REPLICATES] * len(counts))))
+        confirm(run)
+
+
+def look_for_shared_draws(run: Run, counts: Counts) -> None:
+    """Name in the manifest the dgps whose blocks share a draw, if the analysis cannot tell."""
+    about = run.manifest["about"]
+    dgps = dgps_that_share_draws(run.plan, counts)
+    if dgps != about["shared_draws"]:
+        about["shared_draws"] = dgps
+        storing.publish(run)
+
+
+def confirm(run: Run) -> None:
+    """Check the new results and the fixed values. Raise `StudyError` if any does not repeat."""
+    if unconfirmed := unconfirmed_in(run.inventory):
+        pool, dispatcher = run.workers()
+        check = NewResultsCheck(unconfirmed, run.inventory, run.origins, dispatcher)
+        refusal = check.run(run.first_call_seconds, ran_the_originals=pool.runs_the_originals)
+        # A file that has changed would explain any difference, so the code is not blamed for it.
+        if changed := run.origins.changed_during_run():
+            raise ChangedDuringRunError(listing(changed))
+        if refusal is not None:
+            storing.set_aside(run, refusal.numbers)
+            storing.publish(run)
+            raise refusal.error
+        _mark_confirmed(run, unconfirmed)
+    check_fixed_values(run.inventory)
+
+
+def _mark_confirmed(run: Run, unconfirmed: Unconfirmed) -> None:
+    # Only by now is it known which of the files that were read are the components' own scratch.
+    origins = {id_: run.origins.without_scratch(o) for id_, o in run.journal.origins().items()}
+    run.journal.mark_verified(
+        (stored, origins[stored.origin]) for new in unconfirmed.values() for stored in new
+    )
+    storing.take_inventory(run)

@@ -1,0 +1,148 @@
+"""Makes a run's manifest from its plan. That computes the exact values that are fixed."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from simkit._engine.isolation.copying import is_pandas
+from simkit._engine.plan.cells import restricted
+from simkit._engine.plan.plan import LEFT_OUT, Plan
+from simkit._engine.plan.program import Program
+from simkit._engine.plan.stages import Stage
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.calls import Caller
+from simkit._engine.replicate.outputs import as_numbers, is_numeric, term_labels
+from simkit._engine.shipping.loading import Modules
+from simkit._engine.store.manifest import NO_ENTRY, ExactTable, FixedValue, Manifest, slots_of
+from simkit._spec.about import About, new_about
+from simkit._spec.grid import Factor, Grid, Label, Plain
+from simkit._spec.until import Until
+
+
+def describe_run(plan: Plan, ids: Sequence[int], file: str | None) -> Manifest:
+    """Return a manifest whose `counts` are still empty. `ids` has each series' id, by number."""
+    study, program = plan.study, plan.program
+    names = dict.fromkeys(name for stages in program.stages.values() for name in stages.exact)
+    binder = Binder(program, Caller())
+    with plan.versions.state.without_a_trace(), Modules().installed():
+        exact = {name: _exact_table(plan, name, ids, binder) for name in names}
+    return Manifest(
+        about=_about(plan, file),
+        cell_coords={dim: list(labels) for dim, labels in study.cell_coords.items()},
+        scenario_columns=_scenario_columns(study.design),
+        whole_floats={name: _whole_floats(factor) for name, factor in program.factors.items()},
+        series=[LEFT_OUT if n == LEFT_OUT else ids[n] for n in plan.series_of_cell.tolist()],
+        data_cell=plan.data_cell_of_cell.tolist(),
+        exact=exact,
+        dims={
+            output: [dims] if isinstance(dims, str) else list(dims)
+            for output, dims in (study.dims or {}).items()
+        },
+        coords={
+            dim: list(term_labels(labels, f"coords[{dim!r}]"))
+            for dim, labels in (study.coords or {}).items()
+        },
+        counts=[],
+    )
+
+
+def _scenario_columns(grid: Grid) -> dict[str, list[Label]]:
+    if grid.table is None:
+        return {}
+    return {
+        name: [factor.labels[codes[column]] for codes in grid.table]
+        for column, (name, factor) in enumerate(grid.factors.items())
+    }
+
+
+def _whole_floats(factor: Factor) -> list[Plain]:
+    levels = zip(factor.keys, factor.values, strict=True)
+    return [key for key, value in levels if type(key) is int and type(value) is float]
+
+
+def _about(plan: Plan, file: str | None) -> About:
+    study, program = plan.study, plan.program
+    rule = study.replicates
+    replicates = dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule)
+    random_setups, batched, drawn_in_blocks = [], [], []
+    for dgp, stages in program.stages.items():
+        if stages.setup and "rng" in stages.setup.names:
+            random_setups.append(dgp)
+        if any(stage.batched for stage in stages.every()):
+            batched.append(dgp)
+        if any(stage.batched and "rng" in stage.names for stage in stages.every()):
+            drawn_in_blocks.append(dgp)
+    return new_about(study.name, list(program.factors), _factors_used(program), replicates) | {
+        "description": study.description,
+        "seed": program.seed,
+        "versions": plan.versions.libraries,
+        "file": file,
+        "conditional": bool(random_setups),
+        "random_setups": random_setups,
+        "batched": batched,
+        "drawn_in_blocks": drawn_in_blocks,
+        "shared_draws": [],
+    }
+
+
+def _factors_used(program: Program) -> dict[str, dict[str, list[str]]]:
+    """Return, by dgp and estimator, the factors that the outputs depend on, in the grid's order."""
+
+    def used_by(stage: Stage) -> list[str]:
+        return [factor for factor in program.factors if factor in stage.factors]
+
+    return {
+        dgp: {estimator: used_by(stage) for estimator, stage in stages.outputs.items()}
+        for dgp, stages in program.stages.items()
+    }
+
+
+def _exact_dims(plan: Plan, name: str) -> list[str]:
+    """Return the cell dimensions along which an exact value can differ."""
+    stages = [graph.exact[name] for graph in plan.program.stages.values() if name in graph.exact]
+    factors = {factor for stage in stages for factor in stage.factors}
+    dims = {"dgp", *factors}
+    if factors:
+        dims.add("scenario")
+    if any("estimator" in stage.names for stage in stages):
+        dims.add("estimator")
+    return [dim for dim in plan.study.cell_coords if dim in dims]
+
+
+def _exact_table(plan: Plan, name: str, ids: Sequence[int], binder: Binder) -> ExactTable:
+    dims = _exact_dims(plan, name)
+    slot_of_cell = slots_of(plan.study.cell_coords, dims)
+    slots = slot_of_cell.max() + 1
+    score = plan.program.score
+    table = ExactTable(
+        dims=dims,
+        entries=[NO_ENTRY] * slots,
+        series=[NO_ENTRY] * slots,
+        values=[],
+        scored=score is not None and name in score.names,
+    )
+    series_of_cell = plan.known_series.get(name, {})
+    entry_at: dict[Coordinates, int] = {}
+    one_cell_per_slot = {slot_of_cell[cell.position]: cell for cell in plan.cells}
+    for slot, cell in one_cell_per_slot.items():
+        stage = plan.program.stages[cell.dgp].exact.get(name)
+        if cell.position in series_of_cell:
+            table["series"][slot] = ids[series_of_cell[cell.position]]
+        elif stage is not None:
+            levels = restricted(cell.levels, stage.factors)
+            at = Coordinates(cell.dgp, levels, stage.label_seen(cell.estimator))
+            if at not in entry_at:
+                entry_at[at] = _add_value(table, binder.fixed(stage, at), stage.title)
+            table["entries"][slot] = entry_at[at]
+    return table
+
+
+def _add_value(table: ExactTable, value: Any, title: str) -> int:
+    """Add a fixed value to a table, and return its entry."""
+    if table["scored"] and not is_numeric(value):
+        return NO_ENTRY
+    labels = list(term_labels(value.index, title)) if is_pandas(value, "Series") else None
+    table["values"].append(FixedValue(value=as_numbers(value, title).tolist(), labels=labels))
+    return len(table["values"]) - 1

@@ -1,0 +1,97 @@
+"""Changes the journal, and keeps the run's inventory, manifest and shapes in step with it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable
+
+from simkit._engine.plan.work import Output, Piece
+from simkit._engine.running import limits
+from simkit._engine.running.state import Run
+from simkit._engine.store.inventory import Counts, Inventory
+from simkit._engine.store.journal import NewPiece
+from simkit._engine.store.manifest import with_other_ids
+from simkit._engine.store.shapes import Shapes
+from simkit._spec.record import Status
+
+_COMMIT_INTERVAL_SECONDS = 1.0
+
+
+def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
+    """Commit pieces about once a second, and whatever is in hand if the run is interrupted."""
+    uncommitted: list[NewPiece] = []
+    last_commit = time.monotonic()
+    try:
+        for pieces in arriving:
+            for piece in pieces:
+                uncommitted.append(_accept(run, piece))
+            if uncommitted and time.monotonic() > last_commit + _COMMIT_INTERVAL_SECONDS:
+                run.journal.append(uncommitted)
+                uncommitted = []
+                last_commit = time.monotonic()
+    finally:
+        run.journal.append(uncommitted)
+    take_inventory(run)
+
+
+def _accept(run: Run, piece: Piece) -> NewPiece:
+    """Check a piece's outputs, and take note of what it shows about its component."""
+    number = piece.series
+    first_completed = piece.start + int((piece.status <= Status.WARNED).argmax())
+    _check_outputs(run, number, piece.outputs, first_completed)
+    run.origins.note_written_files(piece)
+    # Of the pieces that are stored, only a probe's has a tag. That is a first call, which may
+    # have had to import or compile something.
+    starting_seconds = piece.setup_seconds + (piece.seconds if piece.tag else 0)
+    if starting_seconds:
+        producer = run.plan.producer(number)
+        longest = max(run.first_call_seconds.get(producer, 0), starting_seconds)
+        run.first_call_seconds[producer] = longest
+    return NewPiece(run.inventory.ids[number], piece, run.origins.record(number, piece.reads))
+
+
+def _check_outputs(run: Run, number: int, outputs: tuple[Output, ...], replicate: int) -> None:
+    if run.shapes.is_new(number, outputs, replicate):
+        is_exact = run.plan.producer(number).known is not None
+        title = run.plan.title_with_levels(number)
+        run.shapes.add(number, outputs, replicate, title, exact=is_exact)
+
+
+def check_fit(run: Run, counts: Counts) -> None:
+    """Refuse stored outputs that cannot share a Dataset, or that would be too large at `counts`."""
+    for number, stored_pieces in enumerate(run.inventory.stored):
+        for stored in stored_pieces:
+            _check_outputs(run, number, stored.outputs, stored.start)
+    limits.check_size(
+        run.plan.study.name,
+        run.journal.path.parent,
+        cells=len(run.plan.series_of_cell),
+        replicates=max(counts),
+        numbers=run.shapes.numbers_per_replicate(),
+    )
+
+
+def take_inventory(run: Run) -> None:
+    """Read again what the journal holds."""
+    run.inventory = Inventory(run.plan, run.journal, run.inventory.ids)
+
+
+def publish(run: Run) -> None:
+    """Store the manifest as it is now, if this run is one that readers should see."""
+    if run.publishes:
+        run.journal.add_manifest(run.manifest)
+
+
+def set_aside(run: Run, numbers: Collection[int], *, bringing_back: Collection[int] = ()) -> None:
+    """Stop using the stored results of some series.
+
+    Each starts afresh under a new id, unless an earlier id of it is among `bringing_back`.
+    """
+    if not numbers:
+        return
+    old_ids = run.inventory.ids
+    run.journal.series.set_aside([old_ids[n] for n in numbers], bringing_back=bringing_back)
+    new_ids = run.journal.series.register(run.plan.keys_and_versions())
+    run.manifest = with_other_ids(run.manifest, dict(zip(old_ids, new_ids, strict=True)))
+    run.inventory = Inventory(run.plan, run.journal, new_ids)
+    run.shapes = Shapes(run.manifest)

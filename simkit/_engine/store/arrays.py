@@ -1,0 +1,135 @@
+"""Reads stored pieces into arrays that have a row for each cell and a column for each replicate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit._engine.plan.work import Output, Piece
+from simkit._engine.store.dimensions import Dimensions
+from simkit._engine.store.failures import FailureTally
+from simkit._engine.store.journal import Journal
+from simkit._engine.store.rows import StoredPiece
+from simkit._spec.record import Status
+
+Integers = NDArray[np.int64]
+
+
+class Layout:
+    """What goes in each row of some arrays: the study's outputs, or one exact value.
+
+    Parameters
+    ----------
+    series, counts, cells
+        For each row: the id of its series, which is negative if it has none; how many replicates
+        are wanted; and the position of the cell that its incidents are reported in.
+    by_series
+        The journal's stored pieces.
+    """
+
+    def __init__(
+        self,
+        series: Integers,
+        counts: Integers,
+        cells: Integers,
+        by_series: Mapping[int, list[StoredPiece]],
+    ) -> None:
+        self.series: list[int] = series.tolist()
+        self.counts: list[int] = counts.tolist()
+        self.cells: list[int] = cells.tolist()
+        self.first_row: dict[int, int] = {}
+        """By a series' id. Its pieces are read into that row, and copied to its other rows."""
+        for row, id_ in enumerate(self.series):
+            if id_ >= 0:
+                self.first_row.setdefault(id_, row)
+        self.stored = [
+            stored
+            for id_, row in self.first_row.items()
+            for stored in reversed(by_series.get(id_, ()))
+            if stored.start < self.counts[row]
+        ]
+        """The pieces to read, with each series' newest first."""
+
+
+class Arrays(NamedTuple):
+    """What has been read for one `Layout`."""
+
+    status: NDArray[np.int8]
+    values: dict[str, NDArray[np.float64]]
+    returned: dict[str, NDArray[np.bool_]]
+    """For each output, by row and then along its own dimensions: whether the row has it at all."""
+
+
+def term_index(output: Output, dimensions: Dimensions) -> tuple[Any, ...]:
+    """Return where an output's labels lie along its dimension, as an index: () if it has none."""
+    if output.labels is None:
+        return ()
+    (dim,) = dimensions.axes[output.name].dims
+    positions = {str(label): position for position, label in enumerate(dimensions.labels[dim])}
+    return ([positions[str(label)] for label in output.labels],)
+
+
+class ArrayReader:
+    """Reads arrays of `length` replicates, and adds up the incidents and time of all it reads."""
+
+    def __init__(
+        self, journal: Journal, dimensions: Dimensions, length: int, tally: FailureTally
+    ) -> None:
+        self.seconds = 0.0
+        self._journal = journal
+        self._dimensions = dimensions
+        self._length = length
+        self._tally = tally
+
+    def read(self, layout: Layout, names: list[str], *, count_dgp_incidents: bool) -> Arrays:
+        """Return the arrays of some variables. What is not stored is pending, and NaN."""
+        rows = len(layout.series)
+        shapes = {name: self._dimensions.axes[name].shape for name in names}
+        arrays = Arrays(
+            status=np.full((rows, self._length), Status.PENDING, dtype=np.int8),
+            values={n: np.full((rows, self._length, *shapes[n]), np.nan) for n in names},
+            returned={n: np.zeros((rows, *shapes[n]), dtype=bool) for n in names},
+        )
+        for piece in self._journal.read(layout.stored):
+            row = layout.first_row[piece.series]
+            stop = min(piece.stop, layout.counts[row])
+            # Newer pieces have been read already, and they override this one.
+            is_free = arrays.status[row, piece.start : stop] == Status.PENDING
+            self._copy_in(piece, arrays, row, is_free)
+            self.seconds += piece.seconds * len(is_free) / len(piece.status)
+            for incident, replicates in piece.incidents.items():
+                used = [r for r in replicates if r < stop and is_free[r - piece.start]]
+                if used and (count_dgp_incidents or not incident.in_dgp):
+                    self._tally.add(incident, layout.cells[row], used)
+        every_array: list[NDArray[Any]] = [
+            arrays.status,
+            *arrays.values.values(),
+            *arrays.returned.values(),
+        ]
+        for row, id_ in enumerate(layout.series):
+            source = layout.first_row.get(id_, row)
+            if source != row:
+                for array in every_array:
+                    array[row] = array[source]
+        return arrays
+
+    def _copy_in(self, piece: Piece, arrays: Arrays, row: int, is_free: NDArray[np.bool_]) -> None:
+        """Copy those of a piece's first replicates for which `is_free` is true."""
+        count = len(is_free)
+        columns = slice(piece.start, piece.start + count)
+        status = piece.status[:count]
+        np.copyto(arrays.status[row, columns], status, where=is_free)
+        if piece.incidents and not (is_free & (status <= Status.WARNED)).any():
+            return  # Every replicate that is used has failed, so the row returns nothing here.
+        all_are_free = is_free.all()
+        for output, values in zip(piece.outputs, piece.values, strict=True):
+            terms = term_index(output, self._dimensions)
+            arrays.returned[output.name][(row, *terms)] = True
+            target = arrays.values[output.name][row, columns]
+            if all_are_free:  # This is the usual case, and a slice is much faster than a mask.
+                target[:, *terms] = values[:count]
+            else:
+                target[np.ix_(is_free, *terms)] = values[:count][is_free]

@@ -1,0 +1,126 @@
+"""Names the dimensions of outputs that are arrays, and finds the labels along them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from simkit._engine.plan.work import Output
+from simkit._engine.store.manifest import Manifest
+from simkit._spec.errors import StudyError
+from simkit._spec.grid import Label, labels_of
+
+_DESCRIBE_AN_ESTIMATE = ("se", "lower", "upper", "pvalue")
+
+
+class Variable(NamedTuple):
+    """An output or exact value, over all the series that have it."""
+
+    title: str
+    """Where it was first seen."""
+    output: Output
+    """What it was like there."""
+    terms: dict[Label, None]
+    """If it comes as pandas Series, all their labels, in the order in which they were seen."""
+
+
+class Axes(NamedTuple):
+    """The dimensions of one variable, beyond the cell's and the replicate's."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+
+
+class Dimensions(NamedTuple):
+    """The axes of each variable, and the labels along each of their dimensions."""
+
+    axes: dict[str, Axes]
+    labels: dict[str, list[Label]]
+
+
+def dimensions_of(
+    names: list[str], variables: Mapping[str, Variable], manifest: Manifest
+) -> Dimensions:
+    """Return the dimensions of the variables that have some names, or refuse them."""
+    dims = {name: _dims_of(name, variables, manifest["dims"]) for name in names}
+    terms = _terms_by_dimension(dims, variables, manifest["coords"])
+    if "truth" in dims and "estimate" in variables:
+        _check_labels_overlap(variables["estimate"], variables["truth"])
+    labels = manifest["coords"] | terms
+    axes = {}
+    for name in names:
+        title, output, _ = variables[name]
+        shape = output.shape if output.labels is None else (len(labels[dims[name][0]]),)
+        for dim, length in zip(dims[name], shape, strict=True):
+            labels.setdefault(dim, list(range(length)))
+            if len(labels[dim]) != length:
+                raise StudyError(
+                    f"{name!r} has length {length} along {dim!r} in {title}, but that "
+                    f"dimension has {len(labels[dim])} labels."
+                )
+            if output.labels is None and dim in terms and dim not in manifest["coords"]:
+                raise StudyError(
+                    f"{name!r} has no labels in {title}, but what it is compared with is a "
+                    "pandas Series. Make it one too, so that the two align by label."
+                )
+        axes[name] = Axes(dims[name], shape)
+    used = {dim for variable_dims in dims.values() for dim in variable_dims}
+    return Dimensions(axes, {dim: along for dim, along in labels.items() if dim in used})
+
+
+def _family_of(name: str, variables: Mapping[str, Variable]) -> tuple[str, ...]:
+    """Return the names that share dimensions with one, led by the name that those are given.
+
+    An estimate, its interval and its truth are about the same things. Without an estimate, a
+    prediction and its truth are.
+    """
+    family: tuple[str, ...] = ("estimate", "truth", *_DESCRIBE_AN_ESTIMATE)
+    if "prediction" in variables and "estimate" not in variables:
+        family = ("prediction", "truth")
+    return family if name in family else (name,)
+
+
+def _dims_of(
+    name: str, variables: Mapping[str, Variable], declared: Mapping[str, list[str]]
+) -> tuple[str, ...]:
+    output = variables[name].output
+    rank = len(output.shape)
+    if name in declared and len(declared[name]) != rank:
+        raise StudyError(
+            f"dims gives {name!r} the dimensions {declared[name]}, but it has shape {output.shape}."
+        )
+    family = _family_of(name, variables)
+    for relative in (name, *family):
+        if relative in declared and len(declared[relative]) == rank:
+            return tuple(declared[relative])
+    family_has_terms = any(variables[other].terms for other in family if other in variables)
+    if output.labels is not None or (rank == 1 and family_has_terms):
+        return ("term",)
+    return tuple(f"{family[0]}_dim_{axis}" for axis in range(rank))
+
+
+def _terms_by_dimension(
+    dims: Mapping[str, tuple[str, ...]],
+    variables: Mapping[str, Variable],
+    declared: Mapping[str, list[Label]],
+) -> dict[str, list[Label]]:
+    """Return the labels along each dimension that pandas Series lie on, the declared ones first."""
+    terms: dict[str, dict[Label, None]] = {}
+    for name, variable_dims in dims.items():
+        if variables[name].output.labels is not None:
+            dim = variable_dims[0]
+            terms.setdefault(dim, dict.fromkeys(declared.get(dim, ()))).update(
+                variables[name].terms
+            )
+    # If one index is all numbers and another is not, all become text, and 0 and "0" are one term.
+    return {dim: list(dict.fromkeys(labels_of(list(along)))) for dim, along in terms.items()}
+
+
+def _check_labels_overlap(estimate: Variable, truth: Variable) -> None:
+    estimated = {str(term) for term in estimate.terms}
+    true = {str(term) for term in truth.terms}
+    if estimated and true and estimated.isdisjoint(true):
+        raise StudyError(
+            f"the truth has the labels {sorted(true)}, and the estimates {sorted(estimated)}. "
+            "They are compared by label, so they must share some."
+        )

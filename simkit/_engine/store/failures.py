@@ -1,0 +1,101 @@
+"""Groups a study's incidents by message and estimator, for `Results.failures`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simkit._engine.plan.work import Incident
+from simkit._spec.grid import Label
+from simkit._spec.record import FAILURE_COLUMNS, Status
+
+_KINDS = {
+    Status.WARNED: "warning",
+    Status.ERROR: "error",
+    Status.TIMEOUT: "timeout",
+    Status.CRASH: "crash",
+}
+
+
+class Failure(NamedTuple):
+    """All the incidents with one status and message, in the cells of one estimator."""
+
+    incident: Incident
+    """The first of them, which happened in `cell` on `replicate`."""
+    occurrences: int
+    estimator: str | None
+    """None if the study has no estimators."""
+    cell: dict[str, Label]
+    replicate: int
+
+
+class _Group(NamedTuple):
+    status: Status
+    message: str
+    estimator: str | None
+
+
+class _Occurrence(NamedTuple):
+    """The order of the fields makes the least of these the first in the study."""
+
+    position: int
+    replicate: int
+    incident: Incident
+
+
+def cell_at(cell_coords: dict[str, list[Label]], position: int) -> dict[str, Label]:
+    """Return the labels of the cell at a position."""
+    if not cell_coords:
+        return {}
+    indices = np.unravel_index(position, [len(labels) for labels in cell_coords.values()])
+    return {dim: cell_coords[dim][index] for dim, index in zip(cell_coords, indices, strict=True)}
+
+
+def estimator_at(cell_coords: dict[str, list[Label]], position: int) -> str | None:
+    """Return the estimator of the cell at a position. It is the dimension that varies fastest."""
+    estimators = cell_coords.get("estimator")
+    return str(estimators[position % len(estimators)]) if estimators else None
+
+
+class FailureTally:
+    """Counts incidents as pieces are read, in any order."""
+
+    def __init__(self, cell_coords: dict[str, list[Label]]) -> None:
+        self._cell_coords = cell_coords
+        self._counts: Counter[_Group] = Counter()
+        self._first: dict[_Group, _Occurrence] = {}
+
+    def add(self, incident: Incident, position: int, replicates: list[int]) -> None:
+        """Count an incident on some replicates of the cell at a position."""
+        group = _Group(incident.status, incident.message, estimator_at(self._cell_coords, position))
+        occurrence = _Occurrence(position, min(replicates), incident)
+        self._counts[group] += len(replicates)
+        self._first[group] = min(self._first.get(group, occurrence), occurrence)
+
+    def commonest_first(self) -> list[Failure]:
+        """Return the groups. Those of equal size come in an order that the study alone decides."""
+
+        def order(group: _Group) -> tuple[int, int, int, str, str]:
+            position, replicate, incident = self._first[group]
+            return -self._counts[group], position, replicate, incident.traceback, group.message
+
+        failures = []
+        for group in sorted(self._counts, key=order):
+            position, replicate, incident = self._first[group]
+            cell = cell_at(self._cell_coords, position)
+            failures.append(
+                Failure(incident, self._counts[group], group.estimator, cell, replicate)
+            )
+        return failures
+
+
+def as_frame(failures: list[Failure]) -> pd.DataFrame:
+    """Return failures with the columns of `Results.failures`."""
+    rows = [
+        (_KINDS[incident.status], incident.message, count, estimator, cell, at, incident.traceback)
+        for incident, count, estimator, cell, at in failures
+    ]
+    return pd.DataFrame(rows, columns=list(FAILURE_COLUMNS))

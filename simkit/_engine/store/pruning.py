@@ -1,0 +1,74 @@
+"""Deletes series from a journal, and gives their space back.
+
+People prune when the disk is nearly full, so it goes in steps that each need little room.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+
+_FIRST_VACUUM_PAGES = 16  # Shrinking the file needs room on the disk for this many pages.
+# By table, the column that holds the id of a stored piece, and the one that holds that of a series.
+_PIECE_COLUMNS = {"blocks": "id", "provenance": "block"}
+_SERIES_COLUMNS = {"series": "id", "retired": "series"}
+
+
+def delete(connection: sqlite3.Connection, series_ids: list[int], piece_ids: list[int]) -> None:
+    """Remove some series with their stored pieces, and every manifest but the latest."""
+    # Wiping the pages that are freed would first copy every one of them to the rollback file.
+    connection.execute("PRAGMA secure_delete = OFF")
+    _delete_rows(connection, piece_ids, _PIECE_COLUMNS)
+    _delete_rows(connection, series_ids, _SERIES_COLUMNS)
+    with connection:
+        connection.execute("DELETE FROM versions WHERE digest NOT IN (SELECT version FROM series)")
+        connection.execute(
+            "DELETE FROM origins WHERE id NOT IN (SELECT computed FROM provenance) "
+            "AND id NOT IN (SELECT coalesce(verified, computed) FROM provenance)"
+        )
+        connection.execute("DELETE FROM runs WHERE id < (SELECT max(id) FROM runs)")
+    _shrink(connection)
+
+
+def free_bytes(connection: sqlite3.Connection) -> int:
+    """Return the room within the file that holds nothing."""
+    query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+    (size,) = connection.execute(query).fetchone()
+    return int(size)
+
+
+def _delete_rows(connection: sqlite3.Connection, ids: list[int], columns: dict[str, str]) -> None:
+    """Delete rows from several tables together, in transactions as large as the disk allows."""
+    deleted = 0
+    step = len(ids)
+    while deleted < len(ids):
+        parameters = [(id_,) for id_ in ids[deleted : deleted + step]]
+        try:
+            with connection:
+                for table, column in columns.items():
+                    connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", parameters)
+            deleted += len(parameters)
+        except sqlite3.OperationalError as error:
+            if step == 1 or not _is_out_of_room(error):
+                raise
+            step //= 2
+
+
+def _shrink(connection: sqlite3.Connection) -> None:
+    (shrinks_in_place,) = connection.execute("PRAGMA auto_vacuum").fetchone()
+    if shrinks_in_place:
+        pages = _FIRST_VACUUM_PAGES
+        while free_bytes(connection):
+            connection.executescript(f"PRAGMA incremental_vacuum({pages});")
+            pages += pages // 4  # Each step has made room for a larger one.
+        return
+    # A journal that began in format 1 can shrink only through a copy. If there is no room for one,
+    # later results fill the space that has been freed within it.
+    try:
+        connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM;")
+    except sqlite3.OperationalError as error:
+        if not _is_out_of_room(error):
+            raise
+
+
+def _is_out_of_room(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE"))

@@ -1,0 +1,152 @@
+"""Turns a piece into a row of the journal's table ``blocks``, and such a row back into a piece."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from simkit._engine.plan.work import Incident, Output, Piece
+from simkit._spec.record import Status
+
+_NUMBER_TYPE = "<f8"
+# Format 1 has no flag for an incident in the dgp. The messages of those, and no others, begin so.
+_FORMAT_1_DGP_PREFIX = "in dgp"
+# Nearly all the rows of a journal have one of a few lists of outputs, and JSON is slow.
+_OUTPUT_LISTS_CACHED = 1024
+
+
+class StoredPiece(NamedTuple):
+    """What is known of a piece in the journal without reading its values."""
+
+    id: int
+    series: int
+    """The id of its series in the journal."""
+    start: int
+    stop: int
+    completed: int
+    seconds: float
+    origin: int
+    """The id of the origin that it was last verified in, or else of the one that computed it."""
+    is_confirmed: bool
+    """Whether it has passed the checks that new results go through."""
+    outputs: tuple[Output, ...]
+
+    @property
+    def replicates(self) -> int:
+        """How many it holds, including those that failed."""
+        return self.stop - self.start
+
+    @property
+    def has_failures(self) -> bool:
+        return self.completed < self.stop - self.start
+
+
+class Contents(NamedTuple):
+    """The columns of a row that its checksum covers, together with the row's place."""
+
+    outputs: str
+    notes: str
+    """The incidents, as JSON, or "" if there are none."""
+    status: bytes
+    data: bytes
+
+
+def checksum_of(series: int, start: int, stop: int, contents: Contents) -> int:
+    """Return a row's CRC-32."""
+    checksum = zlib.crc32(repr((series, start, stop)).encode())
+    for part in (
+        contents.outputs.encode(),
+        contents.notes.encode(),
+        contents.status,
+        contents.data,
+    ):
+        checksum = zlib.crc32(part, checksum)
+    return checksum
+
+
+def encode(piece: Piece) -> Contents:
+    """Return a piece as the journal stores it."""
+    notes = [
+        [incident.status, incident.message, incident.traceback, replicates, incident.in_dgp]
+        for incident, replicates in piece.incidents.items()
+    ]
+    return Contents(
+        outputs=json.dumps(piece.outputs),
+        notes=json.dumps(notes) if notes else "",
+        status=piece.status.tobytes(),
+        data=b"".join(values.astype(_NUMBER_TYPE, copy=False).tobytes() for values in piece.values),
+    )
+
+
+def decode(stored: StoredPiece, contents: Contents) -> Piece:
+    """Undo `encode`. The piece has the id of its series in place of a number."""
+    numbers = np.frombuffer(contents.data, dtype=_NUMBER_TYPE)
+    count = stored.replicates
+    values = []
+    for output in stored.outputs:
+        size = count * math.prod(output.shape)
+        values.append(numbers[:size].reshape(count, *output.shape))
+        numbers = numbers[size:]
+    status = np.frombuffer(contents.status, dtype=np.int8)
+    incidents = _decode_incidents(contents.notes) if contents.notes else {}
+    return Piece(
+        stored.series,
+        stored.start,
+        status,
+        stored.outputs,
+        tuple(values),
+        incidents,
+        stored.seconds,
+    )
+
+
+def _decode_incidents(notes: str) -> dict[Incident, list[int]]:
+    incidents = {}
+    for status, message, traceback, replicates, *added_in_format_2 in json.loads(notes):
+        if added_in_format_2:
+            (in_dgp,) = added_in_format_2
+        else:
+            in_dgp = message.startswith(_FORMAT_1_DGP_PREFIX)
+        incidents[Incident(Status(status), message, traceback, in_dgp)] = replicates
+    return incidents
+
+
+@functools.lru_cache(maxsize=_OUTPUT_LISTS_CACHED)
+def decode_outputs(text: str) -> tuple[Output, ...]:
+    """Return the outputs that a row lists."""
+    return tuple(
+        Output(name, tuple(shape), None if labels is None else tuple(labels))
+        for name, shape, labels in json.loads(text)
+    )
+
+
+def cut_to_size(piece: Piece, target_bytes: int) -> Iterator[Piece]:
+    """Yield a piece whole, or in parts of about `target_bytes` if it is over twice that."""
+    size = sum(values.nbytes for values in piece.values)
+    if size <= 2 * target_bytes:
+        yield piece
+        return
+    step = max(1, target_bytes * len(piece.status) // size)
+    for start in range(piece.start, piece.stop, step):
+        yield _part_of(piece, range(start, min(start + step, piece.stop)))
+
+
+def _part_of(piece: Piece, span: range) -> Piece:
+    rows = slice(span.start - piece.start, span.stop - piece.start)
+    incidents = {}
+    for incident, replicates in piece.incidents.items():
+        if within := [replicate for replicate in replicates if replicate in span]:
+            incidents[incident] = within
+    return piece._replace(
+        start=span.start,
+        status=piece.status[rows],
+        values=tuple(values[rows] for values in piece.values),
+        incidents=incidents,
+        seconds=piece.seconds * len(span) / len(piece.status),
+    )

@@ -1,0 +1,101 @@
+"""Which series a journal knows: their ids, keys and versions, and which have been set aside."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from simkit._engine.plan.versions import Parts, Version
+
+NO_ID = 0
+"""In place of the id of a series that the journal does not have. SQLite's ids start at 1."""
+
+
+class SeriesRow(NamedTuple):
+    """A series in the journal."""
+
+    id: int
+    key: str
+    digest: str
+    """That of its version."""
+    is_set_aside: bool
+    """Whether it failed a check. Its results are kept, since they may reproduce again later."""
+
+
+class SeriesTable:
+    """The tables ``series``, ``versions``, ``aliases`` and ``retired`` of an open journal."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def rows(self) -> list[SeriesRow]:
+        """Return every series, oldest first."""
+        query = (
+            "SELECT id, key, version, batch IS NOT NULL "
+            "FROM series LEFT JOIN retired ON series = id ORDER BY id"
+        )
+        return [SeriesRow(*row) for row in self._db.execute(query).fetchall()]
+
+    def ids_of(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
+        """Return the id of each key at its version, or `NO_ID` if no such series is in use."""
+        return [row.id if row else NO_ID for row in self._find(wanted)]
+
+    def _find(self, wanted: Sequence[tuple[str, Version]]) -> list[SeriesRow | None]:
+        in_use = {(row.key, row.digest): row for row in self.rows() if not row.is_set_aside}
+        aliases: dict[str, list[str]] = {}
+        for located, digest in self._db.execute("SELECT located, digest FROM aliases").fetchall():
+            aliases.setdefault(located, []).append(digest)
+
+        def find(key: str, version: Version) -> SeriesRow | None:
+            # The same code may be stored under another digest, from format 1 or another folder.
+            for digest in (version.digest, version.located, *aliases.get(version.located, ())):
+                if (key, digest) in in_use:
+                    return in_use[key, digest]
+            return None
+
+        return [find(key, version) for key, version in wanted]
+
+    def register(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
+        """Return the id of each key at its version, adding the series that are new."""
+        rows = self._find(wanted)
+        ids = []
+        with self._db:
+            self._add_versions([version for _, version in wanted])
+            for (key, version), row in zip(wanted, rows, strict=True):
+                if row is None:
+                    query = "INSERT INTO series (key, version) VALUES (?, ?)"
+                    ids.append(self._db.execute(query, (key, version.digest)).lastrowid or NO_ID)
+                    continue
+                if row.digest != version.digest:  # It was found through an alias.
+                    query = "UPDATE series SET version = ? WHERE id = ?"
+                    self._db.execute(query, (version.digest, row.id))
+                ids.append(row.id)
+        return ids
+
+    def _add_versions(self, versions: list[Version]) -> None:
+        parts_by_digest = {version.digest: version.parts for version in versions}
+        self._db.executemany(
+            "INSERT OR IGNORE INTO versions VALUES (?, ?)",
+            [(digest, json.dumps(parts)) for digest, parts in parts_by_digest.items()],
+        )
+        aliases = {(v.located, v.digest) for v in versions if v.located != v.digest}
+        self._db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases)
+
+    def parts_of(self, digest: str) -> Parts:
+        """Return the hashes that a stored version is made of."""
+        query = "SELECT parts FROM versions WHERE digest = ?"
+        (text,) = self._db.execute(query, (digest,)).fetchone()
+        parts: Parts = json.loads(text)
+        return parts
+
+    def set_aside(self, ids: Iterable[int], *, bringing_back: Iterable[int] = ()) -> None:
+        """Stop using some series, and in the same transaction use some others again."""
+        with self._db:
+            # The column `batch` numbers the occasions on which series were set aside.
+            (latest,) = self._db.execute("SELECT coalesce(max(batch), 0) FROM retired").fetchone()
+            query = "DELETE FROM retired WHERE series = ?"
+            self._db.executemany(query, [(id_,) for id_ in bringing_back])
+            query = "INSERT INTO retired VALUES (?, ?)"
+            self._db.executemany(query, [(id_, latest + 1) for id_ in ids])
