@@ -10,13 +10,16 @@ import pickle
 import time
 from contextlib import suppress
 
-from simkit._engine.checks.direct_calls import draw, program_here
 from simkit._engine.checks.sampling import only
 from simkit._engine.plan.cells import Cell
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.stages import Stage
-from simkit._engine.replicate.arguments import Coordinates
+from simkit._engine.plan.work import DataCell
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.calls import Caller, RedoError
+from simkit._engine.replicate.drawing import DataSource
 from simkit._engine.shipping.hints import keepers_of
+from simkit._engine.shipping.loading import Modules
 from simkit._engine.store.inventory import Inventory
 from simkit._spec.errors import StudyError
 
@@ -60,11 +63,26 @@ def _stages_at_risk(plan: Plan) -> dict[str, list[Stage]]:
 
 
 def _changed_by_a_draw(plan: Plan, cell: Cell, stages: list[Stage], replicate: int) -> list[Stage]:
+    """Call the user's objects in this process, and leave them as they were."""
     data_cell = plan.data_cells[plan.data_cell_of_cell[cell.position]]
     at = Coordinates(cell.dgp, cell.levels, cell.estimator)
-    # A value that only the score takes may be any object, even one that cannot be pickled.
-    with program_here(plan) as binder, suppress(pickle.PicklingError, TypeError, AttributeError):
+    caller = Caller()
+    with (
+        plan.versions.state.without_a_trace(),
+        Modules().installed(),
+        caller.active(),
+        suppress(StudyError),  # This machine may lack what a setup needs, which is no evidence.
+        suppress(pickle.PicklingError, TypeError, AttributeError),  # A score may take any object.
+    ):
+        binder = Binder(plan.program, caller)
         before = {stage: pickle.dumps(binder.fixed(stage, at)) for stage in stages}
-        draw(binder, data_cell, only(replicate))
+        _draw(binder, data_cell, replicate)
         return [stage for stage in stages if pickle.dumps(binder.fixed(stage, at)) != before[stage]]
     return []
+
+
+def _draw(binder: Binder, data_cell: DataCell, replicate: int) -> None:
+    while True:
+        with suppress(RedoError):  # The caller has taken a further precaution, and wants to retry.
+            DataSource(binder, data_cell).draw(only(replicate))
+            return

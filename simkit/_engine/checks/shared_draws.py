@@ -1,63 +1,173 @@
-"""Finds a batched dgp that shares a draw across its block, where results are too few to show it.
+"""Finds a batched component that shares a draw across its block, where a study has too few to tell.
 
-The analysis compares a study's blocks with each other. With a single one it cannot, so the data of
-a few more are drawn here.
+Such a component, say one that forgets ``size=`` on one draw, makes its blocks differ from each
+other far more than independent replicates would. The analysis sees that in a study of six blocks or
+more. For a smaller one, the pool computes that many for a few cells, and they are tested here and
+not stored. Which replicates those are depends on the study and its counts alone.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
-from simkit._engine.checks.direct_calls import draw, program_here
-from simkit._engine.plan.plan import Plan
-from simkit._engine.plan.work import DataCell
-from simkit._engine.replicate.values import leaves_of
+from simkit._engine.checks.comparing import Term, values_by_term
+from simkit._engine.plan.plan import Plan, Producer
+from simkit._engine.plan.stages import Stage
+from simkit._engine.plan.work import Piece
+from simkit._engine.pools.dispatch import Dispatcher
+from simkit._engine.store.inventory import Counts, Inventory
+from simkit._spec import roles
 from simkit._spec.decorators import BLOCK
 
-_BLOCKS, _SECONDS = 6, 1.0
-_FALSE_ALARM = 1e-7  # For each test.
+_ENOUGH_BLOCKS = 6
+# Each producer is tested in one of so many cells, within these bounds.
+_CELLS_PER_TEST = 60
+_FEWEST_CELLS, _MOST_CELLS = 3, 8
+# A plain estimator of batched data is paid for by the replicate. If whole blocks would add more
+# than this share to its work, it gets a thin sample: the first few replicates of some more blocks.
+_SHARE_OF_WORK = 0.25
+_THIN_BLOCKS, _THIN_REPLICATES = 8, 32
+_FEWEST_REPLICATES = 8  # With fewer of each block, no difference could be significant.
+_LEAST_SHARE_FINITE = 0.5  # The test's approximation is poor for a block of which little is left.
+_FALSE_ALARM = 1e-6  # For each series.
 
 
-def dgps_that_share_draws(plan: Plan, counts: Sequence[int]) -> list[str]:
-    """Return the labels of those that have a single block of replicates, and are found to."""
-    found = []
-    for label, stages in plan.program.stages.items():
-        own = [(c, n) for c, n in zip(plan.data_cells, counts, strict=True) if c.dgp == label]
-        has_one_block = max((count for _, count in own), default=0) <= BLOCK
-        # With a timeout a call may hang, and here nothing could stop it.
-        if stages.draw.batched and has_one_block and plan.study.timeout is None:
-            deadline = time.monotonic() + _SECONDS
-            in_time = (cell for cell, _ in reversed(own) if time.monotonic() < deadline)
-            if any(_blocks_differ(plan, cell) for cell in in_time):
-                found.append(label)
-    return found
+class _Variable(NamedTuple):
+    """A number on each replicate: the first element of an output, or the mean of all of them."""
+
+    term: Term
+    is_mean: bool
 
 
-def _numbers(stacked: Any) -> Iterator[np.ndarray]:
-    """Yield the first value and the mean of each array in a block of data, by replicate."""
-    for leaf in leaves_of(stacked):
-        with suppress(TypeError, ValueError, IndexError):  # Text, or rows of unequal length.
-            rows = np.asarray(leaf, dtype=float).reshape(BLOCK, -1)
-            yield from (rows[:, 0], rows.mean(axis=1))
+def series_to_test(plan: Plan, counts: Counts) -> dict[int, int]:
+    """Return the series that need the test, each with how many replicates of a block it takes."""
+    largest_count: dict[str, int] = defaultdict(int)
+    for data_cell, count in zip(plan.data_cells, counts, strict=True):
+        largest_count[data_cell.dgp] = max(largest_count[data_cell.dgp], count)
+    per_block: dict[int, int] = {}
+    for producer, numbers in _series_with_batched_draws(plan).items():
+        count = largest_count[producer.dgp]
+        if count >= _ENOUGH_BLOCKS * BLOCK:
+            continue
+        chosen = _spread_over(plan, numbers)
+        is_affordable = (
+            len(chosen) * _ENOUGH_BLOCKS * BLOCK <= _SHARE_OF_WORK * len(numbers) * count
+        )
+        if is_affordable or _is_paid_for_by_the_block(plan, producer):
+            per_block |= dict.fromkeys(chosen, BLOCK)
+        elif count >= _FEWEST_REPLICATES:
+            per_block |= dict.fromkeys(chosen, min(count, _THIN_REPLICATES))
+    return per_block
 
 
-def _blocks_differ(plan: Plan, cell: DataCell) -> bool:
-    from scipy import stats
+def _last_stage(plan: Plan, producer: Producer) -> Stage:
+    return plan.program.stages[producer.dgp].stored(producer.estimator, producer.known)
 
-    blocks = []
-    with program_here(plan) as binder:
-        for start in range(0, _BLOCKS * BLOCK, BLOCK):
-            if (data := draw(binder, cell, range(start, start + BLOCK))).replicates:
-                blocks.append(list(_numbers(data.stacked())))
-    for variable in map(np.array, zip(*blocks, strict=False)) if len(blocks) > 1 else ():
-        # A shared draw shifts a block's values, or scales them.
-        for values in (variable, np.abs(variable - np.median(variable))):
-            varies = np.isfinite(values).all() and np.ptp(values) > 0
-            if varies and stats.kruskal(*values).pvalue < _FALSE_ALARM:
-                return True
-    return False
+
+def _is_paid_for_by_the_block(plan: Plan, producer: Producer) -> bool:
+    """Whether a part of a block takes about as long as the whole."""
+    stage = _last_stage(plan, producer)
+    stores_the_data = stage.role == roles.ESTIMATOR and not plan.study.estimators
+    return stage.needs_blocks or stores_the_data
+
+
+def _series_with_batched_draws(plan: Plan) -> dict[Producer, list[int]]:
+    """Return, by producer, the series that depend on a batched stage which may draw."""
+    by_producer: dict[Producer, list[int]] = {}
+    if plan.program.replicates_per_call == 1:  # Nothing is batched.
+        return by_producer
+    for number in range(len(plan.wanted)):
+        by_producer.setdefault(plan.producer(number), []).append(number)
+
+    def may_draw(stage: Stage) -> bool:
+        # A dgp that does not take `rng` draws from the global generators, which simkit seeds.
+        return "rng" in stage.names or stage.role == roles.DRAW
+
+    def has_batched_draws(producer: Producer) -> bool:
+        lineage = _last_stage(plan, producer).lineage
+        return any(stage.batched and may_draw(stage) for stage in lineage)
+
+    return {p: numbers for p, numbers in by_producer.items() if has_batched_draws(p)}
+
+
+def _spread_over(plan: Plan, numbers: list[int]) -> list[int]:
+    """Choose a few series, evenly spaced from the first to the last.
+
+    They are ordered by key, so that the order in which levels are declared makes no difference.
+    In a full grid, the first and the last then differ in every factor that has several levels.
+    """
+    by_key = sorted(numbers, key=lambda number: plan.wanted[number].key)
+    count = min(max(len(numbers) // _CELLS_PER_TEST, _FEWEST_CELLS), _MOST_CELLS)
+    indices = np.unique(np.linspace(0, len(by_key) - 1, count).astype(int))
+    return [by_key[index] for index in indices]
+
+
+def share_a_draw(
+    inventory: Inventory, dispatcher: Dispatcher, per_block: dict[int, int]
+) -> dict[int, bool]:
+    """Compute the first replicates of several blocks of some series, and test each series."""
+    spans = [
+        (number, range(block * BLOCK, block * BLOCK + replicates))
+        for number, replicates in per_block.items()
+        for block in range(_blocks_for(replicates))
+    ]
+    samples: dict[int, dict[_Variable, NDArray[np.float64]]] = {number: {} for number in per_block}
+    for pieces in dispatcher.run(inventory.works(spans)):
+        for piece in pieces:
+            _add(samples[piece.series], piece, per_block[piece.series])
+    return {number: _blocks_differ(sample.values()) for number, sample in samples.items()}
+
+
+def _blocks_for(per_block: int) -> int:
+    return _ENOUGH_BLOCKS if per_block == BLOCK else _THIN_BLOCKS
+
+
+def _add(sample: dict[_Variable, NDArray[np.float64]], piece: Piece, per_block: int) -> None:
+    """Add a piece, which lies within one block, to arrays that have a row for each block."""
+    block, first = divmod(piece.start, BLOCK)
+    count = len(piece.status)
+    for term, values in values_by_term(piece, slice(None)).items():
+        if values.size == 0:
+            continue
+        elements = values.reshape(count, -1)
+        variables = {_Variable(term, is_mean=False): elements[:, 0]}
+        if values.size > count:
+            with np.errstate(all="ignore"):
+                variables[_Variable(term, is_mean=True)] = elements.mean(axis=1)
+        for variable, numbers in variables.items():
+            if variable not in sample:
+                sample[variable] = np.full((_blocks_for(per_block), per_block), np.nan)
+            sample[variable][block, first : first + count] = numbers
+
+
+def _blocks_differ(variables: Iterable[NDArray[np.float64]]) -> bool:
+    """Whether the level or the spread of any variable differs from block to block."""
+    p_values = []
+    for by_block in variables:
+        is_finite = np.isfinite(by_block)
+        is_used = is_finite & (is_finite.mean(axis=1, keepdims=True) >= _LEAST_SHARE_FINITE)
+        if is_used.any():
+            values = by_block[is_used]
+            blocks, _ = np.nonzero(is_used)
+            deviations = np.abs(values - np.median(values))
+            p_values += [_kruskal_wallis(values, blocks), _kruskal_wallis(deviations, blocks)]
+    return any(p_value * len(p_values) < _FALSE_ALARM for p_value in p_values)
+
+
+def _kruskal_wallis(values: NDArray[np.float64], groups: NDArray[np.int64]) -> float:
+    """Return the p-value of `scipy.stats.kruskal`, which takes about a second to import."""
+    _, distinct_value, ties = np.unique(values, return_inverse=True, return_counts=True)
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(ties) < 2 or len(sizes) < 2:
+        return 1.0
+    midranks = (np.cumsum(ties) - (ties - 1) / 2)[distinct_value]
+    centred = midranks - midranks.mean()
+    between_groups = (np.bincount(group, centred) ** 2 / sizes).sum()
+    statistic = (len(values) - 1) * between_groups / (centred**2).sum()
+    return float(special.chdtrc(len(sizes) - 1, statistic))

@@ -8,12 +8,13 @@ from collections import Counter
 from simkit._engine.checks.confirming import NewResultsCheck, Unconfirmed, unconfirmed_in
 from simkit._engine.checks.fixed_values import check_fixed_values
 from simkit._engine.checks.probes import run_probes
-from simkit._engine.checks.shared_draws import dgps_that_share_draws
+from simkit._engine.checks.shared_draws import series_to_test, share_a_draw
 from simkit._engine.fingerprints.inputs import listing
 from simkit._engine.running import storing
 from simkit._engine.running.rounds import for_estimators, missing
 from simkit._engine.running.state import Run
 from simkit._engine.store.inventory import Counts
+from simkit._engine.store.series_table import SharedDrawTest
 from simkit._spec.errors import RunError
 
 # An estimator is given up after so many calls with no success: in all, and in every cell.
@@ -82,11 +83,26 @@ def confirm_early_if_long(run: Run, counts: Counts) -> None:
 
 
 def look_for_shared_draws(run: Run, counts: Counts) -> None:
-    """Name in the manifest the dgps whose blocks share a draw, if the analysis cannot tell."""
-    about = run.manifest["about"]
-    dgps = dgps_that_share_draws(run.plan, counts)
-    if dgps != about["shared_draws"]:
-        about["shared_draws"] = dgps
+    """Name in the manifest the dgps whose blocks share a draw, where the analysis cannot tell.
+
+    The journal keeps each series' answer, so that running again computes nothing for this.
+    """
+    per_block = series_to_test(run.plan, counts)
+    tests = {
+        number: SharedDrawTest(run.inventory.ids[number], replicates)
+        for number, replicates in per_block.items()
+        if run.inventory.has_results(number)
+    }
+    # An earlier test may have lost its replicates to the same failures that --retry is for.
+    answers = {} if run.session.retry or not tests else run.journal.series.shared_draws()
+    if untested := {n: test.per_block for n, test in tests.items() if test not in answers}:
+        by_number = share_a_draw(run.inventory, run.workers().dispatcher, untested)
+        answers |= {tests[number]: is_shared for number, is_shared in by_number.items()}
+        run.journal.series.record_shared_draws(answers)
+    sharing = {run.plan.producer(number).dgp for number, test in tests.items() if answers[test]}
+    dgps = [dgp for dgp in run.plan.program.stages if dgp in sharing]
+    if dgps != run.manifest["about"]["shared_draws"]:
+        run.manifest["about"]["shared_draws"] = dgps
         storing.publish(run)
 
 

@@ -10,7 +10,7 @@ import sqlite3
 _FIRST_VACUUM_PAGES = 16  # Shrinking the file needs room on the disk for this many pages.
 # By table, the column that holds the id of a stored piece, and the one that holds that of a series.
 _PIECE_COLUMNS = {"blocks": "id", "provenance": "block"}
-_SERIES_COLUMNS = {"series": "id", "retired": "series"}
+_SERIES_COLUMNS = {"series": "id", "retired": "series", "shared_draws": "series"}
 
 
 def delete(connection: sqlite3.Connection, series_ids: list[int], piece_ids: list[int]) -> None:

@@ -33,6 +33,8 @@ _ADDED_IN_FORMAT_2 = (
     "origins (id INTEGER PRIMARY KEY, inputs TEXT NOT NULL UNIQUE)",
     "provenance (block INTEGER PRIMARY KEY, computed INTEGER NOT NULL, verified INTEGER)",
     "aliases (located TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (located, digest))",
+    "shared_draws (series INTEGER NOT NULL, per_block INTEGER NOT NULL, found INTEGER NOT NULL, "
+    "PRIMARY KEY (series, per_block))",
 )
 
 

@@ -1,10 +1,10 @@
-"""Which series a journal knows: their ids, keys and versions, and which have been set aside."""
+"""Which series a journal knows: their ids, keys and versions, and what checks have found."""
 
 from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from simkit._engine.plan.versions import Parts, Version
@@ -24,8 +24,16 @@ class SeriesRow(NamedTuple):
     """Whether it failed a check. Its results are kept, since they may reproduce again later."""
 
 
+class SharedDrawTest(NamedTuple):
+    """A test of whether the blocks of a series share a draw."""
+
+    series_id: int
+    per_block: int
+    """How many replicates of each block it uses."""
+
+
 class SeriesTable:
-    """The tables ``series``, ``versions``, ``aliases`` and ``retired`` of an open journal."""
+    """The table ``series`` of an open journal, and the tables that say more about its rows."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
@@ -99,3 +107,14 @@ class SeriesTable:
             self._db.executemany(query, [(id_,) for id_ in bringing_back])
             query = "INSERT INTO retired VALUES (?, ?)"
             self._db.executemany(query, [(id_, latest + 1) for id_ in ids])
+
+    def shared_draws(self) -> dict[SharedDrawTest, bool]:
+        """Return whether each test that has been made found a shared draw."""
+        rows = self._db.execute("SELECT series, per_block, found FROM shared_draws").fetchall()
+        return {SharedDrawTest(id_, per_block): bool(found) for id_, per_block, found in rows}
+
+    def record_shared_draws(self, answers: Mapping[SharedDrawTest, bool]) -> None:
+        """Add to `shared_draws`."""
+        with self._db:
+            query = "INSERT OR REPLACE INTO shared_draws VALUES (?, ?, ?)"
+            self._db.executemany(query, [(*test, found) for test, found in answers.items()])
