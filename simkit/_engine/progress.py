@@ -24,8 +24,10 @@ def file_size(size: float) -> str:
     return str(tqdm.format_sizeof(size, "B"))
 
 
-def _can_redraw_a_line() -> bool:
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+def _is_in_a_notebook() -> bool:
+    """Whether a Jupyter kernel is running this process. Any program may merely import one."""
+    kernels = sys.modules.get("ipykernel.kernelbase")
+    return kernels is not None and bool(kernels.Kernel.initialized())
 
 
 class Progress:
@@ -49,7 +51,7 @@ class Progress:
     def bar(self, total: int, done: int, *, shown: bool) -> Iterator[Callable[[int, float], None]]:
         """Yield a function to call with the results just finished, and the seconds that remain."""
         shown = shown and self._enabled
-        draws_a_bar = shown and _can_redraw_a_line()
+        draws_a_bar = shown and (sys.stderr.isatty() or _is_in_a_notebook())
         writes_lines = shown and not draws_a_bar
         began = last_line = time.monotonic()
         size = shutil.get_terminal_size()  # Left to itself, tqdm draws nothing if that reads as 0.
