@@ -46,9 +46,7 @@ def run_studies(
             try:
                 results = simulate(study, session, export=True, file=file)
             except StudyError as error:
-                show_error(
-                    StudyError(error if study.name in str(error) else f"{study.name}: {error}")
-                )
+                show_error(StudyError(f"{study.name}: {error}"))
                 any_mistake = True
                 continue
             _show(results)

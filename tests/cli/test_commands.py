@@ -132,3 +132,16 @@ def test_replay_shows_a_replicate_or_debugs_its_error(tmp_path, simkit):
 def test_importing_and_help_load_no_heavy_library():
     code = "import sys, simkit._cli; print({'numpy', 'xarray', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_mistake_in_a_run_names_its_study_and_the_others_still_run(tmp_path, simkit):
+    source = """
+        import simkit as sk
+        bad = sk.Study("set", grid={}, dgp=sk.DGP(lambda setup: setup, setup=lambda: 1 / 0))
+        good = sk.Study("good", grid={}, dgp=lambda rng: rng.random(), replicates=2)
+    """
+    toys.write(tmp_path / "s.py", source)
+    result = simkit("run", "s.py", *QUICK)
+    assert result.exit_code == 2
+    assert "Error: set: the setup of" in result.stderr
+    assert sk.load("outputs/good").summary.completed == 2
