@@ -219,3 +219,17 @@ def test_pruning_spares_what_the_file_now_says(tmp_path, simkit):
     assert "would delete 5" in simkit("prune", "s.py", "--dry-run").output
     toys.write(tmp_path / "s.py", SHARED)
     assert "a: deleted 0" in simkit("prune", "s.py").output
+
+
+@pytest.mark.parametrize("retry", [False, True])
+def test_failures_are_retried_in_every_round_of_until(tmp_path, monkeypatch, retry):
+    def fragile(x):
+        return x[0] / int(os.environ["SIMKIT_TEST_DIVISOR"]) if x[0] < 0 else x[0]
+
+    rule = sk.until(mcse={"estimate": 1e-9}, start=50, limit=200)
+    study = toys.study(estimators={"e": lambda x: fragile(x.tolist())}, replicates=rule)
+    monkeypatch.setenv("SIMKIT_TEST_DIVISOR", "0")
+    assert (run(study, tmp_path / "a").summary.failed > 50).all()
+    # The changed variable has the errors found to be gone, with or without --retry.
+    monkeypatch.setenv("SIMKIT_TEST_DIVISOR", "1")
+    assert_same(run(study, tmp_path / "a", retry=retry), run(study, tmp_path / "b"))

@@ -83,7 +83,7 @@ def _record(run: Run, staleness: Staleness) -> None:
     run.journal.mark_verified(
         (stored, origin) for stored, origin in staleness.verified if stored.is_confirmed
     )
-    run.to_retry |= staleness.errors_gone
+    run.retry_from |= dict.fromkeys(staleness.errors_gone, 0)
 
 
 def _bring_back(run: Run, stale_ids: set[int]) -> None:

@@ -29,15 +29,24 @@ class Round(NamedTuple):
 def begin_round(run: Run, counts: Counts) -> Round:
     """Check that the results will fit, say what is to be computed, and publish the counts."""
     storing.check_fit(run, counts)
-    # Without --retry, a series is retried because an error has gone. Its time-outs may not have.
-    kinds = _ALL_FAILURES if run.session.retry else (Status.ERROR,)
-    retries = run.inventory.failed(sorted(run.to_retry), counts, kinds)
-    run.to_retry.clear()
+    retries = _take_retries(run, counts)
     works = missing(run, counts)
     _announce(run, counts, works, retries)
     run.manifest["counts"] = list(counts)
     storing.publish(run)
     return Round(counts, retries, results_in(works + retries))
+
+
+def _take_retries(run: Run, counts: Counts) -> list[Work]:
+    """Return the stored failures to compute again within some counts. Each is returned once."""
+    spans = {
+        number: range(start, counts[run.plan.wanted[number].data_cell])
+        for number, start in sorted(run.retry_from.items())
+    }
+    run.retry_from = {number: span.stop for number, span in spans.items()}
+    # Without --retry, a series is retried because an error has gone. Its time-outs may not have.
+    kinds = _ALL_FAILURES if run.session.retry else (Status.ERROR,)
+    return run.inventory.failed(spans, kinds)
 
 
 def compute(run: Run, round_: Round) -> None:

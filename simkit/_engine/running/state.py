@@ -46,8 +46,8 @@ class Run:
     shapes: Shapes
     why_set_aside: dict[int, str] = field(default_factory=dict)
     """For the series whose stored results this run has found to be stale."""
-    to_retry: set[int] = field(default_factory=set)
-    """The series whose stored failures are to be computed again."""
+    retry_from: dict[int, int] = field(default_factory=dict)
+    """The series whose stored failures are to be computed again, from some replicate on."""
     given_up: set[str] = field(default_factory=set)
     """The estimators that have failed so often, with no success, that they get no more work."""
     first_call_seconds: dict[Producer, float] = field(default_factory=dict)
@@ -81,5 +81,5 @@ def open_run(
             manifest=manifest,
             inventory=Inventory(plan, journal, ids),
             shapes=Shapes(manifest),
-            to_retry=set(range(len(plan.wanted))) if session.retry else set(),
+            retry_from=dict.fromkeys(range(len(plan.wanted)), 0) if session.retry else {},
         )

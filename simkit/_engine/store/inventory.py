@@ -81,15 +81,14 @@ class Inventory:
             for gap in gaps(self.stored[number], counts[wanted.data_cell])
         )
 
-    def failed(
-        self, numbers: Iterable[int], counts: Counts, kinds: Collection[Status]
-    ) -> list[Work]:
-        """Return the work that repeats some series' failures of some kinds."""
+    def failed(self, within: Mapping[int, range], kinds: Collection[Status]) -> list[Work]:
+        """Return the work that repeats failures of some kinds, within a span of each series."""
         spans = []
-        for number in numbers:
+        for number, searched in within.items():
             if any(stored.has_failures for stored in self.stored[number]):
-                count = counts[self.plan.wanted[number].data_cell]
-                is_due = np.isin(statuses(self.journal, self.stored[number], count), list(kinds))
+                status = statuses(self.journal, self.stored[number], searched.stop)
+                is_due = np.isin(status, list(kinds))
+                is_due[: searched.start] = False
                 spans += [(number, span) for span in spans_where(is_due)]
         return self.works(spans)
 

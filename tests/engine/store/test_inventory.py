@@ -78,8 +78,9 @@ def test_failures_are_found_by_kind_and_the_later_piece_counts(journal):
     store(plan, journal, 0, 0, [error, error, crash, ok, error, error])
     store(plan, journal, 0, 0, [ok])
     inventory = inventory_of(plan, journal)
-    assert spelled(inventory.failed([0], [5], [error])) == [("a", 1, 2), ("a", 4, 5)]
-    assert spelled(inventory.failed([0], [4], [error, crash])) == [("a", 1, 3)]
+    assert spelled(inventory.failed({0: range(5)}, [error])) == [("a", 1, 2), ("a", 4, 5)]
+    assert spelled(inventory.failed({0: range(4)}, [error, crash])) == [("a", 1, 3)]
+    assert spelled(inventory.failed({0: range(2, 6)}, [error])) == [("a", 4, 6)]
     assert inventory.missing([6]) == []
 
 
