@@ -6,6 +6,7 @@ its state: a hash, or a version.
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -59,12 +60,12 @@ def _library_states(subject: Fingerprinted) -> dict[Input, str]:
     return _version_states([*CORE, *libraries]) | installations
 
 
-def _name_states(subject: Fingerprinted) -> dict[Input, str]:
+def _name_states(subject: Fingerprinted, hash_source: Callable[[bytes], str]) -> dict[Input, str]:
     """Return the states of all that a component may look up by name as it runs."""
     lookups = subject.lookups
     states = {label: member.digest for label, member in lookups.members.items()}
     for path, source in lookups.sources.items():
-        states[file_label(path)] = state_of_source(source)
+        states[file_label(path)] = hash_source(source)
     if states:
         # Code may go through all the names, so the list of them is an input too.
         states[f"{subject.fingerprint.digest}:"] = digest_of(*sorted(states))
@@ -80,8 +81,10 @@ class Origins:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._project = plan.versions.project
+        # Many components can reach the same files, and parsing one is slow.
+        hash_source = functools.cache(state_of_source)
         self._known_from_code = {
-            title: _library_states(subject) | _name_states(subject)
+            title: _library_states(subject) | _name_states(subject, hash_source)
             for title, subject in plan.versions.fingerprinted.items()
         }
         """By title, the inputs that can be told without running anything."""
