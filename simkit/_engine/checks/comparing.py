@@ -73,6 +73,8 @@ def error_at(piece: Piece, replicate: int) -> str | None:
 
 def is_evidence(piece: Piece, span: range) -> bool:
     """Whether any replicate in a span completed, or raised an error of its own."""
+    if not piece.incidents:  # Every replicate completed, which is much quicker to see this way.
+        return True
     return any(
         piece.status[replicate - piece.start] <= Status.WARNED or error_at(piece, replicate)
         for replicate in span

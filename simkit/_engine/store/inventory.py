@@ -63,6 +63,8 @@ class Inventory:
         self._by_id = journal.stored_pieces()
         self.stored = [self._by_id.get(id_, []) for id_ in ids]
         """The stored pieces of each series, oldest first, by the series' number."""
+        # Several steps of a round ask what is missing, which is slow with thousands of series.
+        self._missing: dict[tuple[int, ...], list[Work]] = {}
 
     @property
     def is_journal_empty(self) -> bool:
@@ -75,11 +77,14 @@ class Inventory:
 
     def missing(self, counts: Counts) -> list[Work]:
         """Return the work that takes each data cell to its count."""
-        return self.works(
-            (number, gap)
-            for number, wanted in enumerate(self.plan.wanted)
-            for gap in gaps(self.stored[number], counts[wanted.data_cell])
-        )
+        key = tuple(counts)
+        if key not in self._missing:
+            self._missing[key] = self.works(
+                (number, gap)
+                for number, wanted in enumerate(self.plan.wanted)
+                for gap in gaps(self.stored[number], counts[wanted.data_cell])
+            )
+        return list(self._missing[key])
 
     def failed(self, within: Mapping[int, range], kinds: Collection[Status]) -> list[Work]:
         """Return the work that repeats failures of some kinds, within a span of each series."""
@@ -134,6 +139,9 @@ class Inventory:
 
 def _sharing_data(cell: DataCell, series_by_span: Mapping[range, list[Series]]) -> list[Work]:
     """Cut spans at each other's ends, so that the data of each replicate are drawn only once."""
+    if len(series_by_span) == 1:  # This is the usual case, and it comes for every data cell.
+        [(span, series)] = series_by_span.items()
+        return [Work(cell, tuple(sorted(series)), span.start, span.stop)] if span else []
     edges = sorted({edge for span in series_by_span for edge in (span.start, span.stop)})
     index_of = {edge: index for index, edge in enumerate(edges)}
     series_after_edge: list[list[Series]] = [[] for _ in edges]

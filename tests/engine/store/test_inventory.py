@@ -72,6 +72,14 @@ def test_each_data_cell_is_taken_to_its_own_count(journal):
     assert [plan.data_cells.index(work.cell) for work in works] == [0, 0, 1]
 
 
+def test_what_is_missing_is_worked_out_once_for_each_set_of_counts(journal, monkeypatch):
+    inventory = inventory_of(plan_of(a=toys.mean), journal)
+    inventory.missing([5]).clear()
+    assert spelled(inventory.missing([7])) == [("a", 0, 7)]
+    monkeypatch.setattr(inventory, "works", None)
+    assert spelled(inventory.missing([5])) == [("a", 0, 5)]
+
+
 def test_failures_are_found_by_kind_and_the_later_piece_counts(journal):
     plan = plan_of(a=toys.mean)
     ok, error, crash = Status.OK, Status.ERROR, Status.CRASH
