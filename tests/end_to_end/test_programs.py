@@ -7,10 +7,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import toys
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
-from idioms import IDIOMS, filled
+from idioms import IDIOMS, filled, with_site_packages
 
 PROGRAMS = int(os.environ.get("SIMKIT_PROGRAMS", 3))
 LEVELS, REPLICATES, MORE = ["a", "b", "c"], 60, 75
@@ -52,7 +53,7 @@ main()
 def write_program(folder, places, numbers):
     """Write a program with each idiom behind one level, and return its environment."""
     source = f"import numpy as np\nLEVELS = {LEVELS}\ndef draw(rng): return rng.normal(size=3)\n"
-    environment = os.environ | {"PYTHONPATH": str(folder / "site-packages")}
+    environment = with_site_packages(folder)
     for name, (level, threshold) in places.items():
         code, files, variables = IDIOMS[name]
         source += filled(code, numbers[name])
@@ -78,6 +79,7 @@ def in_a_process(folder, environment, *runs):
 PLACE = st.tuples(st.sampled_from(LEVELS), st.sampled_from([-9, 1.5]))
 
 
+@pytest.mark.processes
 @settings(max_examples=PROGRAMS, phases=[Phase.explicit, Phase.generate])
 @example(places=dict.fromkeys(IDIOMS, ("c", 1.5)), edits=[True] * len(IDIOMS), workers=[1, 0, 1])
 @given(

@@ -4,6 +4,7 @@ Each idiom defines a function ``NAME(x)`` in the study's file, and perhaps other
 stands for a number that an edit changes, on which the function's value depends.
 """
 
+import os
 import textwrap
 from typing import NamedTuple
 
@@ -247,3 +248,12 @@ IDIOMS = {
 
 def filled(text, number):
     return textwrap.dedent(text).replace("{K}", str(number))
+
+
+def with_site_packages(folder):
+    """Return an environment in which the libraries in a folder's ``site-packages`` are installed.
+
+    The rest of the path stays, since it may be what selects the simkit that is under test.
+    """
+    paths = [str(folder / "site-packages"), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import pytest
 import toys
+from idioms import with_site_packages
 from toys import assert_same, run
 
 import simkit as sk
@@ -228,7 +229,7 @@ LIBRARY_STUDY = """
 
 def run_script(source, folder=".", **variables):
     toys.write(Path(folder, "s.py"), source)
-    environment = os.environ | {"PYTHONPATH": str(Path("site-packages").absolute())} | variables
+    environment = with_site_packages(Path.cwd()) | variables
     command = [sys.executable, "-B", "s.py"]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
