@@ -97,21 +97,23 @@ class NewResultsCheck:
                 findings = self._repeat_backwards(USUAL_COPY)
             return self._refuse_contradictions(findings)
 
+        of_originals = Findings()
         if not ran_the_originals:
             # An error that has gone on a worker too was a passing one, and is no sign of a fault.
             passing = {m.number for m in findings.of_kind(MismatchKind.NO_LONGER_RAISES)}
             candidates = [number for number in self._unconfirmed if number not in passing]
             numbers = quick_enough(self._inventory, candidates, first_call_seconds)
             samples = {number: self._samples[number] for number in numbers}
-            findings, running_changes_objects = compare_with_originals(
+            of_originals, running_changes_objects = compare_with_originals(
                 self._inventory, samples, self._errors, self._seconds
             )
-            if refusal := self._refuse_other_than_originals(findings):
-                return refusal
 
-        if running_changes_objects:
-            return self._refuse_contradictions(self._repeat_each_alone())
-        return None
+        # State can make this process differ from a worker too, so it is the first to be blamed.
+        if running_changes_objects and (
+            refusal := self._refuse_contradictions(self._repeat_each_alone())
+        ):
+            return refusal
+        return self._refuse_other_than_originals(of_originals)
 
     def _distinct_errors(self) -> Spans:
         """Return a replicate for each way in which a producer has raised."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 import types
 
 import numpy as np
@@ -217,6 +218,7 @@ def test_a_cell_that_inherits_from_either_neighbour_is_refused(tmp_path, workers
     def draw(rng, errors):
         if errors != "normal":
             model.df = 3
+            time.sleep(0.002)  # The cell at fault is then the quickest, which is compared first.
         return rng.standard_t(model.df, 2)
 
     grid = {"errors": ["heavy", "normal", "skewed"]}
