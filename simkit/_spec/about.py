@@ -35,7 +35,7 @@ class About(TypedDict):
     drawn_in_blocks: NotRequired[list[str]]
     """The dgps in whose cells such a component takes ``rng``."""
     shared_draws: NotRequired[list[str]]
-    """The dgps with a single block of results, whose further blocks of data share a draw."""
+    """The dgps that the run found to share a draw, though they have few blocks of results."""
 
 
 def new_about(

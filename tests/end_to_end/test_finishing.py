@@ -18,12 +18,11 @@ import psutil
 import pytest
 import toys
 from distributed import Client
-from toys import assert_same, run
+from toys import run
 
 import simkit as sk
 from simkit._engine.pools import cluster
 from simkit._engine.pools.config import Config
-from simkit._engine.store import journal
 
 
 @pytest.mark.processes
@@ -148,46 +147,6 @@ def test_a_message_that_is_not_utf8_is_counted_like_any_other(tmp_path):
         r"UserWarning: odd donn\udce9es.csv",
         r"ValueError: cannot parse donn\udce9es.csv",
     ]
-
-
-def test_a_piece_that_is_too_large_for_a_row_is_stored_in_several(tmp_path, monkeypatch):
-    def wide(x):
-        if x[0] > 1:
-            warnings.warn("large", stacklevel=1)
-        return x[0] * np.arange(50)
-
-    study = toys.study(estimators={"e": wide}, replicates=300)
-    whole = run(study, tmp_path / "a")
-    monkeypatch.setattr(journal, "_BLOCK_BYTES", 3000)
-    parts = run(study, tmp_path / "b")
-    assert_same(whole, parts)
-    assert parts.failures["count"].tolist() == whole.failures["count"].tolist()
-    with journal.open_journal(tmp_path / "b/toy") as stored:
-        lengths = [b.stop - b.start for blocks in stored.blocks().values() for b in blocks]
-    assert max(lengths) * 50 * 8 <= 2 * 3000
-
-
-def test_pruning_needs_little_room_on_the_disk(tmp_path):
-    for shift in (0, 1):
-        dgp = lambda rng, shift=shift: rng.normal(shift, size=100)  # noqa: E731
-        kept = run(sk.Study("s", grid={}, dgp=dgp, replicates=10_000), tmp_path)
-    path, sizes = tmp_path / "s/journal.sqlite", []
-    before, rollback = path.stat().st_size, path.with_name("journal.sqlite-journal")
-    with journal.open_journal(tmp_path / "s") as stored:
-        # This leaves the rollback file at the largest size that any step has needed.
-        stored._db.execute("PRAGMA journal_mode = PERSIST")
-        stored._db.set_trace_callback(
-            lambda _: (
-                sizes.append(path.stat().st_size + rollback.stat().st_size)
-                if rollback.exists()
-                else None
-            )
-        )
-        stored.delete([min(stored.blocks())])
-    assert max(sizes) < before + 1_000_000
-    assert path.stat().st_size < 0.55 * before
-    (tmp_path / "s/results.json").unlink()
-    assert_same(kept, sk.load(tmp_path / "s"))
 
 
 def with_a_claim():

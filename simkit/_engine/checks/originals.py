@@ -75,7 +75,7 @@ def compare_with_originals(
         return Comparison(Findings(), running_changes_objects=False)
     plan = inventory.plan
     # These replicates have finished on a worker, so they need no supervisor.
-    with closing(InProcessPool(plan, leave_traces=False, guarded=False)) as pool:
+    with closing(InProcessPool(plan, leave_traces=False, with_timeout=False)) as pool:
         repeater = Repeater(inventory, Dispatcher(plan, pool, Progress("", enabled=False)))
         # This machine may lack what a setup needs, which is no evidence against the workers.
         with suppress(StudyError):

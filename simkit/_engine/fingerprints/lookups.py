@@ -207,7 +207,8 @@ def _sources_named(spelling: Spelling) -> dict[str, bytes]:
     # Backwards, so that the file that an import would find replaces any other of its name.
     for folder in map(Path, reversed(user_folders())):
         for entry in folder.iterdir():
-            if entry.stem.isidentifier() and spelling.spells(entry.stem):
+            is_simkit = entry.name == "simkit"  # An editable install puts it beside the user's.
+            if entry.stem.isidentifier() and spelling.spells(entry.stem) and not is_simkit:
                 for file in _python_files(entry):
                     sources[file.relative_to(folder).as_posix()] = file.read_bytes()
     return sources

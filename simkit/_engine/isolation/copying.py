@@ -14,10 +14,8 @@ from typing import Any
 import numpy as np
 
 from simkit._engine.isolation.deep_copy import COPYING_ERRORS, deep_copy, read_only_view
-from simkit._engine.isolation.sharing import SCALARS, has_state, is_immutable, is_never_copied
+from simkit._engine.isolation.sharing import SCALARS, has_state, is_never_copied
 from simkit._spec.errors import StudyError
-
-__all__ = ["SCALARS", "copy", "is_container", "is_immutable", "is_pandas", "lend", "weight"]
 
 _SCALAR_BYTES = 32
 _TABLE_ENTRY_BYTES = 8
@@ -106,18 +104,18 @@ def _with_attributes_of(original: Any, copied: Any) -> Any:
     return copied
 
 
-def weight(value: Any) -> int:
+def approximate_bytes(value: Any) -> int:
     """Return about how many bytes a value holds. A list is judged by its first item."""
     if type(value) in SCALARS:
         return _SCALAR_BYTES
     if isinstance(value, np.ndarray | np.generic):
         return value.nbytes
     if isinstance(value, dict):
-        return sum(map(weight, value.values()))
+        return sum(map(approximate_bytes, value.values()))
     if isinstance(value, list):
-        return len(value) * weight(value[0]) if value else 0
+        return len(value) * approximate_bytes(value[0]) if value else 0
     if isinstance(value, tuple):
-        return sum(map(weight, value))
+        return sum(map(approximate_bytes, value))
     if is_pandas(value, "DataFrame", "Series"):
         return int(_TABLE_ENTRY_BYTES * value.size)
     return _UNKNOWN_OBJECT_BYTES

@@ -56,7 +56,7 @@ class GlobalState:
             self.caught = [] if caught is None else caught
             self._filters = list(warnings.filters)
             self._error_handling = np.geterr()
-            self.arm()
+            self.start_watching()
             yield
 
     def _settings_changed(self) -> bool:
@@ -73,7 +73,7 @@ class GlobalState:
         self._restore_settings()
         seed_globals(stream_state)
 
-    def arm(self) -> None:
+    def start_watching(self) -> None:
         """Reset the state, so that `disturbed` tells of what happens from here on."""
         self._restore_settings()
         seed = int.from_bytes(os.urandom(4), "little")
@@ -83,7 +83,7 @@ class GlobalState:
         self._python_reference.seed(seed)
 
     def disturbed(self) -> bool:
-        """Whether anything has touched the state since `arm`."""
+        """Whether anything has touched the state since `start_watching`."""
         return (
             np.random.random() != self._numpy_reference.random()
             or random.random() != self._python_reference.random()

@@ -105,7 +105,7 @@ class DaskPool:
             return None
         return task, outcome
 
-    def survey(self, inputs: list[Input]) -> dict[Input, str]:
+    def states_on_workers(self, inputs: list[Input]) -> dict[Input, str]:
         try:
             states: dict[Input, str] = self._call_on_a_worker(states_of, inputs).result()
         except (KilledWorker, CancelledError) as error:

@@ -39,7 +39,7 @@ class Pool(Protocol):
     def finished(self, wait: float) -> tuple[Task, Outcome] | None:
         """Return a finished task, or None if there is none in `wait` seconds."""
 
-    def survey(self, inputs: list[Input]) -> dict[Input, str]:
+    def states_on_workers(self, inputs: list[Input]) -> dict[Input, str]:
         """Return the states of some files, folders and variables where the tasks run."""
 
     def close(self) -> None:
@@ -58,11 +58,11 @@ class InProcessPool:
     process is needed only for the study's timeout, or to give sets another order.
 
     Unless it is to `leave_traces`, the user's objects are put back as they were when it closes,
-    and it makes no copies. Unless it is `guarded`, it ignores the timeout.
+    and it makes no copies. Without `with_timeout`, it ignores the timeout.
     """
 
-    def __init__(self, plan: Plan, *, leave_traces: bool = True, guarded: bool = True) -> None:
-        self._timeout = plan.study.timeout if guarded else None
+    def __init__(self, plan: Plan, *, leave_traces: bool = True, with_timeout: bool = True) -> None:
+        self._timeout = plan.study.timeout if with_timeout else None
         self.runs_the_originals = self._timeout is None
         self._versions = plan.versions
         self._tasks: deque[Task] = deque()
@@ -117,7 +117,7 @@ class InProcessPool:
         with _interrupts_kept():
             return outcome_of(self._copies.run(pickled, task))
 
-    def survey(self, inputs: list[Input]) -> dict[Input, str]:
+    def states_on_workers(self, inputs: list[Input]) -> dict[Input, str]:
         return states_of(inputs)
 
     def close(self) -> None:

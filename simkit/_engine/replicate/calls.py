@@ -15,8 +15,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from simkit._engine.isolation.copying import SCALARS, copy, is_container, is_immutable, lend
+from simkit._engine.isolation.copying import copy, is_container, lend
 from simkit._engine.isolation.global_state import GlobalState
+from simkit._engine.isolation.sharing import SCALARS, is_immutable
 from simkit._engine.isolation.streams import Key, Streams
 from simkit._engine.plan.components import Component
 from simkit._engine.plan.work import Incident
@@ -228,9 +229,9 @@ class Caller:
     def _check_global_state(self, learned: _Learned) -> None:
         """Watch the global state anew if calls used it, and redo them if that was not expected."""
         if learned.uses_global_state:
-            self._global_state.arm()
+            self._global_state.start_watching()
         elif self._global_state.disturbed():
-            self._global_state.arm()
+            self._global_state.start_watching()
             learned.uses_global_state = True
             raise RedoError
 
@@ -239,7 +240,7 @@ class Caller:
         learned, text = self._learned_of(call), describe(error)
         if not learned.writes_to_arguments and any(word in text for word in _READ_ONLY_WORDS):
             learned.writes_to_arguments = True
-            self._global_state.arm()
+            self._global_state.start_watching()
             raise RedoError
         return learned.incidents.of_error(error, call.arguments)
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.copying import copy, is_immutable, weight
+from simkit._engine.isolation.copying import approximate_bytes, copy
+from simkit._engine.isolation.sharing import is_immutable
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.bound_stage import BoundStage
@@ -54,7 +55,7 @@ class EstimatorGroup:
         may_need_data_again = self._sweep.has_several_levels or bool(self._scorers)
         results, incidents = self._estimate(data, owns_data=owns_data and not may_need_data_again)
         if results.replicates and not results.is_stacked:
-            self.bytes_per_replicate = weight(results.rows()[0])
+            self.bytes_per_replicate = approximate_bytes(results.rows()[0])
         if incidents and self._sweep.has_several_levels:
             # An error or warning may come from one level, and must not mark the others. So those
             # replicates are computed again, one level at a time.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from simkit._engine.isolation.copying import weight
+from simkit._engine.isolation.copying import approximate_bytes
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.work import AGAIN, Piece, Task, Work
 from simkit._engine.replicate.arguments import Binder
@@ -126,7 +126,7 @@ class _WorkInProgress:
         drawn = perf_counter()
         self._read_for_all |= self._tracker.take()
         self._seeding.examine(self._source, data)
-        data_bytes = weight(data.row(data.replicates[0])) if data.replicates else 0
+        data_bytes = approximate_bytes(data.row(data.replicates[0])) if data.replicates else 0
         # Nothing is kept until the chunk is through, since any group may ask for it to be redone.
         computed: list[Computed] = []
         groups_done = 0

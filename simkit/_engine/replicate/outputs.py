@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._engine.isolation.copying import SCALARS, is_pandas
+from simkit._engine.isolation.copying import is_pandas
+from simkit._engine.isolation.sharing import SCALARS
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.values import StageValues, as_frame

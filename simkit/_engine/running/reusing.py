@@ -55,7 +55,7 @@ def verify_on_the_pool(run: Run) -> None:
     """Set aside the stored results that are stale, and bring back earlier ones that hold again."""
     if run.inventory.is_journal_empty:
         return
-    survey = states_of if run.session.is_local else run.workers().pool.survey
+    survey = states_of if run.session.is_local else run.workers().pool.states_on_workers
     check = _check_of_stored_results(run, survey)
     if doubtful := set().union(*check.doubtful_inputs.values()):
         run.progress.say(f"verifying the stored results, since {listing(doubtful)} changed")

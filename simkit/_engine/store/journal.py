@@ -21,7 +21,7 @@ from simkit._spec.errors import RunError
 from simkit._spec.record import Status
 
 FILE_NAME = "journal.sqlite"
-_BLOCK_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
+_ROW_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
 # A reader makes the writer wait, so one query reads at most about this much.
 _ROWS_PER_QUERY = 256
 _NUMBERS_PER_QUERY = 2**22
@@ -115,7 +115,7 @@ class Journal:
         """Store all of some pieces, or none."""
         with self._transaction_with_origins():
             for series_id, piece, origin in new_pieces:
-                for part in rows.cut_to_size(piece, _BLOCK_BYTES):
+                for part in rows.cut_to_size(piece, _ROW_BYTES):
                     query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
                     self._db.execute(query, (self._insert(series_id, part), self._id_of(origin)))
 
@@ -186,8 +186,6 @@ class Journal:
                 raise self._damaged(f"block {id_}")
             by_series.setdefault(stored.series, []).append(stored)
         return by_series
-
-    blocks = stored_pieces  # The name that tests/end_to_end/test_finishing.py calls.
 
     def read(self, stored_pieces: Iterable[StoredPiece]) -> Iterator[Piece]:
         """Yield some stored pieces with their values, in the order given."""
