@@ -14,16 +14,16 @@ from ._engine.replay import Replay as Replay
 from ._engine.replay import replay as replay
 from ._report import report as report
 from ._report import table as table
+from ._spec.declaring.dgp import DGP as DGP
+from ._spec.declaring.study import Study as Study
+from ._spec.declaring.until import until as until
 from ._spec.decorators import batched as batched
 from ._spec.decorators import pinned as pinned
 from ._spec.decorators import reads as reads
 from ._spec.decorators import sweeps as sweeps
-from ._spec.dgp import DGP as DGP
 from ._spec.errors import RunError as RunError
 from ._spec.errors import StudyError as StudyError
 from ._spec.record import Status as Status
-from ._spec.study import Study as Study
 from ._spec.train_test import TrainTest as TrainTest
-from ._spec.until import until as until
 
 __version__: str

@@ -16,7 +16,7 @@ allow_failures : bool
 import math
 from numbers import Real
 
-from simkit._spec.claim import Claim, Side
+from simkit._spec.declaring.claim import Claim, Side
 from simkit._spec.errors import StudyError
 
 __all__ = [

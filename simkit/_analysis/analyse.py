@@ -7,7 +7,7 @@ from simkit._analysis.claims.judging import judge
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.results import Internals, Results
 from simkit._analysis.summary.summarise import summarise
-from simkit._spec.claim import Claim
+from simkit._spec.declaring.claim import Claim
 from simkit._spec.record import Record
 
 

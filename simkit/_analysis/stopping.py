@@ -9,9 +9,9 @@ from simkit._analysis.summary.sampling import Sampled, Sampling
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.spread import Spread
 from simkit._analysis.uncertainty.traits import Trait, has
+from simkit._spec.declaring.until import Until
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.record import Record
-from simkit._spec.until import Until
 
 _UNSEEN_EVENTS = 2
 """A proportion's error is reckoned with this many more events, as by Agresti and Coull (1998)."""

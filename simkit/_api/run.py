@@ -27,9 +27,9 @@ from simkit._engine.store.inventory import Counts
 from simkit._engine.store.journal import open_journal
 from simkit._engine.store.lock import locked
 from simkit._engine.usercode.modules import StopLoading, loading_file
+from simkit._spec.declaring.study import Study
+from simkit._spec.declaring.until import Until
 from simkit._spec.errors import RunError, StudyError
-from simkit._spec.study import Study
-from simkit._spec.until import Until
 
 
 class _Analysed(NamedTuple):

@@ -16,9 +16,9 @@ from simkit._analysis.results import Results
 from simkit._api.run import simulate
 from simkit._engine.pools.session import Session
 from simkit._spec.binding import parameters_of
+from simkit._spec.declaring.study import Study
+from simkit._spec.declaring.until import Until
 from simkit._spec.errors import StudyError, did_you_mean
-from simkit._spec.study import Study
-from simkit._spec.until import Until
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX
 from simkit._spec.errors import StudyError, did_you_mean
 
 if TYPE_CHECKING:  # Importing it loads numpy, which listing the shipped studies does not need.
-    from simkit._spec.study import Study
+    from simkit._spec.declaring.study import Study
 
 
 class StudyInFile(NamedTuple):

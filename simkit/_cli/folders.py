@@ -11,9 +11,9 @@ import click
 from simkit._cli.finding import files_of, studies_in
 from simkit._engine.store.journal import FILE_NAME, Journal, open_journal
 from simkit._engine.store.manifest import Manifest, series_in
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError
 from simkit._spec.names import file_name
-from simkit._spec.study import Study
 
 
 class Folder(NamedTuple):

@@ -26,7 +26,7 @@ from simkit._engine.usercode.modules import (
 from simkit._spec.errors import StudyError, user_traceback
 
 if TYPE_CHECKING:  # Importing it loads numpy, which listing the shipped studies does not need.
-    from simkit._spec.study import Study
+    from simkit._spec.declaring.study import Study
 
 # A process that a component spawns imports the study's module by name. That name is simkit's own
 # and no file has it, so this is written under it, in a folder on the path.

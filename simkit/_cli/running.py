@@ -18,8 +18,8 @@ from simkit._cli.finding import studies_in
 from simkit._engine.pools.session import Session
 from simkit._report import report as write_report
 from simkit._report import terminal_summary, write_index
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import RunError, StudyError
-from simkit._spec.study import Study
 
 _SIZE_WITHOUT_A_TERMINAL = (120, 24)
 

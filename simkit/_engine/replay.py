@@ -22,9 +22,9 @@ from simkit._engine.replicate.drawing import DataSource
 from simkit._engine.replicate.estimating import EstimatorGroup
 from simkit._engine.replicate.values import StageValues, block_of
 from simkit._engine.shipping.loading import Modules
+from simkit._spec.declaring.grid import Label, key_of
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, did_you_mean
-from simkit._spec.grid import Label, key_of
-from simkit._spec.study import Study
 
 _MOST_LEVELS_SHOWN = 12
 

@@ -20,11 +20,11 @@ from simkit._engine.replay import replay
 from simkit._present.words import clipped, one_line
 from simkit._report.defaults import default_figures
 from simkit._report.picture import DPI, Picture
+from simkit._spec.declaring.study import Study
 from simkit._spec.decorators import name_of
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.names import file_name
 from simkit._spec.roles import FIGURE
-from simkit._spec.study import Study
 from simkit.figures import theme
 
 _MOST_PIXELS = 6000

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from simkit._analysis.results import Results
 from simkit._report.files import write_file
 from simkit._report.picture import Picture
-from simkit._spec.study import Study
+from simkit._spec.declaring.study import Study
 
 _LIST_FILE = ".figures.json"
 """What the last report made. Any other file in the folder of figures is the user's."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simkit._compiled.autoregression import stationary_ar1
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit.dgps._problem import check, problem
 from simkit.estimators._checks import Floats
 

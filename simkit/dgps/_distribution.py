@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit.dgps._problem import check, problem
 from simkit.estimators._checks import one_of
 

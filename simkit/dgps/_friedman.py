@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.train_test import TrainTest
 from simkit.dgps._problem import check, problem
 from simkit.dgps._supervised import TEST_POINTS, noise_variance, rows_to_draw, with_noise

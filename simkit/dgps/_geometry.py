@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit.dgps._problem import check, check_range, problem
 from simkit.estimators._checks import Floats
 

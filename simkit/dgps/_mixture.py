@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.train_test import TrainTest
 from simkit.dgps import _supervised as shared
 from simkit.dgps._problem import check, problem

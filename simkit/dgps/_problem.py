@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 
 _NUMBERS = (int, float, np.integer, np.floating)
 _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.reading.frames import is_labelled, is_numbered_from_zero, match_columns
 from simkit._spec.train_test import TrainTest
 from simkit.dgps import _supervised as shared

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy import special
 
-from simkit._spec.dgp import DGP
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.train_test import TrainTest
 from simkit.dgps._problem import problem
 from simkit.dgps._supervised import rows_to_draw

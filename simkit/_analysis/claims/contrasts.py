@@ -15,7 +15,7 @@ from simkit._analysis.expressions.variants import ROW, Variants
 from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.halves import ROUNDING
-from simkit._spec.claim import Claim
+from simkit._spec.declaring.claim import Claim
 from simkit._spec.errors import StudyError, did_you_mean
 
 _MOST_CONTRASTS = 200_000

@@ -21,7 +21,7 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._spec.claim import Relation
+from simkit._spec.declaring.claim import Relation
 
 
 class Decision(NamedTuple):

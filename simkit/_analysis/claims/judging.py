@@ -16,7 +16,7 @@ from simkit._analysis.expressions.probes import InCells
 from simkit._analysis.expressions.reading import Reading
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._spec.claim import Claim
+from simkit._spec.declaring.claim import Claim
 from simkit._spec.errors import StudyError
 
 _ALPHA = 0.01

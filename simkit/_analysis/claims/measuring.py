@@ -9,7 +9,7 @@ from simkit._analysis.expressions.intervals import Intervals, intervals_of
 from simkit._analysis.expressions.probes import InCells, OfKind
 from simkit._analysis.expressions.reading import Reading
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._spec.claim import Claim
+from simkit._spec.declaring.claim import Claim
 
 
 @dataclass(frozen=True)

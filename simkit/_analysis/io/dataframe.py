@@ -13,9 +13,9 @@ from simkit._analysis.foreign import record_of
 from simkit._analysis.io.table_checks import checked_outputs
 from simkit._analysis.results import Results
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._spec.claim import Claim
+from simkit._spec.declaring.claim import Claim
+from simkit._spec.declaring.grid import as_decimals, levels_in, stored_type
 from simkit._spec.errors import StudyError
-from simkit._spec.grid import as_decimals, levels_in, stored_type
 from simkit._spec.reading.frames import columns_of, is_frame
 from simkit._spec.record import STATUS_ATTRIBUTES, Status
 

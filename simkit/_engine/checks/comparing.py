@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simkit._engine.plan.work import Piece
-from simkit._spec.grid import Label
+from simkit._spec.declaring.grid import Label
 from simkit._spec.record import Status
 
 # A matrix product of another size, or at another address, can change the last digits.

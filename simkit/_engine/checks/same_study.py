@@ -15,8 +15,8 @@ from simkit._engine.store.journal import Journal
 from simkit._engine.store.manifest import series_in
 from simkit._engine.store.origins import Origins
 from simkit._engine.store.series_table import NO_ID
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, counted
-from simkit._spec.study import Study
 
 
 def why_not_of_study(study: Study, journal: Journal) -> str | None:

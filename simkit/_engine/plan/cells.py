@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, user_traceback
 from simkit._spec.roles import WHERE, label_arguments
-from simkit._spec.study import Study
 from simkit._spec.whole_floats import explain_whole_floats
 
 Levels = tuple[tuple[str, int], ...]

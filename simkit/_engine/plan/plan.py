@@ -14,9 +14,9 @@ from simkit._engine.plan.program import Titles, compile_study
 from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.versions import Version, Versions
 from simkit._engine.plan.work import DataCell, Series, Work
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError
 from simkit._spec.marks import marks_of
-from simkit._spec.study import Study
 
 LEFT_OUT = -1
 """In place of the number of a series or data cell, for a cell that `where` leaves out."""

@@ -10,10 +10,10 @@ from simkit._engine.plan.cells import Levels
 from simkit._engine.plan.components import Component, read_component
 from simkit._engine.plan.stages import Stage, Stages, connect, exact_title
 from simkit._spec import roles
+from simkit._spec.declaring.grid import Factor, Plain
+from simkit._spec.declaring.study import Study
 from simkit._spec.decorators import BLOCK, name_of
-from simkit._spec.grid import Factor, Plain
 from simkit._spec.roles import Role
-from simkit._spec.study import Study
 
 Titles = tuple[str, ...]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simkit._engine.fingerprints.inputs import States
 from simkit._engine.plan.cells import Levels
-from simkit._spec.grid import Label
+from simkit._spec.declaring.grid import Label
 from simkit._spec.record import Status
 
 AGAIN = "again"

@@ -14,8 +14,8 @@ from simkit._engine.isolation.sharing import SCALARS
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.values import StageValues, as_frame
+from simkit._spec.declaring.grid import Label, key_of, labels_of, levels_in
 from simkit._spec.errors import StudyError
-from simkit._spec.grid import Label, key_of, labels_of, levels_in
 from simkit._spec.reading.returns import holds_labels, named_outputs
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from simkit._engine.plan.components import Component
 from simkit._engine.plan.work import Series
+from simkit._spec.declaring.grid import Factor
 from simkit._spec.decorators import level_array
 from simkit._spec.errors import StudyError
-from simkit._spec.grid import Factor
 from simkit._spec.reading.returns import at_levels, spread
 
 Position = tuple[int, ...]

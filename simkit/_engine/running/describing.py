@@ -17,8 +17,8 @@ from simkit._engine.replicate.outputs import as_numbers, is_numeric, term_labels
 from simkit._engine.shipping.loading import Modules
 from simkit._engine.store.manifest import NO_ENTRY, ExactTable, FixedValue, Manifest, slots_of
 from simkit._spec.about import About, new_about
-from simkit._spec.grid import Factor, Grid, Label, Plain
-from simkit._spec.until import Until
+from simkit._spec.declaring.grid import Factor, Grid, Label, Plain
+from simkit._spec.declaring.until import Until
 
 
 def describe_run(plan: Plan, ids: Sequence[int], file: str | None) -> Manifest:

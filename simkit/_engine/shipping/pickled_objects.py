@@ -44,7 +44,9 @@ def recipe(value: Any) -> Any:
     for index, generator in enumerate(global_generators()):
         if value is generator:
             return _global_generator, (index,)
-    if kind.__module__ == "simkit._spec.study":  # It would bring along its claims and figures.
+    if (
+        kind.__module__ == "simkit._spec.declaring.study"
+    ):  # It would bring along its claims and figures.
         return type(None), ()
     if kind is types.CodeType:  # cloudpickle drops the file name, which tracebacks need.
         return marshal.loads, (marshal.dumps(value),)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from simkit._engine.plan.work import Output
 from simkit._engine.store.manifest import Manifest
+from simkit._spec.declaring.grid import Label, labels_of
 from simkit._spec.errors import StudyError
-from simkit._spec.grid import Label, labels_of
 
 _DESCRIBE_AN_ESTIMATE = ("se", "lower", "upper", "pvalue")
 

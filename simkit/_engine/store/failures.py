@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simkit._engine.plan.work import Incident
-from simkit._spec.grid import Label
+from simkit._spec.declaring.grid import Label
 from simkit._spec.record import FAILURE_COLUMNS, Status
 
 _KINDS = {

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from simkit._engine.plan.plan import LEFT_OUT
 from simkit._engine.plan.work import Output
 from simkit._spec.about import About
-from simkit._spec.grid import Label, Plain
+from simkit._spec.declaring.grid import Label, Plain
 
 NO_ENTRY = -1
 """In `ExactTable.entries` or `ExactTable.series`, for a slot that has no value of that kind."""

@@ -23,7 +23,11 @@ SOURCES_PREFIX = "simkit-sources-"
 _INSTALLATION_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _COMPILED_SUFFIXES = (".so", ".pyd")
 # Studies, claims and results refer to components, but no component's values depend on them.
-_MODULES_OF_IGNORED_TYPES = ("simkit._spec.study", "simkit._spec.claim", "simkit._analysis.results")
+_MODULES_OF_IGNORED_TYPES = (
+    "simkit._spec.declaring.study",
+    "simkit._spec.declaring.claim",
+    "simkit._analysis.results",
+)
 
 loading_file = ContextVar("loading_file", default=False)
 """Whether the command is running a study's file to find its studies."""

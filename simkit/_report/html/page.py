@@ -27,9 +27,9 @@ from simkit._report.tables.layout import lay_out
 from simkit._report.tables.metrics import heading, leading_metrics
 from simkit._report.tables.narrowing import split_for_page
 from simkit._report.tables.rows import ANY, sections
+from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError
 from simkit._spec.names import file_name
-from simkit._spec.study import Study
 
 _MOST_ROWS = 500
 _MOST_ENTRIES = 6000

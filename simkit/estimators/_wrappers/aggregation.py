@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec.binding import parameters_of
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.decorators import name_of
-from simkit._spec.dgp import DGP
 from simkit._spec.marks import add_marks, marks_of
 from simkit._spec.reading.frames import column_names, in_column_order
 from simkit._spec.train_test import TrainTest

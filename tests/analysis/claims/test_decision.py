@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simkit._analysis.claims.decision import decide, excess
-from simkit._spec.claim import Relation
+from simkit._spec.declaring.claim import Relation
 
 INF, NAN = np.inf, np.nan
 # By relation, with a margin of 1: intervals that refute, that hold, and that do neither.

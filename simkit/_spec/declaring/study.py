@@ -7,11 +7,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from simkit._spec.declaration import Declaration
+from simkit._spec.declaring.declaration import Declaration
+from simkit._spec.declaring.grid import MAX_CELLS, read_grid
+from simkit._spec.declaring.validation import check_functions, check_options
+from simkit._spec.declaring.wiring import check_wiring
 from simkit._spec.errors import raise_all
-from simkit._spec.grid import MAX_CELLS, read_grid
-from simkit._spec.validation import check_functions, check_options
-from simkit._spec.wiring import check_wiring
 
 
 @dataclass(frozen=True, eq=False, repr=False)

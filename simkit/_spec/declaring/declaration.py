@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from simkit._spec.claim import Claim
-from simkit._spec.dgp import DGP
-from simkit._spec.grid import Grid, Label
-from simkit._spec.until import Until
+from simkit._spec.declaring.claim import Claim
+from simkit._spec.declaring.dgp import DGP
+from simkit._spec.declaring.grid import Grid, Label
+from simkit._spec.declaring.until import Until
 
 Function = Callable[..., Any]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from simkit._spec import roles
 from simkit._spec.binding import Parameters, fixed_arguments
-from simkit._spec.declaration import Declaration
+from simkit._spec.declaring.declaration import Declaration
+from simkit._spec.declaring.dgp import DGP
 from simkit._spec.decorators import name_of
-from simkit._spec.dgp import DGP
 from simkit._spec.errors import did_you_mean
 from simkit._spec.marks import marks_of
 from simkit._spec.roles import Role

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
-from simkit._spec.claim import Claim
-from simkit._spec.declaration import Declaration
+from simkit._spec.declaring.claim import Claim
+from simkit._spec.declaring.declaration import Declaration
+from simkit._spec.declaring.grid import is_number
+from simkit._spec.declaring.until import Until
 from simkit._spec.decorators import name_of
 from simkit._spec.errors import did_you_mean
-from simkit._spec.grid import is_number
 from simkit._spec.names import file_name, name_mistake
-from simkit._spec.until import Until
 
 _LONGEST_FILE_NAME = 200
 
