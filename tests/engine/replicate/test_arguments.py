@@ -209,6 +209,7 @@ def test_batched_and_plain_components_mix(tmp_path, batched_dgp):
     assert gaps.sel(k=2, replicate=299, estimator="both") == expected == one.scores["both"]["gap"]
 
 
+@pytest.mark.processes  # It uses a set, whose order is checked in another process.
 def test_exact_values_that_cannot_be_stored_still_serve_the_score(tmp_path):
     known = {"ones": lambda n: np.ones(n), "law": {"a": 2}, "signs": lambda data: set(data > 0)}
     study = toys.study(
