@@ -17,7 +17,7 @@ def never_succeeded(results: Results) -> list[str]:
     else:
         by_label = {"": summary}
     return [
-        label for label, its in by_label.items() if its.failed.sum() and not its.completed.sum()
+        label for label, part in by_label.items() if part.failed.sum() and not part.completed.sum()
     ]
 
 

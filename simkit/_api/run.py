@@ -83,6 +83,10 @@ def _first_count(study: Study) -> int:
 
 
 def _complete_and_analyse(run: Run) -> _Analysed:
+    """Compute what a run lacks, and analyse it.
+
+    With `until`, each round is analysed to decide the next one's counts, until none has to grow.
+    """
     rule = run.plan.study.replicates
     first_counts = [_first_count(run.plan.study)] * len(run.plan.data_cells)
     if not isinstance(rule, Until):
@@ -105,6 +109,10 @@ def _complete_and_analyse(run: Run) -> _Analysed:
 
 
 def _analyse(run: Run, looks: int) -> _Analysed:
+    """Turn what the journal holds into `Results`, with the study's own metrics and claims.
+
+    `looks` is how many times the run may analyse its results before it stops.
+    """
     study = run.plan.study
     levels = {
         name: dict(zip(factor.labels, factor.values, strict=True))

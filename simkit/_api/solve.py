@@ -116,8 +116,8 @@ def solve(
     ) as session:
         while True:
             grid = {**study.grid, along: levels}
-            trial = dataclasses.replace(study, grid=grid, claims=(), figures=())
-            results = simulate(trial, session, replicates)
+            at_these_levels = dataclasses.replace(study, grid=grid, claims=(), figures=())
+            results = simulate(at_these_levels, session, replicates)
             evaluated = results.evaluate(expr)
             if along not in evaluated.dims or evaluated.sizes[along] != len(levels):
                 raise StudyError(f"solve: the expression must keep every level of {along!r}.")

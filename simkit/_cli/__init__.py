@@ -23,6 +23,7 @@ class _Commands(click.Group):
     """Gives every way in which a command can end its exit code."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command, and turn whatever it raises into a message and an exit code."""
         try:
             return super().invoke(ctx)
         except (StudyError, RunError) as error:

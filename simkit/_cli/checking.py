@@ -44,13 +44,18 @@ def check_studies(
 
 
 def _check(study: Study, root: Path) -> None:
+    """Try one study in this process, and print its arguments, its checks and its likely cost.
+
+    A quick study is also run in full on a few replicates, in a temporary folder, since only that
+    tries its metrics and claims.
+    """
     click.echo(f"{study!r}\n\nArguments")
     for declared in declared_functions(study):
         click.echo(f"  {declared.title}: {', '.join(_arguments(study, declared)) or 'none'}")
     plan = Plan(study)
     with closing(InProcessPool(plan)) as pool:
         tried = dry_run(plan, pool)
-    is_quick = sum(tried.seconds) * _SMALL_RUN_REPLICATES < _SMALL_RUN_SECONDS
+    is_quick = sum(tried.seconds_per_replicate) * _SMALL_RUN_REPLICATES < _SMALL_RUN_SECONDS
     if is_quick:
         with (
             tempfile.TemporaryDirectory() as scratch,
@@ -87,6 +92,7 @@ def _arguments(study: Study, declared: DeclaredFunction) -> list[str]:
 
 
 def _show_checks(plan: Plan, tried: DryRun, *, ran_every_cell: bool) -> None:
+    """Print which checks a study has passed, how far they went, and any failures that it met."""
     where = "" if ran_every_cell else ", in the one cell of each estimator that was tried"
     click.echo(f"\nChecks\n  reproducible: yes{where}")
     if any(estimator.swept for estimator in plan.program.estimators.values()):
@@ -111,12 +117,12 @@ def _show_estimates(plan: Plan, tried: DryRun, folder: Path) -> None:
     for count in dict.fromkeys(counts):
         seconds_left = sum(
             seconds * max(0, count - done)
-            for seconds, done in zip(tried.seconds, stored, strict=True)
+            for seconds, done in zip(tried.seconds_per_replicate, stored, strict=True)
         )
         share_stored = sum(min(count, done) for done in stored) / (count * len(stored))
-        size = file_size(dataset_bytes(cells, count, tried.numbers))
+        size = file_size(dataset_bytes(cells, count, tried.numbers_per_replicate))
         click.echo(
             f"  {count:,} replicates: {size} of results, {share_stored:.0%} stored, "
             f"{duration(seconds_left)} to go on one core"
         )
-    check_size(plan.study.name, folder, cells, counts[0], tried.numbers)
+    check_size(plan.study.name, folder, cells, counts[0], tried.numbers_per_replicate)

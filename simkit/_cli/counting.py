@@ -61,6 +61,7 @@ def _tally(journal: Journal, manifest: Manifest) -> _Tally:
 
 
 def _lines(journal: Journal, manifest: Manifest, *, running: bool) -> Iterator[str]:
+    """Yield the status of one study: its progress, each estimator's counts, and any advice."""
     by_estimator, seconds = _tally(journal, manifest)
     overall = sum(by_estimator.values(), Counter[int]())
     wanted = overall.total()

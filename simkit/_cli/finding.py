@@ -112,6 +112,7 @@ def _require_files(argument: str) -> list[Path]:
 
 
 def _load_all(files: list[_File], stubs: Path) -> list[StudyInFile]:
+    """Run some files and return their studies. Refuse an argument whose files declare none."""
     studies = {file: load_studies(file.path, stubs) for file in files}
     with_a_study = {file.argument for file in files if studies[file]}
     for file in files:

@@ -34,6 +34,7 @@ def prune_journals(
 
 
 def _delete(journal: Journal, series_ids: list[int], name: str) -> None:
+    """Delete some series, and tell the user how many results and how much space that was."""
     count = results_stored(journal, series_ids)
     size_before = journal.path.stat().st_size
     journal.delete(series_ids)

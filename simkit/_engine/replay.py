@@ -107,6 +107,10 @@ def _running_here(study: Study, program: Program, caller: Caller) -> Iterator[No
 
 
 def _replayed(binder: Binder, matching: list[Cell], replicate: int) -> Replay:
+    """Compute every stage of one replicate, and keep the values as the components gave them.
+
+    The `matching` cells are those with the labels that the user gave. They share their data.
+    """
     first = matching[0]
     stages = binder.program.stages[first.dgp]
     data_cell = DataCell(first.dgp, restricted(first.levels, stages.draw.factors))
@@ -138,7 +142,9 @@ def _replayed(binder: Binder, matching: list[Cell], replicate: int) -> Replay:
     for cell in matching:
         label, stage = cell.estimator, stages.outputs[cell.estimator]
         if label not in outputs:
-            series = Series(0, label, restricted(cell.levels, stage.factors))
+            series = Series(
+                number=0, estimator=label, levels=restricted(cell.levels, stage.factors)
+            )
             group = EstimatorGroup(binder, cell.dgp, [series])
             outputs[label], score = group.replay(data_for(stage), replicate)
             if score is not None:

@@ -1,5 +1,5 @@
 """Whether results repeat, and whether stored ones still hold.
 
-`probes` tries the components before the work, `confirming` checks new results after it, and
+`trials` tries the components before the work, `confirming` checks new results after it, and
 `staleness` checks those of earlier runs. The last two compute replicates again through `repeats`.
 """

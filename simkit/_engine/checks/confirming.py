@@ -8,9 +8,9 @@ from typing import NamedTuple
 from simkit._engine.checks.causes import KEEPS_STATE, between_processes, not_reproducible
 from simkit._engine.checks.mismatches import (
     CONTRADICTIONS,
-    Findings,
     Mismatch,
     MismatchKind,
+    RepeatFindings,
     first_of_each_producer,
 )
 from simkit._engine.checks.originals import compare_with_originals, quick_enough
@@ -44,7 +44,7 @@ Unconfirmed = dict[int, list[StoredPiece]]
 class Refusal(NamedTuple):
     """Why some series' new results cannot be used."""
 
-    numbers: list[int]
+    series_numbers: list[int]
     error: StudyError
 
 
@@ -97,13 +97,13 @@ class NewResultsCheck:
                 findings = self._repeat_backwards(USUAL_COPY)
             return self._refuse_contradictions(findings)
 
-        of_originals = Findings()
+        of_originals = RepeatFindings()
         if not ran_the_originals:
             # An error that has gone on a worker too was a passing one, and is no sign of a fault.
-            passing = {m.number for m in findings.of_kind(MismatchKind.NO_LONGER_RAISES)}
+            passing = {m.series_number for m in findings.of_kind(MismatchKind.NO_LONGER_RAISES)}
             candidates = [number for number in self._unconfirmed if number not in passing]
-            numbers = quick_enough(self._inventory, candidates, first_call_seconds)
-            samples = {number: self._samples[number] for number in numbers}
+            series_numbers = quick_enough(self._inventory, candidates, first_call_seconds)
+            samples = {number: self._samples[number] for number in series_numbers}
             of_originals, running_changes_objects = compare_with_originals(
                 self._inventory, samples, self._errors, self._seconds
             )
@@ -127,7 +127,7 @@ class NewResultsCheck:
                     spans.setdefault(number, []).append(only(replicate))
         return spans
 
-    def _repeat_backwards(self, copy_name: str) -> Findings:
+    def _repeat_backwards(self, copy_name: str) -> RepeatFindings:
         """Repeat late replicates of every series, with cells and estimators in reverse order.
 
         If a component remembers earlier calls, it then remembers other ones than the first time.
@@ -137,7 +137,9 @@ class NewResultsCheck:
         counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
         spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
         repeater.compare(spans, copy_name=copy_name, backwards=True)
-        too_few = sorted(n for n in repeater.findings.discrete if counts[n] < DISCRETE_SAMPLE)
+        too_few = sorted(
+            n for n in repeater.findings.discrete_series if counts[n] < DISCRETE_SAMPLE
+        )
         spans = {number: samples[number].spans(DISCRETE_SAMPLE, _LATE) for number in too_few}
         repeater.compare(spans, copy_name=copy_name, backwards=True)
         repeater.compare(self._errors, copy_name=copy_name)
@@ -145,7 +147,7 @@ class NewResultsCheck:
             self._origins.record(number, reads)  # A file that has just changed is noticed so.
         return repeater.findings
 
-    def _repeat_each_alone(self) -> Findings:
+    def _repeat_each_alone(self) -> RepeatFindings:
         """Repeat a replicate of each series as a program's only call, as far as time allows.
 
         A cell may inherit the same thing from its neighbours on either side, which the reverse
@@ -160,7 +162,8 @@ class NewResultsCheck:
         repeater.compare_each_alone(spans, self._seconds)
         return repeater.findings
 
-    def _refuse_unrepeatable(self, findings: Findings) -> Refusal | None:
+    def _refuse_unrepeatable(self, findings: RepeatFindings) -> Refusal | None:
+        """Look closer at the worst mismatches, and refuse code that differs within one process."""
         worst_first = findings.of_kind(
             *CONTRADICTIONS, MismatchKind.ROUNDING, MismatchKind.NO_LONGER_RAISES
         )
@@ -169,7 +172,8 @@ class NewResultsCheck:
                 return self._refusal(mismatch, findings, error)
         return None
 
-    def _refuse_contradictions(self, findings: Findings) -> Refusal | None:
+    def _refuse_contradictions(self, findings: RepeatFindings) -> Refusal | None:
+        """Refuse new results that came out differently when repeated, and name likely causes."""
         contradictions = findings.of_kind(*CONTRADICTIONS)
         if not contradictions:
             return None
@@ -178,10 +182,13 @@ class NewResultsCheck:
         causes = self._causes(mismatch, findings, mention_settings=self._plan.versions.uses_sets)
         advice = f"{causes} Otherwise: {KEEPS_STATE}" if causes else KEEPS_STATE
         explanation = f"in a fresh copy of the program, {mismatch.description}. {advice}"
-        error = not_reproducible(self._plan, mismatch.number, mismatch.replicate, explanation)
+        error = not_reproducible(
+            self._plan, mismatch.series_number, mismatch.replicate, explanation
+        )
         return self._refusal(mismatch, findings, error)
 
-    def _refuse_other_than_originals(self, findings: Findings) -> Refusal | None:
+    def _refuse_other_than_originals(self, findings: RepeatFindings) -> Refusal | None:
+        """Refuse results in which workers differ from the user's own objects in this process."""
         # An error that comes only in this process is no evidence, since it may lack a data file.
         mismatches = findings.of_kind(MismatchKind.OTHER_VALUE, MismatchKind.NO_LONGER_RAISES)
         if not mismatches:
@@ -191,7 +198,7 @@ class NewResultsCheck:
             what = f"differs between this process and a worker: {mismatch.description}"
         else:
             what = f"works in this process, but on a worker it raises {mismatch.description}"
-        title = self._plan.title_with_levels(mismatch.number)
+        title = self._plan.title_with_levels(mismatch.series_number)
         causes = self._causes(mismatch, findings, mention_settings=True)
         error = StudyError(
             f"Replicate {mismatch.replicate} of {title} {what}. {causes} If it uses an object that "
@@ -199,14 +206,16 @@ class NewResultsCheck:
         )
         return self._refusal(mismatch, findings, error)
 
-    def _refusal(self, mismatch: Mismatch, findings: Findings, error: StudyError) -> Refusal:
+    def _refusal(self, mismatch: Mismatch, findings: RepeatFindings, error: StudyError) -> Refusal:
         """Return a refusal of every producer that differs, since the cause may be in their dgp."""
         differing = [mismatch, *findings.of_kind(*CONTRADICTIONS)]
-        producers = {self._plan.producer(other.number) for other in differing}
+        producers = {self._plan.producer(other.series_number) for other in differing}
         return Refusal([n for n in self._unconfirmed if self._plan.producer(n) in producers], error)
 
-    def _causes(self, mismatch: Mismatch, findings: Findings, *, mention_settings: bool) -> str:
-        number = mismatch.number
+    def _causes(
+        self, mismatch: Mismatch, findings: RepeatFindings, *, mention_settings: bool
+    ) -> str:
+        number = mismatch.series_number
         first_time = dict(self._inventory.journal.origins()[self._unconfirmed[number][0].origin])
         second_time = self._origins.as_stored(findings.reads.get(number, frozenset()))
         differing = [i for i, state in second_time if first_time.get(i, state) != state]

@@ -27,8 +27,7 @@ CONTRADICTIONS = (MismatchKind.OTHER_VALUE, MismatchKind.NOW_RAISES)
 class Mismatch(NamedTuple):
     """A replicate that differs from what is stored."""
 
-    number: int
-    """That of its series."""
+    series_number: int
     replicate: int
     kind: MismatchKind
     description: str
@@ -37,20 +36,20 @@ class Mismatch(NamedTuple):
 
 
 @dataclass
-class Findings:
+class RepeatFindings:
     """All that some comparisons have shown, by the numbers of the series."""
 
     mismatches: dict[tuple[int, MismatchKind], Mismatch] = field(default_factory=dict)
     """The first of each kind in each series."""
     reads: dict[int, States] = field(default_factory=dict)
     """What the calls read. A series is here if and only if it gave something to compare."""
-    discrete: set[int] = field(default_factory=set)
+    discrete_series: set[int] = field(default_factory=set)
     """The series that need more than one replicate compared, and are quick enough for that."""
 
     def of_kind(self, *kinds: MismatchKind) -> list[Mismatch]:
         """Return the mismatches of some kinds, in that order, and then the largest first."""
         chosen = (mismatch for mismatch in self.mismatches.values() if mismatch.kind in kinds)
-        return sorted(chosen, key=lambda m: (kinds.index(m.kind), -m.gap, m.number))
+        return sorted(chosen, key=lambda m: (kinds.index(m.kind), -m.gap, m.series_number))
 
 
 def first_of_each_producer(
@@ -59,5 +58,5 @@ def first_of_each_producer(
     """Return the first `count` mismatches of each producer that has any."""
     by_producer: dict[Producer, list[Mismatch]] = {}
     for mismatch in mismatches:
-        by_producer.setdefault(plan.producer(mismatch.number), []).append(mismatch)
+        by_producer.setdefault(plan.producer(mismatch.series_number), []).append(mismatch)
     return [mismatch for of_one in by_producer.values() for mismatch in of_one[:count]]

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from simkit._engine.checks.causes import fingerprints_behind, top_level_settings
-from simkit._engine.checks.mismatches import Findings
+from simkit._engine.checks.mismatches import RepeatFindings
 from simkit._engine.checks.repeats import Repeater
 from simkit._engine.checks.sampling import (
     DISCRETE_SAMPLE,
@@ -36,19 +36,21 @@ _USED_BY_BUILT_INS = {"simkit", "builtins", "numpy", "functools"}
 class Comparison(NamedTuple):
     """What calling the user's own objects has shown."""
 
-    findings: Findings
+    findings: RepeatFindings
     running_changes_objects: bool
     """Whether the calls changed anything that the components can reach."""
 
 
 def quick_enough(
-    inventory: Inventory, numbers: Iterable[int], first_call_seconds: Mapping[Producer, float]
+    inventory: Inventory,
+    series_numbers: Iterable[int],
+    first_call_seconds: Mapping[Producer, float],
 ) -> list[int]:
     """Return those of some series that are worth calling in this process, the quickest first."""
     plan = inventory.plan
     seconds = {
         number: seconds_per_replicate(inventory.stored[number])
-        for number in numbers
+        for number in series_numbers
         if not _is_all_built_in(plan, number)
     }
     return [
@@ -72,7 +74,7 @@ def compare_with_originals(
 ) -> Comparison:
     """Repeat some series, given quickest first, and leave the user's objects as they were."""
     if not samples:
-        return Comparison(Findings(), running_changes_objects=False)
+        return Comparison(RepeatFindings(), running_changes_objects=False)
     plan = inventory.plan
     # These replicates have finished on a worker, so they need no supervisor.
     with closing(InProcessPool(plan, leave_traces=False, with_timeout=False)) as pool:
@@ -89,13 +91,13 @@ def _compare_by_priority(
     """Compare each producer and each distinct error once, and then more for some `seconds`."""
     deadline = time.monotonic() + seconds
 
-    def spans(numbers: Iterable[int], count: int) -> Spans:
-        return {number: samples[number].spans(count, EARLIEST) for number in sorted(numbers)}
+    def spans(series_numbers: Iterable[int], count: int) -> Spans:
+        return {number: samples[number].spans(count, EARLIEST) for number in sorted(series_numbers)}
 
-    def compare_if_there_is_time(numbers: Iterable[int], count: int) -> None:
+    def compare_if_there_is_time(series_numbers: Iterable[int], count: int) -> None:
         seconds_left = deadline - time.monotonic()
         if seconds_left > 0:
-            repeater.compare(spans(numbers, count), seconds=seconds_left)
+            repeater.compare(spans(series_numbers, count), seconds=seconds_left)
 
     quickest: dict[Producer, int] = {}
     for number in samples:
@@ -103,7 +105,7 @@ def _compare_by_priority(
     repeater.compare(spans(quickest.values(), 1))
     repeater.compare({number: errors[number] for number in samples if number in errors})
     compare_if_there_is_time(samples.keys() - set(quickest.values()), 1)
-    compare_if_there_is_time(repeater.findings.discrete, DISCRETE_SAMPLE)
+    compare_if_there_is_time(repeater.findings.discrete_series, DISCRETE_SAMPLE)
 
     # A setting, or the order of a set, may matter on only some replicates.
     configured = {setting.library for setting in top_level_settings(plan)}

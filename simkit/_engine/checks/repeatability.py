@@ -28,17 +28,17 @@ def error_if_unrepeatable(
     process, so rounding cannot explain a difference.
     """
     plan = inventory.plan
-    number, replicate = mismatch.number, mismatch.replicate
+    number, replicate = mismatch.series_number, mismatch.replicate
     work = plan.work([number], only(replicate))
     third_copy = fresh_copy_name()
     works = [
-        work._replace(tag=_ONCE, copy=fresh_copy_name()),
-        work._replace(tag=_TWICE, copy=fresh_copy_name(), follows=True),
+        work._replace(tag=_ONCE, copy_name=fresh_copy_name()),
+        work._replace(tag=_TWICE, copy_name=fresh_copy_name(), follows_previous=True),
         *(
-            other._replace(tag=_EARLIER, copy=third_copy, follows=True)
+            other._replace(tag=_EARLIER, copy_name=third_copy, follows_previous=True)
             for other in _other_calls(inventory, number, replicate)
         ),
-        work._replace(tag=_AFTER_OTHERS, copy=third_copy, follows=True),
+        work._replace(tag=_AFTER_OTHERS, copy_name=third_copy, follows_previous=True),
     ]
     by_tag = {piece.tag: piece for pieces in dispatcher.run(works) for piece in pieces}
     if difference := disagreement(by_tag[_ONCE], by_tag[_TWICE], replicate):

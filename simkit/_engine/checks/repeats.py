@@ -16,7 +16,7 @@ from simkit._engine.checks.comparing import (
     relative_gap,
     values_at,
 )
-from simkit._engine.checks.mismatches import Findings, Mismatch, MismatchKind
+from simkit._engine.checks.mismatches import Mismatch, MismatchKind, RepeatFindings
 from simkit._engine.checks.sampling import Spans, only, seconds_per_replicate
 from simkit._engine.plan.work import Piece, Work
 from simkit._engine.pools.dispatch import Dispatcher
@@ -38,7 +38,7 @@ class Repeater:
     """Compares one inventory's results with what one pool computes, and gathers `findings`."""
 
     def __init__(self, inventory: Inventory, dispatcher: Dispatcher) -> None:
-        self.findings = Findings()
+        self.findings = RepeatFindings()
         self._inventory = inventory
         self._dispatcher = dispatcher
         self._allowed_rounding: dict[int, Values] = {}
@@ -56,24 +56,25 @@ class Repeater:
         if backwards:
             works = [work._replace(series=work.series[::-1]) for work in reversed(works)]
         known_before = set(self.findings.mismatches.values())
-        self._compare_works([work._replace(copy=copy_name) for work in works], seconds)
+        self._compare_works([work._replace(copy_name=copy_name) for work in works], seconds)
 
         # An error may be a passing one. So a new one is forgotten, and counts if it comes again.
         second_tries = []
         for mismatch in self.findings.of_kind(MismatchKind.NOW_RAISES):
             if mismatch not in known_before:
-                del self.findings.mismatches[mismatch.number, mismatch.kind]
-                work = self._inventory.plan.work([mismatch.number], only(mismatch.replicate))
-                second_tries.append(work._replace(copy=copy_name))
+                del self.findings.mismatches[mismatch.series_number, mismatch.kind]
+                work = self._inventory.plan.work([mismatch.series_number], only(mismatch.replicate))
+                second_tries.append(work._replace(copy_name=copy_name))
         self._compare_works(second_tries, seconds)
 
     def compare_each_alone(self, spans: Spans, seconds: float) -> None:
         """Compare some replicates, with each span in a fresh copy of the program of its own."""
         plan = self._inventory.plan
         works = [plan.work([number], span) for number in spans for span in spans[number]]
-        self._compare_works([work._replace(copy=fresh_copy_name()) for work in works], seconds)
+        self._compare_works([work._replace(copy_name=fresh_copy_name()) for work in works], seconds)
 
     def _compare_works(self, works: list[Work], seconds: float) -> None:
+        """Compute some works, and compare each new piece with the stored ones that it overlaps."""
         for pieces in self._dispatcher.run(works, seconds=seconds):
             overlapping = [
                 (piece, stored)
@@ -94,7 +95,7 @@ class Repeater:
         if is_evidence(new, span):
             findings.reads[number] = findings.reads.get(number, frozenset()) | new.reads
         if is_discrete(new) and seconds_per_replicate(all_stored) < _QUICK_REPLICATE_SECONDS:
-            findings.discrete.add(number)
+            findings.discrete_series.add(number)
         if are_identical(new, old, span):
             return
         stored_later = [other for other in all_stored if other.id > stored.id]
@@ -107,6 +108,10 @@ class Repeater:
                 findings.mismatches.setdefault((number, mismatch.kind), mismatch)
 
     def _mismatch(self, new: Piece, old: Piece, replicate: int) -> Mismatch | None:
+        """Classify how one replicate differs, so that a check can tell rounding from a fault.
+
+        Return None if the two agree, if both failed, or if a failure says nothing about the code.
+        """
         number = new.series
         new_values, old_values = values_at(new, replicate), values_at(old, replicate)
         if new_values is not None and old_values is not None:

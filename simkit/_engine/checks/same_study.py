@@ -36,6 +36,11 @@ def why_not_of_study(study: Study, journal: Journal) -> str | None:
 
 
 def _differences(plan: Plan, journal: Journal, used_ids: set[int]) -> list[str]:
+    """Return a phrase for each way in which a run differs from the study as it is today.
+
+    `used_ids` are the ids of the run's series. Another seed changes everything, so it is the only
+    reason given. Otherwise the reasons are edits, cells that only one side has, and changed inputs.
+    """
     used = {row.key: row for row in journal.series.rows() if row.id in used_ids}
     if used:
         seed = json.loads(next(iter(used)))["seed"]  # Every key of one run has the same.

@@ -62,6 +62,10 @@ class Sample:
 def _usable_spans(
     status: np.ndarray, among: Sequence[StoredPiece], *, with_errors: bool
 ) -> list[range]:
+    """Return the replicates of some pieces that can be repeated without a hang or a crash.
+
+    Those that raised an error are included if `with_errors`, or if none completed.
+    """
     is_among = np.zeros(len(status), dtype=bool)
     for stored in among:
         is_among[stored.start : stored.stop] = True

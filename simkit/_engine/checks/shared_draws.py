@@ -51,13 +51,13 @@ def series_to_test(plan: Plan, counts: Counts) -> dict[int, int]:
     for data_cell, count in zip(plan.data_cells, counts, strict=True):
         largest_count[data_cell.dgp] = max(largest_count[data_cell.dgp], count)
     per_block: dict[int, int] = {}
-    for producer, numbers in _series_with_batched_draws(plan).items():
+    for producer, series_numbers in _series_with_batched_draws(plan).items():
         count = largest_count[producer.dgp]
         if count >= _ENOUGH_BLOCKS * BLOCK:
             continue
-        chosen = _spread_over(plan, numbers)
+        chosen = _spread_over(plan, series_numbers)
         is_affordable = (
-            len(chosen) * _ENOUGH_BLOCKS * BLOCK <= _SHARE_OF_WORK * len(numbers) * count
+            len(chosen) * _ENOUGH_BLOCKS * BLOCK <= _SHARE_OF_WORK * len(series_numbers) * count
         )
         if is_affordable or _is_paid_for_by_the_block(plan, producer):
             per_block |= dict.fromkeys(chosen, BLOCK)
@@ -67,7 +67,7 @@ def series_to_test(plan: Plan, counts: Counts) -> dict[int, int]:
 
 
 def _last_stage(plan: Plan, producer: Producer) -> Stage:
-    return plan.program.stages[producer.dgp].stored(producer.estimator, producer.known)
+    return plan.program.stages[producer.dgp].last_stage(producer.estimator, producer.known)
 
 
 def _is_paid_for_by_the_block(plan: Plan, producer: Producer) -> bool:
@@ -93,17 +93,17 @@ def _series_with_batched_draws(plan: Plan) -> dict[Producer, list[int]]:
         lineage = _last_stage(plan, producer).lineage
         return any(stage.batched and may_draw(stage) for stage in lineage)
 
-    return {p: numbers for p, numbers in by_producer.items() if has_batched_draws(p)}
+    return {p: series_numbers for p, series_numbers in by_producer.items() if has_batched_draws(p)}
 
 
-def _spread_over(plan: Plan, numbers: list[int]) -> list[int]:
+def _spread_over(plan: Plan, series_numbers: list[int]) -> list[int]:
     """Choose a few series, evenly spaced from the first to the last.
 
     They are ordered by key, so that the order in which levels are declared makes no difference.
     In a full grid, the first and the last then differ in every factor that has several levels.
     """
-    by_key = sorted(numbers, key=lambda number: plan.wanted[number].key)
-    count = min(max(len(numbers) // _CELLS_PER_TEST, _FEWEST_CELLS), _MOST_CELLS)
+    by_key = sorted(series_numbers, key=lambda number: plan.wanted[number].key)
+    count = min(max(len(series_numbers) // _CELLS_PER_TEST, _FEWEST_CELLS), _MOST_CELLS)
     indices = np.unique(np.linspace(0, len(by_key) - 1, count).astype(int))
     return [by_key[index] for index in indices]
 
@@ -140,10 +140,10 @@ def _add(sample: dict[_Variable, NDArray[np.float64]], piece: Piece, per_block: 
         if values.size > count:
             with np.errstate(all="ignore"):
                 variables[_Variable(term, is_mean=True)] = elements.mean(axis=1)
-        for variable, numbers in variables.items():
+        for variable, per_replicate in variables.items():
             if variable not in sample:
                 sample[variable] = np.full((_blocks_for(per_block), per_block), np.nan)
-            sample[variable][block, first : first + count] = numbers
+            sample[variable][block, first : first + count] = per_replicate
 
 
 def _blocks_differ(variables: Iterable[NDArray[np.float64]]) -> bool:

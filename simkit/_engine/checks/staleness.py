@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from simkit._engine.checks.mismatches import (
     CONTRADICTIONS,
-    Findings,
     Mismatch,
     MismatchKind,
+    RepeatFindings,
     first_of_each_producer,
 )
 from simkit._engine.checks.repeatability import error_if_unrepeatable
@@ -89,6 +89,11 @@ class StoredResultsCheck:
         return {s.origin: self._origin_by_id[s.origin] for s in self._inventory.stored[number]}
 
     def _compare_origins(self, number: int, stored_pieces: list[StoredPiece]) -> None:
+        """Sort a series by what has changed in its inputs: it is outdated, in doubt, or neither.
+
+        An outdated series is stale without computing anything. Every other has one replicate
+        computed again, and its pieces that are in doubt get a wide sample.
+        """
         origins = self._origins_of(number)
         changes = {id_: self._origins.change(number, origin) for id_, origin in origins.items()}
         if decisive := [input_ for change in changes.values() for input_ in change.decisive]:
@@ -128,29 +133,32 @@ class StoredResultsCheck:
         return self._conclusions(repeater.findings)
 
     def _one_replicate_of_each(self, seconds: float) -> Spans:
-        numbers = self._to_check
+        """Choose the first sample: one replicate of each series that is quick enough to try."""
+        series_numbers = self._to_check
         if seconds < math.inf:
             # Time may run out, so each run begins with another series.
-            first = int(self._position * len(numbers))
-            numbers = [
+            first = int(self._position * len(series_numbers))
+            series_numbers = [
                 number
-                for number in numbers[first:] + numbers[:first]
+                for number in series_numbers[first:] + series_numbers[:first]
                 if seconds_per_replicate(self._inventory.stored[number]) < seconds
             ]
-        return {n: Sample(self._inventory, n).spans(1, self._position) for n in numbers}
+        return {n: Sample(self._inventory, n).spans(1, self._position) for n in series_numbers}
 
-    def _larger_samples(self, findings: Findings) -> Spans:
+    def _larger_samples(self, findings: RepeatFindings) -> Spans:
         """Return what else to compare, and put in doubt what the first findings cast doubt on."""
         contradictions = findings.of_kind(*CONTRADICTIONS)
         stale = self._implicated_by(contradictions)
         # What has changed one estimator's results may lie in the dgp, and reach the others' too.
-        suspect_dgps = {self._plan.producer(mismatch.number).dgp for mismatch in contradictions}
+        suspect_dgps = {
+            self._plan.producer(mismatch.series_number).dgp for mismatch in contradictions
+        }
         spans = {}
         for number in findings.reads.keys() - stale:
             has_suspect_dgp = self._plan.producer(number).dgp in suspect_dgps
             if has_suspect_dgp or self._has_unrecorded_inputs(number, findings.reads[number]):
                 self._in_doubt[number] = self._inventory.stored[number]
-            elif number in findings.discrete:
+            elif number in findings.discrete_series:
                 spans[number] = Sample(self._inventory, number).spans(
                     DISCRETE_SAMPLE, self._position
                 )
@@ -172,8 +180,10 @@ class StoredResultsCheck:
         """
         if not contradictions:
             return set()
-        producers = {self._plan.producer(mismatch.number) for mismatch in contradictions}
-        suspects = set().union(*(self._suspects(mismatch.number) for mismatch in contradictions))
+        producers = {self._plan.producer(mismatch.series_number) for mismatch in contradictions}
+        suspects = set().union(
+            *(self._suspects(mismatch.series_number) for mismatch in contradictions)
+        )
         return {
             number
             for number in self._to_check
@@ -189,16 +199,21 @@ class StoredResultsCheck:
             for input_ in self.doubtful_inputs.get(number, ())
         }
 
-    def _conclusions(self, findings: Findings) -> Staleness:
+    def _conclusions(self, findings: RepeatFindings) -> Staleness:
+        """Decide from the comparisons which series are stale, and which can be kept.
+
+        A series that was in doubt and has reproduced gets today's origin, so that the next run does
+        not doubt it again.
+        """
         implicated = self._implicated_by(findings.of_kind(*CONTRADICTIONS))
         staleness = Staleness(
             stale=dict.fromkeys(implicated, NOT_REPRODUCED), warnings=self._warnings(findings)
         )
         for mismatch in findings.of_kind(MismatchKind.NO_LONGER_RAISES):
-            if self._inventory.has_results(mismatch.number):
-                staleness.errors_gone.add(mismatch.number)
+            if self._inventory.has_results(mismatch.series_number):
+                staleness.errors_gone.add(mismatch.series_number)
             else:
-                staleness.stale[mismatch.number] = "stored errors no longer happen"
+                staleness.stale[mismatch.series_number] = "stored errors no longer happen"
         compared = (self._in_doubt.keys() | self._from_format_1) & findings.reads.keys()
         for number in compared - staleness.stale.keys():
             renewed = {
@@ -208,7 +223,8 @@ class StoredResultsCheck:
             staleness.verified += [(s, renewed[s.origin]) for s in self._inventory.stored[number]]
         return staleness
 
-    def _warnings(self, findings: Findings) -> list[str]:
+    def _warnings(self, findings: RepeatFindings) -> list[str]:
+        """Tell the user which results do not reproduce, and which are in doubt but untested."""
         contradictions = first_of_each_producer(self._plan, findings.of_kind(*CONTRADICTIONS), 1)
         warnings = [self._warning_of(mismatch) for mismatch in contradictions]
         unverifiable = [
@@ -226,12 +242,13 @@ class StoredResultsCheck:
         return warnings
 
     def _warning_of(self, mismatch: Mismatch) -> str:
-        if inputs := self.doubtful_inputs.get(mismatch.number):
+        """Explain why a producer's results are set aside, with any inputs that have changed."""
+        if inputs := self.doubtful_inputs.get(mismatch.series_number):
             cause = f"Since they were computed, {listing(inputs)} changed."
         else:
             cause = "The machine, or something outside Python, may have changed."
         return (
-            f"the stored results of {self._plan.title(mismatch.number)} no longer reproduce (on "
-            f"replicate {mismatch.replicate}, {mismatch.description}). {cause} They are set aside "
-            "until they do, and computed again."
+            f"the stored results of {self._plan.title(mismatch.series_number)} no longer reproduce "
+            f"(on replicate {mismatch.replicate}, {mismatch.description}). {cause} They are set "
+            "aside until they do, and computed again."
         )

@@ -72,6 +72,11 @@ class CodeHasher(Hasher):
         return digest_of(*digests)
 
     def describe_code(self, value: Any) -> Description | None:
+        """Describe a module, a class or any kind of function, for its hash.
+
+        A wrapper, such as a partial or a property, is described by what it wraps, so that an edit
+        within it counts. Return None for data, which `Hasher` describes.
+        """
         if isinstance(value, types.ModuleType):
             return self._describe_module(value)
         if isinstance(value, type):
@@ -100,6 +105,10 @@ class CodeHasher(Hasher):
         return None
 
     def _describe_numba_function(self, function: Any) -> Description | None:
+        """Describe a numba function by its Python code and the options that affect its values.
+
+        Return None for a numba object that has no Python function behind it.
+        """
         self.findings.libraries.add("numba")
         dispatcher = numba_internals.dispatcher_of(function)
         if dispatcher is None:
@@ -122,6 +131,7 @@ class CodeHasher(Hasher):
         return [self.hash_named(name, members[name]) for name in sorted(members)]
 
     def _describe_class(self, cls: type) -> Description:
+        """Describe a user's class by its bases and members, so that an edit to any one counts."""
         if not is_user_module(cls.__module__):
             return self._describe_library_class(cls)
         self.findings.modules.add(cls.__module__)
@@ -143,6 +153,12 @@ class CodeHasher(Hasher):
             return description + self.hash_each(methods)
 
     def _describe_function(self, function: types.FunctionType) -> Description:
+        """Describe a function by all that decides its results, so that an edit changes its hash.
+
+        For the user's function that is its code and the values that it uses. A pinned function
+        counts by its declared version instead, and a library's by its name. Files that `sk.reads`
+        declares count in every case.
+        """
         marks, wrapped = marks_of(function), vars(function).get("__wrapped__")
         files = [self._hash_declared_files(path) for path in marks.reads]
         # functools.wraps copies the mark to decorators further out, whose code still counts.

@@ -161,6 +161,11 @@ class Hasher(ABC):
         return portable
 
     def _describe(self, value: Any) -> Description:
+        """Return what stands for a value in its hash, and note it if a call could change it.
+
+        Containers, arrays and tables are described here. Anything else goes to the first of the
+        more general methods that can describe it.
+        """
         kind = type(value)
         if StateHolder.can_hold(value):
             # Arrays are nearly always data, and seldom a place to keep things.

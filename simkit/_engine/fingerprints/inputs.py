@@ -48,6 +48,7 @@ class Input(NamedTuple):
     name: str
 
     def __str__(self) -> str:
+        """Name the input as a message to the user does, such as "the library scipy"."""
         if self.kind is Kind.NAME and self.name.startswith("file:"):
             return f"the file {self.name.removeprefix('file:')}.py"
         if self.kind is Kind.NAME:

@@ -34,7 +34,7 @@ _UNPICKLING_LIBRARIES = {"pickle", "joblib", "torch", "cloudpickle", "dill"}
 _CLASS_LABEL = "class:"
 
 
-class Variable(NamedTuple):
+class GlobalVariable(NamedTuple):
     """A global variable of one of the user's modules."""
 
     namespace: dict[str, Any]
@@ -47,13 +47,13 @@ class Lookups:
     def __init__(self, component: Fingerprint, levels: set[str]) -> None:
         self.members: dict[str, Fingerprint] = {}
         """By a label such as "helpers:fit" or "class:Ridge". A study's own file gives ":fit"."""
-        self.bindings: list[Variable] = []
+        self.bindings: list[GlobalVariable] = []
         """The members that are variables."""
         self.classes: list[type] = []
         """The classes whose subclasses it may list, and those subclasses, oldest first."""
-        self.imports = False
+        self.may_import = False
         """Whether it may import any module."""
-        self.others: dict[str, str] = {}
+        self.other_module_files: dict[str, str] = {}
         """The files of the user's other loaded modules, which a name from its data could select."""
         self.sources: dict[str, bytes] = {}
         """The user's files that it may import, by their path below a folder of ``sys.path``."""
@@ -99,10 +99,11 @@ class _Search:
         self._waiting += [component, *component.pinned]
         while self._waiting:
             self._search(self._waiting.pop())
-        if self._lookups.imports:
+        if self._lookups.may_import:
             self._lookups.sources = _sources_named(Spelling(self._texts))
 
     def _search(self, reached: Fingerprint) -> None:
+        """Add whatever some code could find by name, for each way of looking up that it uses."""
         self._texts |= reached.texts
         in_formulas = self._names_in_formulas(reached)
         for function in reached.functions:
@@ -129,7 +130,7 @@ class _Search:
 
     def _add_modules(self, reached: Fingerprint) -> None:
         """Add the members of each loaded module that some code uses, or whose name it can spell."""
-        self._lookups.imports = True
+        self._lookups.may_import = True
         spelling = Spelling(self._texts)
         for name, module in loaded_user_modules(list(sys.modules)).items():
             if is_study_file(name):
@@ -137,7 +138,7 @@ class _Search:
             if name in reached.modules or spelling.spells(name):
                 self._add_variables(vars(module), members_of(vars(module)))
             elif (file := vars(module).get("__file__")) and Path(file).is_file():
-                self._lookups.others[name] = file
+                self._lookups.other_module_files[name] = file
 
     def _add_subclasses(self, classes: list[type]) -> None:
         for base in classes:
@@ -153,7 +154,7 @@ class _Search:
         for name in names:
             if (id(namespace), name) not in self._variables_added:
                 self._variables_added.add((id(namespace), name))
-                self._lookups.bindings.append(Variable(namespace, name))
+                self._lookups.bindings.append(GlobalVariable(namespace, name))
                 self._add_member(f"{module}:{name}", namespace[name])
 
     def _add_member(self, label: str, value: object) -> None:

@@ -18,21 +18,25 @@ from simkit._spec.errors import StudyError, raise_all
 
 
 def _fingerprint_all(study: str, program: Program) -> dict[str, Fingerprinted]:
+    """Fingerprint each component, constant and object level, and return them by title.
+
+    All that cannot be hashed are reported in one error, so that the user can fix them together.
+    """
     levels = [value for factor in program.factors.values() for value in factor.values]
     labels = [*program.stages, *program.estimators]
     texts = {value for value in (*levels, *labels) if isinstance(value, str)}
-    found, mistakes = {}, []
+    by_title, mistakes = {}, []
     for title, value in program.to_fingerprint().items():
         try:
-            found[title] = Fingerprinted(value, title, texts)
+            by_title[title] = Fingerprinted(value, title, texts)
         except StudyError as error:
             mistakes.append(str(error))
     raise_all(study, mistakes)
-    return found
+    return by_title
 
 
-def _holders_of(found: Mapping[str, Fingerprinted]) -> dict[Hashable, holders.StateHolder]:
-    return {key: holder for each in found.values() for key, holder in each.holders.items()}
+def _holders_of(by_title: Mapping[str, Fingerprinted]) -> dict[Hashable, holders.StateHolder]:
+    return {key: holder for subject in by_title.values() for key, holder in subject.holders.items()}
 
 
 class DeclaredState:
@@ -44,9 +48,11 @@ class DeclaredState:
         self._read(study)
         # What another study's code left behind is, for this study, simply how things are. Whose
         # code it was can be told only from the fingerprints, which then have to be made again.
-        digests = {each.fingerprint.digest for each in self.fingerprinted.values()}
-        in_reach = [each for each in self._leftovers if each.before.holder.key in self._holders]
-        self._leftovers = [each for each in in_reach if each.writers & digests]
+        digests = {subject.fingerprint.digest for subject in self.fingerprinted.values()}
+        in_reach = [
+            leftover for leftover in self._leftovers if leftover.before.holder.key in self._holders
+        ]
+        self._leftovers = [leftover for leftover in in_reach if leftover.writers & digests]
         if len(self._leftovers) < len(in_reach):
             self._read(study)
 
@@ -69,8 +75,8 @@ class DeclaredState:
 
     def clear_caches(self) -> None:
         """Empty the user's ``functools`` caches, and renew numba's, which may be out of date."""
-        for each in self.fingerprinted.values():
-            for fingerprint in each.reachable:
+        for subject in self.fingerprinted.values():
+            for fingerprint in subject.reachable:
                 for cache in fingerprint.caches:
                     cache.cache_clear()
                 recompile_edited(fingerprint.jitted)
@@ -112,17 +118,17 @@ class DeclaredState:
 
     def _writers(self, key: Hashable) -> frozenset[str]:
         """Return the digests of the components that may have changed a holder."""
-        reaching = [each for each in self.fingerprinted.values() if key in each.holders]
-        writing = [each for each in reaching if key in each.writable]
-        return frozenset(each.fingerprint.digest for each in writing or reaching)
+        reaching = [subject for subject in self.fingerprinted.values() if key in subject.holders]
+        writing = [subject for subject in reaching if key in subject.writable]
+        return frozenset(subject.fingerprint.digest for subject in writing or reaching)
 
     def _ids_of_declared_values(self) -> set[int]:
         """Return the ids of the levels, constants and other objects from before a run."""
         values: list[object] = [None, True, False]
         for factor in self._program.factors.values():
             values += factor.values
-        for each in self.fingerprinted.values():
-            for fingerprint in each.reached:
+        for subject in self.fingerprinted.values():
+            for fingerprint in subject.reached:
                 for function in fingerprint.functions:
                     values += function.__code__.co_consts
         for saved in self._declared:

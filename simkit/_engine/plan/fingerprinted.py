@@ -18,11 +18,11 @@ class Fingerprinted:
     def __init__(self, value: Any, title: str, texts: set[str]) -> None:
         self.fingerprint = Fingerprint(value, title)
         self.lookups = Lookups(self.fingerprint, texts)
-        self.located = self.fingerprint.digest
-        """Its part of `Version.located`."""
+        self.located_digest = self.fingerprint.digest
+        """Its part of `Version.located_digest`."""
         if self.fingerprint.made_portable:
             with contextlib.suppress(StudyError):
-                self.located = Fingerprint(value, title, portable=False).digest
+                self.located_digest = Fingerprint(value, title, portable=False).digest
 
         self.reached = [self.fingerprint, *self.fingerprint.pinned]
         """What its code refers to."""

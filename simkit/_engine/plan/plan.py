@@ -69,10 +69,13 @@ class Plan:
             self._add_cell(cell)
 
     def _add_cell(self, cell: Cell) -> None:
+        """Find or add the data cell of a cell, and the series of its outputs and exact values."""
         stages = self.program.stages[cell.dgp]
         data = self._add_data_cell(DataCell(cell.dgp, restricted(cell.levels, stages.draw.factors)))
         self.data_cell_of_cell[cell.position] = data
-        self.series_of_cell[cell.position] = self._add_series(data, cell, cell.estimator, None)
+        self.series_of_cell[cell.position] = self._add_series(
+            data, cell, cell.estimator, known=None
+        )
         for name, stage in stages.exact.items():
             if stage.per_replicate:
                 number = self._add_series(data, cell, stage.label_seen(cell.estimator), name)
@@ -86,7 +89,7 @@ class Plan:
 
     def _add_series(self, data: int, cell: Cell, estimator: str, known: str | None) -> int:
         """Return the number of a series, which all cells that differ in no factor of it share."""
-        stage = self.program.stages[cell.dgp].stored(estimator, known)
+        stage = self.program.stages[cell.dgp].last_stage(estimator, known)
         levels = restricted(cell.levels, stage.factors)
         identity = data, estimator, levels, known
         if identity not in self._series_numbers:
@@ -97,6 +100,7 @@ class Plan:
         return self._series_numbers[identity]
 
     def _key(self, series: Series, data_cell: DataCell) -> str:
+        """Return the text by which the journal recognises a series in every later run."""
         # A factor that moves from the estimator to the dgp changes the data, and so the key.
         return json.dumps(
             {
@@ -120,10 +124,10 @@ class Plan:
         """Return what the journal knows each series by."""
         return [(wanted.key, wanted.version) for wanted in self.wanted]
 
-    def work(self, numbers: Sequence[int], replicates: range) -> Work:
+    def work(self, series_numbers: Sequence[int], replicates: range) -> Work:
         """Return the work of some replicates, for series of one data cell."""
-        cell = self.data_cells[self.wanted[numbers[0]].data_cell]
-        series = tuple(self.wanted[number].series for number in numbers)
+        cell = self.data_cells[self.wanted[series_numbers[0]].data_cell]
+        series = tuple(self.wanted[number].series for number in series_numbers)
         return Work(cell, series, replicates.start, replicates.stop)
 
     def producer(self, number: int) -> Producer:
@@ -145,7 +149,7 @@ class Plan:
 
     def title_with_levels(self, number: int) -> str:
         """Name a series, as in "estimator 'mean' at n=10"."""
-        return self.title(number) + self.program.at(self.wanted[number].series.levels)
+        return self.title(number) + self.program.describe_levels(self.wanted[number].series.levels)
 
 
 def _check_one_dgp(study: Study, cells: list[Cell]) -> None:

@@ -33,7 +33,7 @@ class Program:
     score: Component | None
 
     def _every_stage(self) -> list[Stage]:
-        return [stage for stages in self.stages.values() for stage in stages.every()]
+        return [stage for stages in self.stages.values() for stage in stages.all_stages()]
 
     @property
     def components(self) -> list[Component]:
@@ -48,21 +48,21 @@ class Program:
 
     def to_fingerprint(self) -> dict[str, Any]:
         """Return, by title, each component, each constant and each level that is an object."""
-        found: dict[str, Any] = {}
+        by_title: dict[str, Any] = {}
         for stage in self._every_stage():
             if component := stage.component:
-                found[stage.title] = component.function, component.batched, component.swept
+                by_title[stage.title] = component.function, component.batched, component.swept
             else:
-                found[stage.title] = stage.constant
+                by_title[stage.title] = stage.constant
         for name, factor in self.factors.items():
             if factor.of_objects:
-                found |= zip(self._all_level_titles([name]), factor.values, strict=True)
-        return found
+                by_title |= zip(self._all_level_titles([name]), factor.values, strict=True)
+        return by_title
 
     def titles(self, stage: Stage, levels: Levels) -> Titles:
         """Return those titles in `to_fingerprint` that a stage depends on at some levels."""
         lineage = sorted(stage.lineage, key=lambda s: (_ORDER_IN_A_VERSION.index(s.role), s.name))
-        return *(each.title for each in lineage), *self._level_titles(levels)
+        return *(earlier.title for earlier in lineage), *self._level_titles(levels)
 
     def titles_within(self, component: Component) -> Titles:
         """Return a component's title, and those of the levels that it may be handed."""
@@ -89,7 +89,7 @@ class Program:
         """Return some levels as components receive them."""
         return {name: self.factors[name].values[code] for name, code in levels}
 
-    def at(self, levels: Levels) -> str:
+    def describe_levels(self, levels: Levels) -> str:
         """Return some levels for a message, as in " at n=10, k=3", or "" if there are none."""
         listed = ", ".join(f"{name}={key!r}" for name, key in self.keys(levels).items())
         return f" at {listed}" if listed else ""

@@ -35,7 +35,7 @@ class Stage:
     """None for an exact value that was given as a `constant`."""
     inputs: Mapping[str, Stage] = field(default_factory=dict)
     """The stages whose values it takes, by the name of the parameter that gets each."""
-    scored: Stage | None = None
+    scored_estimator: Stage | None = None
     """For a score, the estimator whose outputs it takes, each by its own name."""
     constant: Any = None
 
@@ -51,7 +51,7 @@ class Stage:
     @functools.cached_property
     def lineage(self) -> tuple[Stage, ...]:
         """This stage and all that it depends on, each after its own inputs."""
-        direct = [*self.inputs.values(), self.scored]
+        direct = [*self.inputs.values(), self.scored_estimator]
         earlier = [stage for each in direct if each is not None for stage in each.lineage]
         return tuple(dict.fromkeys([*earlier, self]))
 
@@ -90,16 +90,16 @@ class Stages:
     outputs: dict[str, Stage]
     """By estimator, the stage whose values are stored: the score, or else the estimator."""
 
-    def every(self) -> list[Stage]:
+    def all_stages(self) -> list[Stage]:
         """Return all the stages, each after those that it takes."""
         last = [*self.outputs.values(), *self.exact.values()]
         return list(dict.fromkeys(stage for each in last for stage in each.lineage))
 
-    def stored(self, estimator: str, known: str | None) -> Stage:
+    def last_stage(self, estimator: str, known: str | None) -> Stage:
         """Return the last stage of a series, which holds a `known` value or else outputs."""
         return self.outputs[estimator] if known is None else self.exact[known]
 
-    def is_scored(self, name: str) -> bool:
+    def is_taken_by_score(self, name: str) -> bool:
         """Whether the score takes an exact value."""
         return any(self.exact[name] in stage.lineage for stage in self.outputs.values())
 
@@ -125,7 +125,9 @@ def connect(
     if setup is not None:
         available["setup"] = Stage(roles.SETUP, "setup", setup.title, setup)
     # The setup comes before the draw even if the draw does not name it: it may set a variable.
-    available["data"] = Stage(roles.DRAW, "", draw.title, draw, dict(available))
+    available["data"] = Stage(
+        roles.DRAW, name="", title=draw.title, component=draw, inputs=dict(available)
+    )
 
     exact_stages = {}
     for name, value in exact.items():
@@ -133,7 +135,7 @@ def connect(
         if isinstance(value, Component):
             exact_stages[name] = Stage(roles.KNOWN, name, title, value, named_by(value))
         else:
-            exact_stages[name] = Stage(roles.KNOWN, name, title, None, constant=value)
+            exact_stages[name] = Stage(roles.KNOWN, name, title, component=None, constant=value)
 
     outputs = {}
     for label, estimator in estimators.items():
@@ -143,7 +145,9 @@ def connect(
     if score is not None:
         available |= exact_stages  # Only the score may name these.
         outputs = {
-            label: Stage(roles.SCORE, label, score.title, score, named_by(score), scored=stage)
+            label: Stage(
+                roles.SCORE, label, score.title, score, named_by(score), scored_estimator=stage
+            )
             for label, stage in outputs.items()
         }
     return Stages(available.get("setup"), available["data"], exact_stages, outputs)

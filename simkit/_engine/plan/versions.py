@@ -23,7 +23,7 @@ class Version(NamedTuple):
 
     digest: str
     parts: Parts
-    located: str
+    located_digest: str
     """The hash with paths as they are, and objects as they pickle. It is nearly always `digest`.
 
     Format 1 of the journal has this one. It also outlasts a move of the project away from its data.
@@ -39,17 +39,21 @@ class Versions:
         self.state = DeclaredState(study, program)
         self.fingerprinted = self.state.fingerprinted
         """By title."""
-        reached = [found for each in self.fingerprinted.values() for found in each.reached]
-        self.functions = [function for each in reached for function in each.functions]
+        reached = [
+            fingerprint
+            for subject in self.fingerprinted.values()
+            for fingerprint in subject.reached
+        ]
+        self.functions = [function for fingerprint in reached for function in fingerprint.functions]
         """The user's functions that components are known to reach."""
-        self.uses_sets = any(each.uses_sets for each in reached)
-        used = {library for each in reached for library in each.libraries}
+        self.uses_sets = any(fingerprint.uses_sets for fingerprint in reached)
+        used = {library for fingerprint in reached for library in fingerprint.libraries}
         self.libraries: dict[str, str] = {}
         """The version of each library that results may depend on."""
         for name in (*CORE, *sorted(filter(is_other_library, used))):
             if version := library_version(name):
                 self.libraries[name] = version
-        with_users_code = [each for each in reached if each.functions]
+        with_users_code = [fingerprint for fingerprint in reached if fingerprint.functions]
         self.project = (with_users_code or reached)[0].project
 
     def within(self, component: Component) -> list[Fingerprinted]:
@@ -61,12 +65,14 @@ class Versions:
         if titles not in self._versions:
             fingerprints = {title: self.fingerprinted[title].fingerprint for title in titles}
             self._versions[titles] = Version(
-                digest=digest_of(*(each.digest for each in fingerprints.values())),
+                digest=digest_of(*(fingerprint.digest for fingerprint in fingerprints.values())),
                 parts={
-                    title: {_WHOLE: each.digest, **each.parts}
-                    for title, each in fingerprints.items()
+                    title: {_WHOLE: fingerprint.digest, **fingerprint.parts}
+                    for title, fingerprint in fingerprints.items()
                 },
-                located=digest_of(*(self.fingerprinted[title].located for title in fingerprints)),
+                located_digest=digest_of(
+                    *(self.fingerprinted[title].located_digest for title in fingerprints)
+                ),
             )
         return self._versions[titles]
 

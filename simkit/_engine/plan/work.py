@@ -50,9 +50,9 @@ class Work(NamedTuple):
     stop: int
     tag: str = ""
     """Tells apart checks that compute the same replicate. Tagged work is never split."""
-    copy: str = ""
+    copy_name: str = ""
     """Names the load of the program to run in. A process loads it afresh when this changes."""
-    follows: bool = False
+    follows_previous: bool = False
     """Whether it must run straight after the work before it, in the same process."""
 
 
@@ -128,7 +128,7 @@ class Task(NamedTuple):
 
     def by_copy(self) -> Iterator[tuple[str, Task]]:
         """Yield each run of works that are for one copy of the program, with the copy's name."""
-        for name, works in itertools.groupby(self.works, key=lambda work: work.copy):
+        for name, works in itertools.groupby(self.works, key=lambda work: work.copy_name):
             yield name, self._replace(works=tuple(works))
 
 

@@ -99,6 +99,7 @@ def local_client(config: Config, workers: int | None) -> Iterator[Any]:
 
 
 def _start_local_cluster(config: Config, workers: int | None, folder: str) -> Any:
+    """Start single-threaded workers that listen on loopback, and keep their files in `folder`."""
     try:
         return LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=workers or CPU_COUNT,

@@ -111,6 +111,7 @@ class _StrictLoader(yaml.SafeLoader):
     """Refuses a repeated key, and reads 12:00:00 as text, where YAML would make it 43200."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Check a section's keys and mark its times as text, before YAML builds its dict."""
         seen = set()
         for key, value in node.value:
             if key.value in seen:

@@ -18,7 +18,7 @@ from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
-from simkit._engine.pools.worker import simulate
+from simkit._engine.pools.worker import do_task
 from simkit._engine.shipping.packing import pack
 from simkit._spec.errors import RunError, describe
 from simkit._spec.record import Status
@@ -69,7 +69,7 @@ class DaskPool:
 
     def _send(self, task: Task, *, with_program: bool) -> None:
         pickled = self._pickled if with_program else self._pickled._replace(payload=None)
-        future = self._call_on_a_worker(simulate, pickled, task, self._timeout, self._supervised)
+        future = self._call_on_a_worker(do_task, pickled, task, self._timeout, self._supervised)
         self._running[future] = task
         future.add_done_callback(self._done_futures.put)
 
@@ -79,6 +79,11 @@ class DaskPool:
         return self._client.submit(_OpaqueCall(function, *arguments), key=key)
 
     def finished(self, wait: float) -> tuple[Task, Outcome] | None:
+        """Return a task that has ended with its outcome, or None if there is none yet.
+
+        A task whose worker died ends with a `Death`. One whose worker lacked the program is sent
+        again with it, and does not count as ended.
+        """
         while self._chores and self._running:
             chore = self._chores.pop()
             chore()
@@ -95,7 +100,8 @@ class DaskPool:
             # All of a worker's tasks die with it, so this one may be innocent. Later tasks run
             # under a supervisor, which finds the call to blame.
             self._supervised = True
-            outcome = Outcome([], Death(None, Incident(Status.CRASH, "its dask worker died")))
+            incident = Incident(Status.CRASH, "its dask worker died")
+            outcome = Outcome(pieces=[], death=Death(call_id=None, incident=incident))
         except CancelledError as error:
             raise _connection_lost(error) from error
         task = self._running.pop(future)

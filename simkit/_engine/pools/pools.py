@@ -101,9 +101,14 @@ class InProcessPool:
         return task, self._run(task)
 
     def _run(self, task: Task) -> Outcome:
+        """Do a task in a supervised child, in a copy of the program, or on the user's objects.
+
+        A timeout needs the child, since only a process can be stopped. A copy is used if the work
+        asks for one and the program can be copied.
+        """
         if self._pickled is not None and self._timeout is not None:
             return self._supervisor.run(self._pickled, task, self._timeout)
-        if self._pickled is not None and task.works[0].copy:
+        if self._pickled is not None and task.works[0].copy_name:
             try:
                 return self._run_in_a_copy(self._pickled, task)
             except LoadingError:  # Such a program still runs here, which is what workers=0 is for.

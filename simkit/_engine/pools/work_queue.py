@@ -51,7 +51,7 @@ class WorkQueue:
             taken.append(work)
             seconds_left -= self._costs.seconds_for([work])
             is_full = seconds_left < seconds / _SLACK_DIVISOR
-            next_must_follow = bool(self._works) and self._works[0].follows
+            next_must_follow = bool(self._works) and self._works[0].follows_previous
             if is_full and not next_must_follow:
                 break
         return tuple(taken)
@@ -88,7 +88,7 @@ class WorkQueue:
 
     def _needs_blocks(self, work: Work, series: Series) -> bool:
         stages = self._program.stages[work.cell.dgp]
-        return stages.stored(series.estimator, series.known).needs_blocks
+        return stages.last_stage(series.estimator, series.known).needs_blocks
 
     def _batched_apart(self, works: Iterable[Work]) -> Iterator[Work]:
         """Part batched series from plain ones, which may be too slow to wait for a whole block."""
@@ -104,7 +104,7 @@ class WorkQueue:
         groups: dict[Hashable, list[Work]] = {}
         group: list[Work] | None = None
         for position, work in enumerate(works):
-            if group is None or not work.follows:
+            if group is None or not work.follows_previous:
                 group = groups.setdefault(self._setup_of(work) or position, [])
             group.append(work)
         return itertools.chain.from_iterable(groups.values())

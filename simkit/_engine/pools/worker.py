@@ -26,7 +26,7 @@ class _ThreadState(threading.local):
 _thread = _ThreadState()
 
 
-def simulate(
+def do_task(
     pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
 ) -> Outcome | None:
     """Do a task, or return None if it came without a program that this thread lacks."""

@@ -41,7 +41,7 @@ class Binder:
         """Return a data cell's setup, whose value is None if its dgp has none."""
         stage = self.program.stages[cell.dgp].setup
         if stage is None:
-            return Setup(None, set(), 0.0)
+            return Setup(value=None, reads=set(), seconds=0.0)
         at = Coordinates(cell.dgp, restricted(cell.levels, stage.factors))
         # A setup that sets a module's variable has to be the latest one run whenever it is used.
         can_be_kept = not self.caller.tracker.can_pass_on(stage.title)
@@ -105,7 +105,8 @@ class Binder:
                 named_levels = self.program.values(restricted(levels, stage.names))
                 details = f"{user_traceback(error)}\n{explain_whole_floats(error, named_levels)}"
                 raise StudyError(
-                    f"{stage.title} raised{self.program.at(levels)}:\n{details.rstrip()}"
+                    f"{stage.title} raised{self.program.describe_levels(levels)}:\n"
+                    f"{details.rstrip()}"
                 ) from error
             finally:
                 self.caller.tracker.end()

@@ -56,12 +56,12 @@ class BoundStage:
         incidents: Incidents = []
         inputs = {}
         for name, earlier in self.inputs.items():
-            inputs[name], met = earlier.run(data)
-            if met:
-                incidents += met
+            inputs[name], new_incidents = earlier.run(data)
+            if new_incidents:
+                incidents += new_incidents
                 replicates = sorted(set(replicates).intersection(inputs[name].replicates))
         if not replicates:
-            return StageValues([], []), incidents
+            return StageValues(replicates=[], rows=[]), incidents
 
         by_name: dict[str, Iterable[Any]] = {
             name: self._per_call(values, replicates) for name, values in inputs.items()
@@ -77,8 +77,8 @@ class BoundStage:
             keywords = [to_score.as_arguments(result) for result in results]
         for name, values in by_name.items():
             keywords = _with_argument(keywords, name, values)
-        computed, met = self._caller.run(self.call, replicates, first, keywords)
-        return computed, incidents + met
+        computed, new_incidents = self._caller.run(self.call, replicates, first, keywords)
+        return computed, incidents + new_incidents
 
     def _per_call(self, values: StageValues, replicates: Sequence[int]) -> list[Any]:
         """Return an argument for each call: one a replicate, or just one if they are batched."""

@@ -116,7 +116,7 @@ class Caller:
         replicate, or a single one if the component is batched.
         """
         if not replicates:
-            return StageValues([], []), []
+            return StageValues(replicates=[], rows=[]), []
         if not call.component.batched:
             return self._call_each(call, replicates, first, keywords)
         # A block is one call, on the stream of its first replicate.
@@ -154,14 +154,16 @@ class Caller:
                 protected_each_time[name] = value
         if protected_each_time:
             return (
-                same_for_all | own | {name: protect(v) for name, v in protected_each_time.items()}
-                for own in (itertools.repeat({}) if varying is None else varying)
+                same_for_all
+                | of_this_call
+                | {name: protect(v) for name, v in protected_each_time.items()}
+                for of_this_call in (itertools.repeat({}) if varying is None else varying)
             )
         if varying is None:
             return itertools.repeat(same_for_all)
         if not same_for_all:
             return varying
-        return (same_for_all | own for own in varying)
+        return (same_for_all | of_this_call for of_this_call in varying)
 
     def _call_each(
         self,
@@ -170,6 +172,11 @@ class Caller:
         first: Iterable[Any] | None,
         varying: Iterable[dict[str, Any]] | None,
     ) -> tuple[StageValues, Incidents]:
+        """Call a component once for each replicate, on that replicate's own random stream.
+
+        An error or warning becomes an incident, and the other replicates go on. Raise `RedoError`
+        if the calls show that the component needed a precaution which it did not have.
+        """
         learned = self._learned_of(call)
         # This loop is all that simkit adds to a replicate, so what it uses is looked up once.
         function = call.component.function

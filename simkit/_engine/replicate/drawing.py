@@ -22,7 +22,7 @@ class DataSource:
     def __init__(self, binder: Binder, cell: DataCell) -> None:
         self.cell = cell
         self.stage = binder.program.stages[cell.dgp].draw
-        self.title = self.stage.title + binder.program.at(cell.levels)
+        self.title = self.stage.title + binder.program.describe_levels(cell.levels)
         self.used_stream = False
         """Whether the latest call drew from its ``rng``."""
         self._caller = binder.caller

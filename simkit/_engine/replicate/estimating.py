@@ -20,7 +20,7 @@ from simkit._engine.replicate.outputs import (
     to_numbers,
     with_names_read,
 )
-from simkit._engine.replicate.scoring import Pick, Scorer
+from simkit._engine.replicate.scoring import Scorer, TakeLevel
 from simkit._engine.replicate.sweeps import Position, Sweep
 from simkit._engine.replicate.values import StageValues
 
@@ -31,9 +31,11 @@ class EstimatorGroup:
     def __init__(self, binder: Binder, dgp: str, series: Sequence[Series]) -> None:
         program, label = binder.program, series[0].estimator
         stored = program.stages[dgp].outputs[label]
-        estimator = stored.scored or stored
+        estimator = stored.scored_estimator or stored
         self.series = tuple(series)
-        self.title = f"the score of {estimator.title}" if stored.scored else estimator.title
+        self.title = (
+            f"the score of {estimator.title}" if stored.scored_estimator else estimator.title
+        )
         self.needs_blocks = stored.needs_blocks
         self.bytes_per_replicate = 0
         """The size of the estimator's latest result."""
@@ -44,8 +46,10 @@ class EstimatorGroup:
         self._sweep = Sweep(program.estimators[label], program.factors, series)
         places = [Coordinates(dgp, one.levels, label) for one in series]
         self._estimator = BoundStage(binder, estimator, places[0], self._sweep)
-        self._scorers = [Scorer(binder, stored, at) for at in places] if stored.scored else []
-        self._single_levels: list[EstimatorGroup] = []
+        self._scorers = (
+            [Scorer(binder, stored, at) for at in places] if stored.scored_estimator else []
+        )
+        self._single_level_groups: list[EstimatorGroup] = []
 
     def compute(self, data: StageValues, wanted: range, *, owns_data: bool) -> Iterator[Computed]:
         """Yield each series' results on the `wanted` replicates, of which `data` may hold more.
@@ -78,13 +82,13 @@ class EstimatorGroup:
         if self._scorers and not self._has_estimator and not isinstance(result, Mapping):
             result = {}  # These data are for the score alone, and need not be numbers.
         outputs = {
-            name: self._sweep.at(position, name, value)
+            name: self._sweep.value_at(position, name, value)
             for name, value in as_outputs(result, self._estimator_title).items()
         }
         if not self._scorers:
             return outputs, None
-        results, pick = self._for_the_score(results, position, copied=True)
-        scores, _ = self._scorers[0].score(results, pick, data, None)
+        results, take_level = self._for_the_score(results, position, copied=True)
+        scores, _ = self._scorers[0].score(results, take_level, data, safe_data=None)
         return outputs, dict(as_outputs(scores.row(replicate), self.title))
 
     def _estimate(self, data: StageValues, *, owns_data: bool) -> tuple[StageValues, Incidents]:
@@ -94,14 +98,14 @@ class EstimatorGroup:
         return with_names_read(results, self._estimator_title, len(self._sweep.shape)), incidents
 
     def _groups_of_one_level(self) -> list[EstimatorGroup]:
-        if not self._single_levels:
+        if not self._single_level_groups:
             by_position: dict[Position, list[Series]] = {}
             for series, position in zip(self.series, self._sweep.positions, strict=True):
                 by_position.setdefault(position, []).append(series)
-            self._single_levels = [
+            self._single_level_groups = [
                 EstimatorGroup(self._binder, self._dgp, series) for series in by_position.values()
             ]
-        return self._single_levels
+        return self._single_level_groups
 
     def _sweeps_labelled_values(self, results: StageValues) -> bool:
         """Whether the levels have to be taken out replicate by replicate, to keep labels."""
@@ -114,13 +118,17 @@ class EstimatorGroup:
         def at_level(name: str, value: Any) -> Any:
             if score is not None and name not in score.names:
                 return None  # It is not stored, so it may have any shape.
-            return self._sweep.at(position, name, value)
+            return self._sweep.value_at(position, name, value)
 
         outputs = [as_outputs(result, self._estimator_title) for result in results.rows()]
         rows = [{name: at_level(name, value) for name, value in row.items()} for row in outputs]
         return StageValues(results.replicates, rows)
 
     def _unscored(self, results: StageValues, incidents: Incidents) -> Iterator[Computed]:
+        """Give each series its own level of the estimator's results, as numbers to store.
+
+        This serves a study without a score, and a chunk in which nothing completed to be scored.
+        """
         located = zip(self.series, self._sweep.positions, strict=True)
         if not results.replicates:
             for series in self.series:
@@ -139,16 +147,17 @@ class EstimatorGroup:
     def _scored(
         self, results: StageValues, data: StageValues, wanted: range, incidents: Incidents
     ) -> Iterator[Computed]:
+        """Score each series' own level of the estimator's results, and yield numbers to store."""
         positions = self._sweep.positions
         safe_data = self._data_for_every_score(data)
         # A score may write to its arguments, so it gets copies of any that are used again.
         used_again = len(set(positions)) < len(positions) or not self._has_estimator
         for series, position, scorer in zip(self.series, positions, self._scorers, strict=True):
-            to_score, pick = self._for_the_score(results, position, copied=used_again)
-            scores, in_the_score = scorer.score(to_score, pick, data, safe_data)
+            to_score, take_level = self._for_the_score(results, position, copied=used_again)
+            scores, score_incidents = scorer.score(to_score, take_level, data, safe_data)
             scores = scores.within(wanted)
             numbers = to_numbers(scores, self.title) if scores.replicates else None
-            yield Computed(series, numbers, incidents + in_the_score)
+            yield Computed(series, numbers, incidents + score_incidents)
 
     def _data_for_every_score(self, data: StageValues) -> StageValues | None:
         """Return the data protected once for all the series' scores, if they can share that."""
@@ -162,7 +171,7 @@ class EstimatorGroup:
 
     def _for_the_score(
         self, results: StageValues, position: Position, *, copied: bool
-    ) -> tuple[StageValues, Pick]:
+    ) -> tuple[StageValues, TakeLevel]:
         """Return the results to score, and the function that takes one level out of an output."""
         sweep = self._sweep
         if self._sweeps_labelled_values(results):
@@ -173,12 +182,12 @@ class EstimatorGroup:
         index: tuple[Any, ...] = (slice(None), *position) if is_batched else position
         swept_axes = slice(len(index) - len(position), len(index))
 
-        def pick(name: str, value: Any) -> Any:
+        def take_level(name: str, value: Any) -> Any:
             if type(value) is np.ndarray and value.shape[swept_axes] == sweep.shape:
                 return copy(value[index]) if copied else value[index]
             # The output ignores an axis, so its levels share their values.
             if is_batched:
                 return copy(sweep.spread(name, value)[index])
-            return copy(sweep.at(position, name, value))
+            return copy(sweep.value_at(position, name, value))
 
-        return results, pick
+        return results, take_level

@@ -51,7 +51,7 @@ class Executor:
         self._binder.setups.memory_limit = task.memory_limit
         with threadpool_limits(1), self._caller.active():
             for index, work in enumerate(task.works):
-                if index > 0 and not work.follows and perf_counter() > deadline:
+                if index > 0 and not work.follows_previous and perf_counter() > deadline:
                     return
                 self._caller.always_copies = work.tag == AGAIN
                 own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
@@ -76,7 +76,7 @@ class _WorkInProgress:
         self._program = binder.program
         self._seeding = seeding
         self._tracker = binder.caller.tracker
-        self._tracker.take()  # Whatever was read before belongs to an earlier work.
+        self._tracker.take_reads()  # Whatever was read before belongs to an earlier work.
         began = perf_counter()
         self._setup_seconds = binder.setup(work.cell).seconds
         # The setup is off the clock, or a slow one would leave time for a single replicate.
@@ -121,10 +121,17 @@ class _WorkInProgress:
         return range(start, min(stop, self._work.stop))
 
     def _compute(self, span: range) -> _Chunk:
+        """Draw one chunk's data, run each group on them, and add the results to those pending.
+
+        It stops between two groups if the task is well past its time. What it returns tells `run`
+        whether to go on, and how large the next chunk may be.
+        """
         began = perf_counter()
-        data, in_the_draw = self._source.draw(block_of(span.start) if self._needs_blocks else span)
+        data, draw_incidents = self._source.draw(
+            block_of(span.start) if self._needs_blocks else span
+        )
         drawn = perf_counter()
-        self._read_for_all |= self._tracker.take()
+        self._read_for_all |= self._tracker.take_reads()
         self._seeding.examine(self._source, data)
         data_bytes = approximate_bytes(data.row(data.replicates[0])) if data.replicates else 0
         # Nothing is kept until the chunk is through, since any group may ask for it to be redone.
@@ -137,7 +144,7 @@ class _WorkInProgress:
             given = data if group.needs_blocks else data.within(span)
             computed += group.compute(given, span, owns_data=owns_data)
             groups_done += 1
-            if reads := self._tracker.take():
+            if reads := self._tracker.take_reads():
                 for series in group.series:
                     self._read_for_series.setdefault(series.number, set()).update(reads)
             now = perf_counter()
@@ -145,9 +152,9 @@ class _WorkInProgress:
             if now > self._deadline + _PATIENCE and is_cheap_to_resume:
                 break
         for of_one_series in computed:
-            self._pending.add(of_one_series, in_the_draw)
+            self._pending.add(of_one_series, draw_incidents)
         if any(of_one_series.numbers is None for of_one_series in computed):
-            return _Chunk(groups_done, 0)
+            return _Chunk(groups_done, bytes_per_replicate=0)
         return _Chunk(groups_done, data_bytes + max(g.bytes_per_replicate for g in self._groups))
 
     def _hand_over(self, last_span: range, groups_done: int) -> list[Piece]:
@@ -163,7 +170,7 @@ class _WorkInProgress:
         by_number = {series.number: series for series in self._work.series}
         for index, piece in enumerate(pieces):
             series = by_number[piece.series]
-            stage = stages.stored(series.estimator, series.known)
+            stage = stages.last_stage(series.estimator, series.known)
             reads = self._read_for_all | self._read_for_series.get(series.number, set())
             scratch, products = self._tracker.own_files()
             states = self._tracker.states(reads, [each.title for each in stage.lineage])

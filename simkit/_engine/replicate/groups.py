@@ -24,20 +24,27 @@ class KnownGroup:
         self.needs_blocks = stage.needs_blocks
         self.bytes_per_replicate = 0
         self._name = name
-        self._is_scored = stages.is_scored(name)
-        self._stage = BoundStage(binder, stage, Coordinates(dgp, series.levels, series.estimator))
+        self._is_taken_by_score = stages.is_taken_by_score(name)
+        self._bound_stage = BoundStage(
+            binder, stage, Coordinates(dgp, series.levels, series.estimator)
+        )
 
     def compute(self, data: StageValues, wanted: range, *, owns_data: bool) -> Iterator[Computed]:
         """Yield the series' values on the `wanted` replicates."""
-        values, incidents = self._stage.run(data)
+        values, incidents = self._bound_stage.run(data)
         yield Computed(self.series[0], self._to_store(values.within(wanted)), incidents)
 
     def _to_store(self, values: StageValues) -> Numbers | None:
+        """Turn an exact value into arrays for the journal, or None if no replicate completed.
+
+        It is stored as one output under its own name, and so must be numeric. The exception is a
+        value that the score takes, which may be any object, such as a function.
+        """
         if not values.replicates:
             return None
-        if self._is_scored and not is_numeric(values.rows()[0]):
-            # An object that only the score uses. The series records that it could be computed.
-            return Numbers(values.replicates, {}, {})
+        if self._is_taken_by_score and not is_numeric(values.rows()[0]):
+            # An object cannot be stored, so the series records only which replicates completed.
+            return Numbers(values.replicates, arrays={}, labels={})
         if values.is_stacked:
             named = StageValues(values.replicates, stacked={self._name: values.stacked()})
         else:

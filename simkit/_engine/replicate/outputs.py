@@ -133,7 +133,7 @@ def replicates_differ(
 
 def to_numbers(results: StageValues, title: str, swept_axes: int = 0) -> Numbers:
     """Return the results of one or more replicates as an array for each output."""
-    numbers = Numbers(results.replicates, {}, {})
+    numbers = Numbers(results.replicates, arrays={}, labels={})
     if results.is_stacked:
         results = with_names_read(results, title, swept_axes)
     if results.is_stacked and not holds_labelled_values(results, title):
@@ -219,6 +219,8 @@ def _in_the_order_of_the_first(
 def _check_same_axes(frames: list[Any], replicates: Sequence[int], what: str) -> None:
     """Refuse DataFrames whose labels differ even in order, since only their numbers are stored."""
     axes = [[list(axis) for axis in getattr(frame, "axes", ())] for frame in frames]
-    for replicate, own in zip(replicates, axes, strict=True):
-        if own != axes[0]:
-            raise replicates_differ(f"{what} has labels", replicates[0], axes[0], replicate, own)
+    for replicate, frame_axes in zip(replicates, axes, strict=True):
+        if frame_axes != axes[0]:
+            raise replicates_differ(
+                f"{what} has labels", replicates[0], axes[0], replicate, frame_axes
+            )

@@ -22,15 +22,17 @@ class PendingChunks:
         self.bytes = 0
         self._start = start
         self._tag = work.tag
-        self._numbers: dict[int, list[Numbers]] = {series.number: [] for series in work.series}
+        self._chunks_by_series: dict[int, list[Numbers]] = {
+            series.number: [] for series in work.series
+        }
         self._incidents: dict[int, Incidents] = {series.number: [] for series in work.series}
 
-    def add(self, computed: Computed, in_the_draw: Incidents) -> None:
+    def add(self, computed: Computed, draw_incidents: Incidents) -> None:
         """Add one chunk of one series."""
         number = computed.series.number
-        self._incidents[number] += in_the_draw + computed.incidents
+        self._incidents[number] += draw_incidents + computed.incidents
         if computed.numbers is not None:
-            self._numbers[number].append(computed.numbers)
+            self._chunks_by_series[number].append(computed.numbers)
             self.bytes += sum(array.nbytes for array in computed.numbers.arrays.values())
 
     def pieces(self, stops: Mapping[Group, int]) -> list[Piece]:
@@ -45,6 +47,7 @@ class PendingChunks:
         ]
 
     def _piece(self, number: int, title: str, span: range, seconds: float) -> Piece:
+        """Join one series' chunks into a piece. A replicate's status is its worst incident's."""
         status = np.zeros(len(span), dtype=np.int8)
         incidents: dict[Incident, list[int]] = {}
         for replicate, incident in dict.fromkeys(self._incidents[number]):
@@ -52,7 +55,7 @@ class PendingChunks:
                 row = replicate - span.start
                 status[row] = max(status[row], incident.status)
                 incidents.setdefault(incident, []).append(replicate)
-        outputs, values = _joined(self._numbers[number], span, title)
+        outputs, values = _joined(self._chunks_by_series[number], span, title)
         return Piece(number, span.start, status, outputs, values, incidents, seconds, self._tag)
 
 

@@ -13,43 +13,58 @@ from simkit._engine.replicate.outputs import as_outputs
 from simkit._engine.replicate.values import StageValues
 from simkit._spec.errors import StudyError, did_you_mean
 
-Pick = Callable[[str, Any], Any]
-"""Takes an output's name and value, and returns the part of it that belongs to one series."""
+TakeLevel = Callable[[str, Any], Any]
+"""Takes an output's name and value, and returns it at the swept level of one series."""
 
 
 class Scorer:
     """The score, at the levels of one series."""
 
     def __init__(self, binder: Binder, stage: Stage, at: Coordinates) -> None:
-        assert stage.scored is not None
+        assert stage.scored_estimator is not None
         self._bound = BoundStage(binder, stage, at)
         self.call = self._bound.call
-        self._estimator_title = stage.scored.title
+        self._estimator_title = stage.scored_estimator.title
         self._has_estimator = bool(at.estimator)
-        self._supplied = {*self.call.arguments, *self._bound.inputs}
-        self._outputs_named = [n for n in stage.names if n != "data" and n not in self._supplied]
+        self._names_from_simkit = {*self.call.arguments, *self._bound.inputs}
+        """The score's parameters that simkit fills itself, such as factors and known values."""
+        self._names_from_estimator = [
+            n for n in stage.names if n != "data" and n not in self._names_from_simkit
+        ]
+        """Its other parameters, each of which gets the estimator's output of the same name."""
 
     def score(
-        self, results: StageValues, pick: Pick, data: StageValues, safe_data: StageValues | None
+        self,
+        results: StageValues,
+        take_level: TakeLevel,
+        data: StageValues,
+        safe_data: StageValues | None,
     ) -> tuple[StageValues, Incidents]:
         """Score an estimator's results. `BoundStage.run` explains `safe_data`."""
-        to_score = ToScore(results, lambda result: self._arguments_from(result, pick))
+        to_score = ToScore(results, lambda result: self._arguments_from(result, take_level))
         return self._bound.run(data, safe_data=safe_data, to_score=to_score)
 
-    def _arguments_from(self, result: Any, pick: Pick) -> dict[str, Any]:
-        if not self._outputs_named:
+    def _arguments_from(self, result: Any, take_level: TakeLevel) -> dict[str, Any]:
+        """Return the score's arguments that come from one result of the estimator.
+
+        Each is the output of the same name, cut down to this series' swept level. Raise
+        `StudyError` if the score requires an output that is missing, or if an output has the name
+        of an argument that simkit gives, since it would be unclear which of the two is meant.
+        """
+        if not self._names_from_estimator:
             return {}
         outputs = as_outputs(result, self._estimator_title)
         # With no estimators the outputs are the data, which may well hold their own truth.
-        if self._has_estimator and not self._supplied.isdisjoint(outputs):
+        if self._has_estimator and not self._names_from_simkit.isdisjoint(outputs):
             raise StudyError(
-                f"{self._estimator_title} returns {min(self._supplied & outputs.keys())!r}, but "
+                f"{self._estimator_title} returns "
+                f"{min(self._names_from_simkit & outputs.keys())!r}, but "
                 "the score gets a factor or known value by that name. Rename the output."
             )
         arguments = {}
-        for name in self._outputs_named:
+        for name in self._names_from_estimator:
             if name in outputs:
-                arguments[name] = pick(name, outputs[name])
+                arguments[name] = take_level(name, outputs[name])
             elif name in self.call.component.required:
                 raise StudyError(
                     f"the score needs {name!r}, which is no factor or known value here, and "

@@ -50,10 +50,10 @@ class Setups:
         return setup
 
     def _made(self, make: Callable[[], Any]) -> Setup:
-        read_before = self._tracker.take()
+        read_before = self._tracker.take_reads()
         began = perf_counter()
         value = make()
-        setup = Setup(value, self._tracker.take(), perf_counter() - began)
+        setup = Setup(value, self._tracker.take_reads(), perf_counter() - began)
         self._tracker.read_again(read_before)
         return setup
 

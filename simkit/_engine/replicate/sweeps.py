@@ -30,13 +30,15 @@ class Sweep:
         levels = [dict(one.levels) for one in series]
         for name in estimator.swept:
             if name in estimator.factors:
-                self.codes[name] = _sorted_codes(factors[name], {own[name] for own in levels})
+                self.codes[name] = _sorted_codes(
+                    factors[name], {series_levels[name] for series_levels in levels}
+                )
                 values = [factors[name].values[code] for code in self.codes[name]]
             else:
                 values = [estimator.swept_defaults[name]]
             self.arguments[name] = level_array(values)
         self.shape = tuple(len(array) for array in self.arguments.values())
-        self.positions = [self._position_of(own) for own in levels]
+        self.positions = [self._position_of(series_levels) for series_levels in levels]
         """Where each series lies."""
 
     def _position_of(self, levels: dict[str, int]) -> Position:
@@ -56,7 +58,7 @@ class Sweep:
         except StudyError as error:
             raise StudyError(f"in {self._title}, {error}") from None
 
-    def at(self, position: Position, name: str, value: Any) -> Any:
+    def value_at(self, position: Position, name: str, value: Any) -> Any:
         """Return one level of one replicate's output, with the labels that it has there."""
         try:
             return at_levels(value, self.arguments, position, name)

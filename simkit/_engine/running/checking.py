@@ -7,8 +7,8 @@ from collections import Counter
 
 from simkit._engine.checks.confirming import NewResultsCheck, Unconfirmed, unconfirmed_in
 from simkit._engine.checks.fixed_values import check_fixed_values
-from simkit._engine.checks.probes import run_probes
 from simkit._engine.checks.shared_draws import series_to_test, share_a_draw
+from simkit._engine.checks.trials import run_trials
 from simkit._engine.fingerprints.inputs import listing
 from simkit._engine.running import storing
 from simkit._engine.running.rounds import for_estimators, missing
@@ -37,13 +37,13 @@ class ChangedDuringRunError(RunError):
         self.files = files
 
 
-def probe(run: Run, counts: Counts) -> None:
+def try_components(run: Run, counts: Counts) -> None:
     """Try each producer on its first missing replicate, and check the outputs that it returns."""
     first_missing: dict[int, int] = {}
     for work in missing(run, counts):
         for series in work.series:
             first_missing.setdefault(series.number, work.start)
-    storing.store(run, run_probes(run.plan, run.workers().dispatcher, first_missing))
+    storing.store(run, run_trials(run.plan, run.workers().dispatcher, first_missing))
     storing.check_fit(run, counts)
     run.shapes.dimensions()  # This raises if the outputs' dimensions conflict.
 
@@ -116,7 +116,7 @@ def confirm(run: Run) -> None:
         if changed := run.origins.changed_during_run():
             raise ChangedDuringRunError(listing(changed))
         if refusal is not None:
-            storing.set_aside(run, refusal.numbers)
+            storing.set_aside(run, refusal.series_numbers)
             storing.publish(run)
             raise refusal.error
         _mark_confirmed(run, unconfirmed)

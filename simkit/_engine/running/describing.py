@@ -63,6 +63,7 @@ def _whole_floats(factor: Factor) -> list[Plain]:
 
 
 def _about(plan: Plan, file: str | None) -> About:
+    """Record the facts about a study that the analysis and the report need without its code."""
     study, program = plan.study, plan.program
     rule = study.replicates
     replicates = dataclasses.asdict(rule) if isinstance(rule, Until) else int(rule)
@@ -70,9 +71,9 @@ def _about(plan: Plan, file: str | None) -> About:
     for dgp, stages in program.stages.items():
         if stages.setup and "rng" in stages.setup.names:
             random_setups.append(dgp)
-        if any(stage.batched for stage in stages.every()):
+        if any(stage.batched for stage in stages.all_stages()):
             batched.append(dgp)
-        if any(stage.batched and "rng" in stage.names for stage in stages.every()):
+        if any(stage.batched and "rng" in stage.names for stage in stages.all_stages()):
             drawn_in_blocks.append(dgp)
     return new_about(study.name, list(program.factors), _factors_used(program), replicates) | {
         "description": study.description,
@@ -112,6 +113,11 @@ def _exact_dims(plan: Plan, name: str) -> list[str]:
 
 
 def _exact_table(plan: Plan, name: str, ids: Sequence[int], binder: Binder) -> ExactTable:
+    """Record where a truth or known value is to be found for each cell, for the manifest.
+
+    A value that is the same on every replicate is computed here, and goes in the table itself. For
+    one that depends on the data, the table has the id of the series that holds it.
+    """
     dims = _exact_dims(plan, name)
     slot_of_cell = slots_of(plan.study.cell_coords, dims)
     slots = slot_of_cell.max() + 1

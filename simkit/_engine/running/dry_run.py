@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simkit._engine.checks.probes import run_probes
+from simkit._engine.checks.trials import run_trials
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.work import Piece
 from simkit._engine.pools.dispatch import Dispatcher
@@ -32,20 +32,20 @@ _MOST_FAILURES_SHOWN = 10
 class DryRun(NamedTuple):
     """What trying a study has shown."""
 
-    seconds: list[float]
-    """For one replicate of each series."""
-    numbers: int
+    seconds_per_replicate: list[float]
+    """By the number of the series."""
+    numbers_per_replicate: int
     """How many are stored for one replicate of a cell."""
     failures: list[str]
 
 
 def dry_run(plan: Plan, pool: Pool) -> DryRun:
-    """Run the probes, which raise `StudyError` for a fault, and time a spread of data cells."""
+    """Run the trials, which raise `StudyError` for a fault, and time a spread of data cells."""
     dispatcher = Dispatcher(plan, pool, Progress(plan.study.name, enabled=False))
-    numbers = range(len(plan.wanted))
-    shapes = Shapes(describe_run(plan, ids=numbers, file=None))
-    probed = run_probes(plan, dispatcher, dict.fromkeys(numbers, 0))
-    by_series = {piece.series: piece for pieces in probed for piece in pieces}
+    series_numbers = range(len(plan.wanted))
+    shapes = Shapes(describe_run(plan, ids=series_numbers, file=None))
+    tried = run_trials(plan, dispatcher, dict.fromkeys(series_numbers, 0))
+    by_series = {piece.series: piece for pieces in tried for piece in pieces}
     by_series |= _timed_pieces(plan, dispatcher)
     for number, piece in by_series.items():
         if piece.outputs:
@@ -61,14 +61,17 @@ def dry_run(plan: Plan, pool: Pool) -> DryRun:
 
 
 def _timed_pieces(plan: Plan, dispatcher: Dispatcher) -> dict[int, Piece]:
+    """Run a spread of data cells to time them, and return the last piece of each series."""
     deadline = time.monotonic() + _SECONDS_IN_ALL
     by_series: dict[int, Piece] = {}
     evenly_spaced = np.linspace(0, len(plan.data_cells) - 1, _DATA_CELLS_TIMED).astype(int)
     for data_cell in np.unique(evenly_spaced):
-        numbers = [wanted.series.number for wanted in plan.wanted if wanted.data_cell == data_cell]
+        series_numbers = [
+            wanted.series.number for wanted in plan.wanted if wanted.data_cell == data_cell
+        ]
         count = 1
         while time.monotonic() < deadline:
-            work = plan.work(numbers, range(count))
+            work = plan.work(series_numbers, range(count))
             timed = [piece for pieces in dispatcher.run([work]) for piece in pieces]
             by_series |= {piece.series: piece for piece in timed}
             if count >= _ENOUGH_REPLICATES or sum(p.seconds for p in timed) > _ENOUGH_SECONDS:

@@ -40,7 +40,7 @@ def complete(run: Run, first_counts: Counts, next_counts: NextCounts) -> None:
     # 3. The first round that lacks anything tries the components before the bulk of its work.
     if counts is not None:
         round_ = begin_round(run, counts)
-        checking.probe(run, counts)
+        checking.try_components(run, counts)
         checking.give_up_on_hopeless_estimators(run, counts)
         checking.confirm_early_if_long(run, counts)
         counts = finish(round_)

@@ -73,6 +73,7 @@ def for_estimators(works: list[Work], labels: Collection[str]) -> list[Work]:
 
 
 def _announce(run: Run, counts: Counts, works: list[Work], retries: list[Work]) -> None:
+    """Tell the user how many results a round reuses, and why it has to compute the others."""
     reasons = run.inventory.reasons(works, run.why_set_aside)
     reasons += Counter(retries=results_in(retries))
     to_compute = reasons.total()

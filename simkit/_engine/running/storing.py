@@ -40,7 +40,7 @@ def _accept(run: Run, piece: Piece) -> NewPiece:
     first_completed = piece.start + int((piece.status <= Status.WARNED).argmax())
     _check_outputs(run, number, piece.outputs, first_completed)
     run.origins.note_written_files(piece)
-    # Of the pieces that are stored, only a probe's has a tag. That is a first call, which may
+    # Of the pieces that are stored, only a trial's has a tag. That is a first call, which may
     # have had to import or compile something.
     starting_seconds = piece.setup_seconds + (piece.seconds if piece.tag else 0)
     if starting_seconds:
@@ -82,15 +82,17 @@ def publish(run: Run) -> None:
         run.journal.add_manifest(run.manifest)
 
 
-def set_aside(run: Run, numbers: Collection[int], *, bringing_back: Collection[int] = ()) -> None:
+def set_aside(
+    run: Run, series_numbers: Collection[int], *, bringing_back: Collection[int] = ()
+) -> None:
     """Stop using the stored results of some series.
 
     Each starts afresh under a new id, unless an earlier id of it is among `bringing_back`.
     """
-    if not numbers:
+    if not series_numbers:
         return
     old_ids = run.inventory.ids
-    run.journal.series.set_aside([old_ids[n] for n in numbers], bringing_back=bringing_back)
+    run.journal.series.set_aside([old_ids[n] for n in series_numbers], bringing_back=bringing_back)
     new_ids = run.journal.series.register(run.plan.keys_and_versions())
     run.manifest = with_other_ids(run.manifest, dict(zip(old_ids, new_ids, strict=True)))
     run.inventory = Inventory(run.plan, run.journal, new_ids)

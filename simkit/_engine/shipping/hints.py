@@ -39,4 +39,4 @@ def _can_pass(keeper: list[Fingerprinted], finder: list[Fingerprinted]) -> bool:
 
 
 def _may_import(code: list[Fingerprinted]) -> bool:
-    return any(subject.lookups.imports for subject in code)
+    return any(subject.lookups.may_import for subject in code)

@@ -181,7 +181,7 @@ class CopyRunner:
         """Yield pieces as they are finished, until the task is done or its time is up."""
         deadline = time.monotonic() + task.seconds
         for number, (name, part) in enumerate(task.by_copy()):
-            may_stop_here = number > 0 and not part.works[0].follows
+            may_stop_here = number > 0 and not part.works[0].follows_previous
             if may_stop_here and time.monotonic() > deadline:
                 return
             yield from self._copy_named(name, pickled).run(part, watch)

@@ -30,8 +30,8 @@ class Members:
     Any function may use the `formula_names`. With `whole_modules`, every module but a study's own
     file goes with all its members, which a module that is imported on the worker may want.
 
-    What the `needed` functions name must be sent. If there is a `trial`, any other member is passed
-    to it first. A member for which it raises is replaced by an `Absent`.
+    What the `needed` functions name must be sent. Any other member is first passed to `try_member`,
+    if there is one. A member for which that raises is replaced by an `Absent`.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Members:
         needed: Iterable[types.FunctionType],
         formula_names: Iterable[str],
         whole_modules: bool,
-        trial: Callable[[object], None] | None,
+        try_member: Callable[[object], None] | None,
     ) -> None:
         self.left_out: list[str] = []
         """The names of the members that were replaced."""
@@ -49,17 +49,17 @@ class Members:
         self._needed = set(needed)
         self._formula_paths = {(name,) for name in formula_names}
         self._whole_modules = whole_modules
-        self._trial = trial
+        self._try_member = try_member
         self._tried: dict[int, Any] = {}
         """By a member's id, the member or its replacement. Its module keeps the id in use."""
 
     def binding(self, namespace: Namespace, name: str, *, needed: bool = False) -> Binding:
         """Return the binding of one member."""
         value = namespace[name]
-        if self._trial is not None and not needed:
+        if self._try_member is not None and not needed:
             if id(value) not in self._tried:
                 try:
-                    self._trial(value)
+                    self._try_member(value)
                     self._tried[id(value)] = value
                 except Exception as error:
                     self.left_out.append(name)

@@ -85,6 +85,7 @@ def pack(program: Program, versions: Versions, *, with_environment: bool = False
 
 
 def _shipped(program: Program, versions: Versions) -> ShippedProgram:
+    """Gather what a worker needs beside the program: hints, settings, files and classes."""
     libraries: set[str] = set()
     sources: dict[str, bytes] = {}
     classes: list[type] = []
@@ -109,8 +110,8 @@ def _pickle(value: object, versions: Versions, *, tolerant: bool) -> _Pickle:
         stand_ins,
         needed=versions.functions,
         formula_names=[name for fingerprint in reached for name in fingerprint.formula_names],
-        whole_modules=any(subject.lookups.imports for subject in subjects),
-        trial=try_pickling if tolerant else None,
+        whole_modules=any(subject.lookups.may_import for subject in subjects),
+        try_member=try_pickling if tolerant else None,
     )
     classes, bindings = [], []
     for subject in subjects:

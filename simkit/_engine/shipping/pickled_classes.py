@@ -54,6 +54,7 @@ def _new_class(
     bases: tuple[type, ...],
     fields: dict[str, Any],
 ) -> Any:
+    """Make an empty class as a pickle loads, without running the user's hooks a second time."""
     with _without_subclass_hooks(bases):
         namespace = library_metaclass.__prepare__(name, bases)
         for field, value in fields.items():

@@ -55,6 +55,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return pickled_objects.recipe(value)
 
     def _reduce_function(self, function: types.FunctionType) -> Any:
+        """Send a function by value, with the members of its module that it uses.
+
+        It is made empty and filled afterwards, since what it uses may refer back to it.
+        """
         bindings, submodules = [], []
         if self._members is not None:
             bindings = self._members.used_by(function) + self._members.of_definition(function)
@@ -69,6 +73,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         )
 
     def _reduce_module(self, module: types.ModuleType) -> Any:
+        """Send a library's module by name, and the user's own with all of its members."""
         if self._members is None:
             return _itself, (None,)
         if sys.modules.get(module.__name__) is module and not is_user_module(module.__name__):
@@ -80,6 +85,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return pickled_objects.in_two_steps(_itself, (empty,), _fill_module, bindings)
 
     def _reduce_class(self, cls: type) -> Any:
+        """Send a class by value, unless a worker can import it from a library."""
         if is_importable(cls):
             return NotImplemented
         if typing.is_typeddict(cls):

@@ -18,7 +18,7 @@ from simkit._spec.record import Status
 Integers = NDArray[np.int64]
 
 
-class Layout:
+class RowLayout:
     """What goes in each row of some arrays: the study's outputs, or one exact value.
 
     Parameters
@@ -55,7 +55,7 @@ class Layout:
 
 
 class Arrays(NamedTuple):
-    """What has been read for one `Layout`."""
+    """What has been read for one `RowLayout`."""
 
     status: NDArray[np.int8]
     values: dict[str, NDArray[np.float64]]
@@ -84,7 +84,7 @@ class ArrayReader:
         self._length = length
         self._tally = tally
 
-    def read(self, layout: Layout, names: list[str], *, count_dgp_incidents: bool) -> Arrays:
+    def read(self, layout: RowLayout, names: list[str], *, count_dgp_incidents: bool) -> Arrays:
         """Return the arrays of some variables. What is not stored is pending, and NaN."""
         rows = len(layout.series)
         shapes = {name: self._dimensions.axes[name].shape for name in names}

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from simkit._engine.plan.plan import LEFT_OUT
-from simkit._engine.store.arrays import ArrayReader, Arrays, Integers, Layout, term_index
+from simkit._engine.store.arrays import ArrayReader, Arrays, Integers, RowLayout, term_index
 from simkit._engine.store.dimensions import Axes, Dimensions
 from simkit._engine.store.failures import Failure, FailureTally, as_frame, cell_at
 from simkit._engine.store.journal import Journal
@@ -18,7 +18,7 @@ from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.shapes import Shapes
 from simkit._spec.record import STATUS_ATTRIBUTES, Record, Status
 
-_SCALAR = Axes((), ())
+_SCALAR = Axes(dims=(), shape=())
 
 
 class Assembled(NamedTuple):
@@ -37,7 +37,7 @@ def assemble(journal: Journal, manifest: Manifest) -> Assembled:
     counts = np.where(data_cell == LEFT_OUT, 0, np.array(manifest["counts"])[data_cell])
     length = int(counts.max())
 
-    layout = Layout(series, counts, np.arange(len(series)), by_series)
+    layout = RowLayout(series, counts, cells=np.arange(len(series)), by_series=by_series)
     exact_layouts = _layouts_of_exact_values(manifest, counts, by_series)
     dimensions = _find_dimensions(manifest, layout, exact_layouts)
     tally = FailureTally(manifest["cell_coords"])
@@ -64,7 +64,7 @@ def assemble(journal: Journal, manifest: Manifest) -> Assembled:
 
 def _layouts_of_exact_values(
     manifest: Manifest, counts: Integers, by_series: dict[int, list[StoredPiece]]
-) -> dict[str, Layout]:
+) -> dict[str, RowLayout]:
     """Return a layout, with a row for each slot, for each exact value that varies by replicate."""
     kept_cells = np.flatnonzero(np.array(manifest["series"]) != LEFT_OUT)
     layouts = {}
@@ -76,16 +76,17 @@ def _layouts_of_exact_values(
         slots, first = np.unique(slot_of_cell[kept_cells], return_index=True)
         first_cell = np.zeros(len(series), dtype=np.int64)
         first_cell[slots] = kept_cells[first]
-        layouts[name] = Layout(series, counts[first_cell], first_cell, by_series)
+        layouts[name] = RowLayout(series, counts[first_cell], first_cell, by_series)
     return layouts
 
 
 def _find_dimensions(
-    manifest: Manifest, outputs: Layout, exact_layouts: dict[str, Layout]
+    manifest: Manifest, outputs: RowLayout, exact_layouts: dict[str, RowLayout]
 ) -> Dimensions:
+    """Work out each variable's axes from the stored shapes, so that arrays can be made for them."""
     shapes = Shapes(manifest)
 
-    def add(layout: Layout, exact_name: str | None) -> None:
+    def add(layout: RowLayout, exact_name: str | None) -> None:
         # Outputs and terms take the order of the earliest replicates, however work was split.
         for stored in sorted(layout.stored, key=lambda s: (layout.first_row[s.series], s.start)):
             if not shapes.is_new(stored.series, stored.outputs, stored.start):
@@ -106,7 +107,7 @@ def _find_dimensions(
 def _exact_variables(
     manifest: Manifest,
     dimensions: Dimensions,
-    layouts: dict[str, Layout],
+    layouts: dict[str, RowLayout],
     reader: ArrayReader,
     outputs: Arrays,
 ) -> dict[str, xr.Variable]:

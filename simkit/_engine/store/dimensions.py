@@ -83,6 +83,11 @@ def _family_of(name: str, variables: Mapping[str, Variable]) -> tuple[str, ...]:
 def _dims_of(
     name: str, variables: Mapping[str, Variable], declared: Mapping[str, list[str]]
 ) -> tuple[str, ...]:
+    """Name a variable's dimensions, so that an estimate lines up with its interval and truth.
+
+    Names that the study declares for it or for its family come first. Otherwise labelled values lie
+    along "term", and other axes are numbered, as in "estimate_dim_0".
+    """
     output = variables[name].output
     rank = len(output.shape)
     if name in declared and len(declared[name]) != rank:

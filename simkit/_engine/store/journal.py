@@ -214,6 +214,7 @@ class Journal:
 
 
 def _one_query_at_a_time(stored_pieces: Iterable[StoredPiece]) -> Iterator[list[StoredPiece]]:
+    """Split pieces into groups that are quick to read, since a reader makes the writer wait."""
     group: list[StoredPiece] = []
     numbers = 0
     for stored in stored_pieces:

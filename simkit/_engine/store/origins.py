@@ -69,7 +69,7 @@ def _name_states(subject: Fingerprinted, hash_source: Callable[[bytes], str]) ->
     if states:
         # Code may go through all the names, so the list of them is an input too.
         states[f"{subject.fingerprint.digest}:"] = digest_of(*sorted(states))
-    for module, file in lookups.others.items():
+    for module, file in lookups.other_module_files.items():
         status = Path(file).stat()
         states[f"loaded:{module}"] = f"{status.st_size} {status.st_mtime_ns}"
     return {Input(Kind.NAME, label): state for label, state in states.items()}

@@ -8,17 +8,30 @@ from __future__ import annotations
 import sqlite3
 
 _FIRST_VACUUM_PAGES = 16  # Shrinking the file needs room on the disk for this many pages.
-# By table, the column that holds the id of a stored piece, and the one that holds that of a series.
-_PIECE_COLUMNS = {"blocks": "id", "provenance": "block"}
-_SERIES_COLUMNS = {"series": "id", "retired": "series", "shared_draws": "series"}
+# A stored piece has a row in each of these tables: its values in `blocks`, and its origin in
+# `provenance`. Each table's name is given with the name of its column that holds the piece's id.
+_PIECE_ID_COLUMN_BY_TABLE = {"blocks": "id", "provenance": "block"}
+# Likewise, the tables with rows about a series, each with its column that holds the series' id.
+_SERIES_ID_COLUMN_BY_TABLE = {"series": "id", "retired": "series", "shared_draws": "series"}
 
 
 def delete(connection: sqlite3.Connection, series_ids: list[int], piece_ids: list[int]) -> None:
-    """Remove some series with their stored pieces, and every manifest but the latest."""
-    # Wiping the pages that are freed would first copy every one of them to the rollback file.
+    """Remove some series and their stored pieces, and shrink the file.
+
+    It also removes the versions and origins that nothing refers to afterwards, and every manifest
+    but the latest. `piece_ids` must be exactly the pieces of those series, which is not checked:
+    one that is left out would stay in the file for good, and any other would be lost.
+
+    It takes several transactions, and may be interrupted between any two. Each row goes before the
+    rows that it refers to, and older manifests are never read. So at worst a series is left with
+    some replicates missing, as after an interrupted run, and pruning again finishes the job.
+    """
+    # Some builds of SQLite overwrite deleted data with zeros. Before it overwrites anything, SQLite
+    # saves it to a second file so that the transaction can be undone. That would take as much free
+    # disk as is being deleted, so the overwriting is turned off.
     connection.execute("PRAGMA secure_delete = OFF")
-    _delete_rows(connection, piece_ids, _PIECE_COLUMNS)
-    _delete_rows(connection, series_ids, _SERIES_COLUMNS)
+    _delete_rows(connection, piece_ids, _PIECE_ID_COLUMN_BY_TABLE)
+    _delete_rows(connection, series_ids, _SERIES_ID_COLUMN_BY_TABLE)
     with connection:
         connection.execute("DELETE FROM versions WHERE digest NOT IN (SELECT version FROM series)")
         connection.execute(
@@ -36,7 +49,9 @@ def free_bytes(connection: sqlite3.Connection) -> int:
     return int(size)
 
 
-def _delete_rows(connection: sqlite3.Connection, ids: list[int], columns: dict[str, str]) -> None:
+def _delete_rows(
+    connection: sqlite3.Connection, ids: list[int], id_column_by_table: dict[str, str]
+) -> None:
     """Delete rows from several tables together, in transactions as large as the disk allows."""
     deleted = 0
     step = len(ids)
@@ -44,7 +59,7 @@ def _delete_rows(connection: sqlite3.Connection, ids: list[int], columns: dict[s
         parameters = [(id_,) for id_ in ids[deleted : deleted + step]]
         try:
             with connection:
-                for table, column in columns.items():
+                for table, column in id_column_by_table.items():
                     connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", parameters)
             deleted += len(parameters)
         except sqlite3.OperationalError as error:
@@ -54,6 +69,11 @@ def _delete_rows(connection: sqlite3.Connection, ids: list[int], columns: dict[s
 
 
 def _shrink(connection: sqlite3.Connection) -> None:
+    """Give the disk back the space of deleted rows, which SQLite would keep within the file.
+
+    SQLite calls that vacuuming. An incremental vacuum shortens the file by some pages in place. A
+    full one writes a copy of the file, and is the only way to turn the incremental kind on.
+    """
     (shrinks_in_place,) = connection.execute("PRAGMA auto_vacuum").fetchone()
     if shrinks_in_place:
         pages = _FIRST_VACUUM_PAGES

@@ -58,7 +58,15 @@ class Contents(NamedTuple):
 
 
 def checksum_of(series: int, start: int, stop: int, contents: Contents) -> int:
-    """Return a row's CRC-32."""
+    """Return a row's CRC-32, so that damage to the file raises an error and gives no wrong results.
+
+    SQLite does not notice changed bytes within a value, as from a failing disk or a bad copy. The
+    row's place is covered too, so that sound values cannot pass for those of another series or
+    other replicates. It is no protection against deliberate changes.
+
+    `series`, `start` and `stop` must be plain Python integers, because their `repr` is hashed. That
+    of a numpy integer is "np.int64(3)", which would not match the 3 that is read back.
+    """
     checksum = zlib.crc32(repr((series, start, stop)).encode())
     for part in (
         contents.outputs.encode(),
@@ -138,6 +146,7 @@ def cut_to_size(piece: Piece, target_bytes: int) -> Iterator[Piece]:
 
 
 def _part_of(piece: Piece, span: range) -> Piece:
+    """Return a span of a piece as a piece of its own, with its incidents and share of the time."""
     rows = slice(span.start - piece.start, span.stop - piece.start)
     incidents = {}
     for incident, replicates in piece.incidents.items():

@@ -51,14 +51,21 @@ class SeriesTable:
         return [row.id if row else NO_ID for row in self._find(wanted)]
 
     def _find(self, wanted: Sequence[tuple[str, Version]]) -> list[SeriesRow | None]:
+        """Look up the series in use for each key and version, so that its results are reused."""
         in_use = {(row.key, row.digest): row for row in self.rows() if not row.is_set_aside}
         aliases: dict[str, list[str]] = {}
-        for located, digest in self._db.execute("SELECT located, digest FROM aliases").fetchall():
-            aliases.setdefault(located, []).append(digest)
+        for located_digest, digest in self._db.execute(
+            "SELECT located, digest FROM aliases"
+        ).fetchall():
+            aliases.setdefault(located_digest, []).append(digest)
 
         def find(key: str, version: Version) -> SeriesRow | None:
             # The same code may be stored under another digest, from format 1 or another folder.
-            for digest in (version.digest, version.located, *aliases.get(version.located, ())):
+            for digest in (
+                version.digest,
+                version.located_digest,
+                *aliases.get(version.located_digest, ()),
+            ):
                 if (key, digest) in in_use:
                     return in_use[key, digest]
             return None
@@ -88,7 +95,7 @@ class SeriesTable:
             "INSERT OR IGNORE INTO versions VALUES (?, ?)",
             [(digest, json.dumps(parts)) for digest, parts in parts_by_digest.items()],
         )
-        aliases = {(v.located, v.digest) for v in versions if v.located != v.digest}
+        aliases = {(v.located_digest, v.digest) for v in versions if v.located_digest != v.digest}
         self._db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases)
 
     def parts_of(self, digest: str) -> Parts:

@@ -60,9 +60,10 @@ class Shapes:
             self._accepted.add(outputs)
 
     def _add_output(self, output: Output, replicate: int, title: str, *, exact: bool) -> None:
+        """Record an output's shape or labels, and refuse it if they do not fit the earlier ones."""
         name = output.name
         self._check_name(name, title, exact=exact)
-        variable = self._variables.setdefault(name, Variable(title, output, {}))
+        variable = self._variables.setdefault(name, Variable(title, output, terms={}))
         first = variable.output
         if output.labels is not None and first.labels is not None:
             variable.terms.update(dict.fromkeys(output.labels))

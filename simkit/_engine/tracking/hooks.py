@@ -56,6 +56,11 @@ def _install_audit_hook() -> None:
 
 
 def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+    """Tell the listener of each use of a file or folder that Python reports, and ignore the rest.
+
+    The `arguments` are those of the event: (path, mode, flags) for "open", and the source and then
+    the destination for "os.rename". The others begin with their path.
+    """
     if event not in _EVENTS or _listener is None:
         return
     frame = sys._getframe().f_back

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-# A file that changes in this many rounds in a row is taken to be written by the calls.
-_ROUNDS_OF_CHANGE = 3
+# A file that changes in this many turns in a row is taken to be written by the calls.
+_TURNS_OF_CHANGE = 3
 # A few files that are written once are a cache. Any more are one for each replicate.
 _MOST_PRODUCTS = 100
 
@@ -18,7 +18,7 @@ class OwnFiles:
         """Written again and again, so that reading them means nothing."""
         self.products: set[str] = set()
         """Written once, as a cache on the disk is. From then on they are inputs."""
-        self._rounds_of_change: Counter[str] = Counter()
+        self._turns_of_change: Counter[str] = Counter()
 
     def note_writing(self, name: str) -> None:
         """Note that Python has opened a file for writing."""
@@ -27,11 +27,11 @@ class OwnFiles:
         else:
             self.products.add(name)
 
-    def note_round(self, name: str, *, changed: bool) -> None:
+    def note_turn(self, name: str, *, changed: bool) -> None:
         """Note whether a file changed while calls used it, as when they have a program write it."""
         if changed:
-            self._rounds_of_change[name] += 1
+            self._turns_of_change[name] += 1
         else:
-            self._rounds_of_change[name] = 0
-        if self._rounds_of_change[name] >= _ROUNDS_OF_CHANGE:
+            self._turns_of_change[name] = 0
+        if self._turns_of_change[name] >= _TURNS_OF_CHANGE:
             self.scratch.add(name)

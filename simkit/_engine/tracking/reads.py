@@ -17,7 +17,7 @@ class Stamp(NamedTuple):
     modified: int
 
 
-NOT_A_FILE = Stamp(-1, -1)
+NOT_A_FILE = Stamp(size=-1, modified=-1)
 """A pipe or a device. It is no input, since hashing it would take its contents from the caller."""
 
 
@@ -42,5 +42,5 @@ class TrackingHints(NamedTuple):
 
     keepers: Mapping[str, frozenset[str]]
     """The components that can keep something where this one will find it."""
-    named: Mapping[str, list[Input]]
+    named_files: Mapping[str, list[Input]]
     """Files that it names, and may use in a way that Python does not report."""

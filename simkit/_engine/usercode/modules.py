@@ -173,4 +173,4 @@ def import_if_users(statement: Import, function: FunctionType) -> Imported:
             return Imported(name, importlib.__import__(name, fromlist=names))
     except ImportError:  # The function will raise this too, and that is recorded as its failure.
         pass
-    return Imported(name, None)
+    return Imported(name, users_module=None)

@@ -90,6 +90,10 @@ def _bytecode_as_lists(value: Any) -> Any:
 
 @functools.lru_cache(maxsize=64)
 def _parse(text: str, flags: int) -> _ParsedFile:
+    """Parse and compile a file's text, so that a loaded function can be matched with its source.
+
+    A text that does not compile gives no definitions, and its functions count by their bytecode.
+    """
     flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -98,7 +102,7 @@ def _parse(text: str, flags: int) -> _ParsedFile:
             units = [tree, *(ast.Module([statement], []) for statement in tree.body)]
             compiled = [compile(unit, "", "exec", flags, dont_inherit=True) for unit in units]
         except (SyntaxError, ValueError):
-            return _ParsedFile(frozenset(), [])
+            return _ParsedFile(compiled=frozenset(), definitions=[])
     return _ParsedFile(
         frozenset(code for unit in compiled for code in nested_code(unit)),
         [node for node in ast.walk(tree) if isinstance(node, _Definition)],
@@ -136,6 +140,7 @@ def _spans_of_instructions(code: CodeType) -> list[_Span]:
 
 
 def _may_define(node: _Definition, code: CodeType, spans: list[_Span]) -> bool:
+    """Whether a definition in the source has the name and place of some loaded code."""
     if not isinstance(node, ast.Lambda):
         first_line = min(part.lineno for part in (node, *node.decorator_list))
         return first_line == code.co_firstlineno and node.name == code.co_name

@@ -53,13 +53,13 @@ def test_a_stage_depends_on_the_factors_of_all_that_it_takes():
 
 def test_only_what_follows_the_data_is_computed_for_each_replicate():
     stages = program_of().stages[""]
-    fixed = {stage.name for stage in stages.every() if not stage.per_replicate}
+    fixed = {stage.name for stage in stages.all_stages() if not stage.per_replicate}
     assert fixed == {"setup", "truth", "bound"}
-    assert [name for name in stages.exact if stages.is_scored(name)] == ["oracle", "bound"]
+    assert [name for name in stages.exact if stages.is_taken_by_score(name)] == ["oracle", "bound"]
 
 
 def test_each_stage_comes_after_its_inputs():
-    order = program_of().stages[""].every()
+    order = program_of().stages[""].all_stages()
     for position, stage in enumerate(order):
         assert set(stage.lineage) <= set(order[: position + 1])
 

@@ -123,7 +123,7 @@ def test_the_last_work_is_shared_among_the_slots():
 def test_a_repeat_sets_the_cost_since_the_first_call_may_have_compiled():
     plan, pool = plan_of(), FakePool(1 / 64)
     (work,) = works_of(plan, 1)
-    again = work._replace(tag=AGAIN, follows=True)
+    again = work._replace(tag=AGAIN, follows_previous=True)
     (compiling,) = FakePool(30).pieces_of(work)
     pool.outcome_of = lambda task: Outcome([compiling, *pool.pieces_of(again)])
     dispatcher = dispatcher_of(plan, pool)
@@ -152,7 +152,7 @@ def test_a_slow_batched_series_gets_whole_blocks_and_a_plain_one_does_not_wait_f
 def test_tagged_work_is_not_split_and_stays_with_the_work_that_it_follows():
     plan, pool = plan_of(), FakePool(60)
     (work,) = works_of(plan, 50)
-    first, second = work._replace(tag="first"), work._replace(tag="second", follows=True)
+    first, second = work._replace(tag="first"), work._replace(tag="second", follows_previous=True)
     other = work._replace(tag="other")
     dispatch(plan, pool, [first, second, other])
     assert [task.works for task in pool.tasks] == [(first, second), (other,)]
@@ -166,7 +166,7 @@ def with_setups():
 def test_work_that_follows_is_not_moved_to_the_others_of_its_setup():
     plan, pool = with_setups(), FakePool(60)
     p1, p2, other_p1, other_p2 = (work._replace(tag="check") for work in works_of(plan, 1))
-    follower = other_p1._replace(follows=True)
+    follower = other_p1._replace(follows_previous=True)
     dispatch(plan, pool, [p1, p2, follower, other_p2])
     assert [task.works for task in pool.tasks] == [(p1,), (p2, follower), (other_p2,)]
 

@@ -8,7 +8,7 @@ from simkit._engine.store import origins
 
 def test_a_file_that_many_components_can_reach_is_parsed_once(monkeypatch):
     plan = Plan(toys.study(estimators=dict.fromkeys("abc", toys.mean)))
-    lookups = types.SimpleNamespace(members={}, others={}, sources={"a.py": b"x = 1"})
+    lookups = types.SimpleNamespace(members={}, other_module_files={}, sources={"a.py": b"x = 1"})
     for subject in plan.versions.fingerprinted.values():
         subject.lookups = lookups
     parsed = []

@@ -14,7 +14,7 @@ def tracker(tmp_path, monkeypatch):
     """A tracker of one component, "reader", which could keep what it reads."""
     monkeypatch.chdir(tmp_path)
     Path("data.txt").write_text("1")
-    tracker = Tracker(TrackingHints(keepers={"reader": frozenset({"reader"})}, named={}))
+    tracker = Tracker(TrackingHints(keepers={"reader": frozenset({"reader"})}, named_files={}))
     with tracker.active():
         yield tracker
 
@@ -23,7 +23,7 @@ def inputs_of_a_round(tracker, function):
     tracker.begin("reader", CALL)
     function()
     tracker.end()
-    return {input_.name for input_, _ in tracker.states(tracker.take(), ["reader"])}
+    return {input_.name for input_, _ in tracker.states(tracker.take_reads(), ["reader"])}
 
 
 def test_files_and_variables_are_seen_only_within_a_round(tracker):

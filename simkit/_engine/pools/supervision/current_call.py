@@ -56,6 +56,7 @@ class CallWriter:
         self._hash = _NO_CALL
 
     def enter(self, identity: object, replicate: int) -> None:
+        """Tell the supervisor which call is starting, or raise if that call is known to crash."""
         # This runs for every replicate, so it hashes an identity once and builds no CallId.
         if identity is not self._identity:
             digest = hashlib.sha256(repr(identity).encode()).digest()

@@ -48,6 +48,7 @@ class LimitEnforcer:
             self._thread.join()
 
     def _watch(self) -> None:
+        """Look at the child at short intervals, and kill it once it is over a limit."""
         interval = _LONGEST_INTERVAL
         if self._timeout:
             interval = min(interval, self._timeout / _LOOKS_PER_TIMEOUT)

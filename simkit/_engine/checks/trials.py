@@ -2,7 +2,7 @@
 
 Two faults show nowhere else, since the later checks call a component just as the work did: a swept
 level whose value depends on the other levels, and a function that hides its error from writing to
-a read-only setup. The probes also give the shapes and times of the outputs early.
+a read-only setup. The trials also give the shapes and times of the outputs early.
 """
 
 from __future__ import annotations
@@ -21,16 +21,16 @@ from simkit._engine.plan.work import AGAIN, Piece, Work, results_in
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._spec.errors import StudyError
 
-_FIRST, _ALONE = "first", "alone"  # With `AGAIN`, the tags of a probe's works.
+_FIRST, _ALONE = "first", "alone"  # With `AGAIN`, the tags of a trial's works.
 _LEVELS_TRIED_ALONE = 6
-# A probe's two calls are in the same copy of the program, so these could make them differ too.
+# A trial's two calls are in the same copy of the program, so these could make them differ too.
 _OTHER_CAUSES = ("state that is kept between calls", "writing to a setup")
 
 
-class _Probe(NamedTuple):
+class _Trial(NamedTuple):
     """The series that one call serves, and the replicate on which to check them."""
 
-    numbers: tuple[int, ...]
+    series_numbers: tuple[int, ...]
     replicate: int
 
 
@@ -42,71 +42,82 @@ class _Call(NamedTuple):
     unswept_levels: Levels
 
 
-def run_probes(
+def run_trials(
     plan: Plan, dispatcher: Dispatcher, replicate_by_series: Mapping[int, int]
 ) -> Iterator[list[Piece]]:
-    """Probe the producers of some series, and yield the results of those that pass.
+    """Try the producers of some series, and yield the results of those that pass.
 
     Raise `StudyError` for one that does not repeat, or that breaks the rule of `sk.sweeps`.
     """
-    probes = _choose(plan, replicate_by_series)
-    works = {probe: _works_of(plan, probe) for probe in probes}
-    probe_of_series = {number: probe for probe in probes for number in probe.numbers}
-    arrived: dict[_Probe, list[Piece]] = {probe: [] for probe in probes}
-    for pieces in dispatcher.run(work for probe in probes for work in works[probe]):
+    trials = _choose(plan, replicate_by_series)
+    works = {trial: _works_of(plan, trial) for trial in trials}
+    trial_of_series = {number: trial for trial in trials for number in trial.series_numbers}
+    arrived: dict[_Trial, list[Piece]] = {trial: [] for trial in trials}
+    for pieces in dispatcher.run(work for trial in trials for work in works[trial]):
         passed = []
         for piece in pieces:
-            probe = probe_of_series[piece.series]
-            arrived[probe].append(piece)
-            if len(arrived[probe]) == results_in(works[probe]):
-                passed += _checked(plan, arrived[probe], probe.replicate)
+            trial = trial_of_series[piece.series]
+            arrived[trial].append(piece)
+            if len(arrived[trial]) == results_in(works[trial]):
+                passed += _checked(plan, arrived[trial], trial.replicate)
         yield passed
 
 
-def _choose(plan: Plan, replicate_by_series: Mapping[int, int]) -> list[_Probe]:
-    """Return, for each producer, the call that sweeps the most levels."""
-    calls: dict[Producer, dict[_Call, list[int]]] = {}
+def _choose(plan: Plan, replicate_by_series: Mapping[int, int]) -> list[_Trial]:
+    """Choose one call of each producer to try, since trying every call would cost too much.
+
+    It is the call that sweeps the most levels. A breach of the sweep rule shows only where a level
+    is computed beside others, and more levels give it more chances to show. Any call will do for
+    seeing whether the producer repeats.
+    """
+    calls_by_producer: dict[Producer, dict[_Call, list[int]]] = {}
     for number, replicate in replicate_by_series.items():
         wanted = plan.wanted[number]
         series = wanted.series
         swept = () if series.known else plan.program.estimators[series.estimator].swept
         unswept = tuple((factor, code) for factor, code in series.levels if factor not in swept)
         call = _Call(replicate, wanted.data_cell, unswept)
-        calls.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
-    probes = []
-    for series_by_call in calls.values():
-        candidates = (_Probe(tuple(ns), call.replicate) for call, ns in series_by_call.items())
-        probes.append(max(candidates, key=lambda probe: len(probe.numbers)))
-    return probes
+        calls_by_producer.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
+    trials = []
+    for series_by_call in calls_by_producer.values():
+        candidates = (
+            _Trial(tuple(series_numbers), call.replicate)
+            for call, series_numbers in series_by_call.items()
+        )
+        trials.append(max(candidates, key=lambda trial: len(trial.series_numbers)))
+    return trials
 
 
-def _works_of(plan: Plan, probe: _Probe) -> list[Work]:
+def _works_of(plan: Plan, trial: _Trial) -> list[Work]:
     """Return a call, its repeat, and some of its swept levels alone, all for one process."""
-    numbers, span = probe.numbers, only(probe.replicate)
-    together = plan.work(numbers, span)
-    works = [together._replace(tag=_FIRST), together._replace(tag=AGAIN, follows=True)]
-    if len(numbers) > 1:
-        evenly_spaced = np.linspace(0, len(numbers) - 1, _LEVELS_TRIED_ALONE).astype(int)
-        alone = [numbers[index] for index in evenly_spaced]
-        alone += _integers_among_floats(plan, numbers)[:_LEVELS_TRIED_ALONE]
+    series_numbers, span = trial.series_numbers, only(trial.replicate)
+    together = plan.work(series_numbers, span)
+    works = [together._replace(tag=_FIRST), together._replace(tag=AGAIN, follows_previous=True)]
+    if len(series_numbers) > 1:
+        evenly_spaced = np.linspace(0, len(series_numbers) - 1, _LEVELS_TRIED_ALONE).astype(int)
+        alone = [series_numbers[index] for index in evenly_spaced]
+        alone += _integers_among_floats(plan, series_numbers)[:_LEVELS_TRIED_ALONE]
         for number in dict.fromkeys(alone):
-            works.append(plan.work([number], span)._replace(tag=_ALONE, follows=True))
+            works.append(plan.work([number], span)._replace(tag=_ALONE, follows_previous=True))
     return works
 
 
-def _integers_among_floats(plan: Plan, numbers: Sequence[int]) -> list[int]:
+def _integers_among_floats(plan: Plan, series_numbers: Sequence[int]) -> list[int]:
     """Return the series of a sweep whose level is an integer alone, but a float in the array."""
 
     def factors_of_type(number: int, level_type: type) -> set[str]:
         levels = plan.program.values(plan.wanted[number].series.levels)
         return {factor for factor, level in levels.items() if type(level) is level_type}
 
-    with_floats = set().union(*(factors_of_type(number, float) for number in numbers))
-    return [number for number in numbers if factors_of_type(number, int) & with_floats]
+    with_floats = set().union(*(factors_of_type(number, float) for number in series_numbers))
+    return [number for number in series_numbers if factors_of_type(number, int) & with_floats]
 
 
 def _checked(plan: Plan, pieces: list[Piece], replicate: int) -> list[Piece]:
-    """Return a probe's first results, if its others agree with them."""
+    """Compare the calls of one trial, and return the pieces of the first, which can be stored.
+
+    Raise `StudyError` if the repeat differs from it, or if a level alone differs from it swept.
+    """
 
     def tagged(tag: str) -> dict[int, Piece]:
         return {piece.series: piece for piece in pieces if piece.tag == tag}
