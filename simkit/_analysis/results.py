@@ -79,7 +79,7 @@ class Results:
     @property
     def metrics(self) -> tuple[str, ...]:
         """The names of the metrics in the summary."""
-        return tuple(self.internals.variants.summary.defined)
+        return tuple(self.internals.variants.summary.metric_names)
 
     def evaluate(self, expr: Callable[..., Any], *, level: float = 0.95) -> xr.Dataset:
         """Compute any function of the summary, with a Monte Carlo error that respects pairing.

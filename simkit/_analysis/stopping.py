@@ -63,7 +63,7 @@ def _imprecise(results: Results, metric: str, target: float) -> Array:
         )
     sampling = variants.sampling
     value, mcse = sampling.values(metric), sampling.values(f"{metric}_mcse")
-    if metric in variants.random:
+    if metric in variants.random_variables:
         sampled = sampling.sampled(metric)
         with_unseen_events = np.sqrt(mcse**2 + _UNSEEN_EVENTS * sampled.step**2)
         precise = (with_unseen_events <= target) & _fit_to_stop_on(sampling, metric, sampled)

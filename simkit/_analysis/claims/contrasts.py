@@ -11,7 +11,7 @@ from simkit._analysis.claims.doubts import Doubt
 from simkit._analysis.claims.slopes import log_log_slopes
 from simkit._analysis.expressions.calling import UNNAMED
 from simkit._analysis.expressions.evaluating import on_variants
-from simkit._analysis.expressions.variants import ROW, Variants
+from simkit._analysis.expressions.variants import VARIANT, Variants
 from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.halves import ROUNDING
@@ -27,7 +27,7 @@ class Contrasts(NamedTuple):
     """The contrasts of one claim."""
 
     stacked: Array
-    """By row and contrast."""
+    """By variant and contrast."""
     cells: list[str]
     """The name of each."""
     rounding: Array
@@ -39,7 +39,7 @@ class _Curves(NamedTuple):
     """An expression along a factor, once for each combination of its other labels."""
 
     stacked: Array
-    """By row, level and curve."""
+    """By variant, level and curve."""
     levels: Array
     names: list[str]
 
@@ -57,8 +57,11 @@ def contrasts_of(claim: Claim, variants: Variants, alpha: float) -> Contrasts:
             assert_never(claim.contrast)
 
 
-def _contrasted(left: Array, right: Array, cells: list[str], variants: Variants) -> Contrasts:
-    """Return left minus right, each of which is by row and contrast."""
+def _left_minus_right(left: Array, right: Array, cells: list[str], variants: Variants) -> Contrasts:
+    """Return left minus right, with the size below which that is only rounding error.
+
+    Each side is by variant and contrast, and `cells` names the contrasts.
+    """
     rounding = np.zeros(len(cells))
     for side in map(variants.layout.split, (left, right)):
         scatter = np.abs(side.halves - side.value).max(axis=0)
@@ -68,6 +71,10 @@ def _contrasted(left: Array, right: Array, cells: list[str], variants: Variants)
 
 
 def _differences(claim: Claim, variants: Variants) -> Contrasts:
+    """Return left minus right in each cell, for a claim that compares two sides.
+
+    Each side is an expression or a fixed number, and at least one is an expression.
+    """
     sides = {"left": claim.left, "right": claim.right}
     evaluated = {
         name: on_variants(side, variants, f"Claim {claim.name!r}: its {name} side")
@@ -75,23 +82,27 @@ def _differences(claim: Claim, variants: Variants) -> Contrasts:
         if callable(side)
     }
     if len(evaluated) == 2:
-        evaluated["left"], evaluated["right"] = _joined(claim, *evaluated.values())
+        evaluated["left"], evaluated["right"] = _broadcast_sides(claim, *evaluated.values())
         # Subtracting drops the labels on which the sides disagree, such as each one's estimator.
-        template = (evaluated["left"] - evaluated["right"]).isel({ROW: 0})
+        template = (evaluated["left"] - evaluated["right"]).isel({VARIANT: 0})
     else:
         (only_side,) = evaluated.values()
-        template = only_side.isel({ROW: 0})
+        template = only_side.isel({VARIANT: 0})
     shape = (variants.layout.size, template.size)
     left, right = (
         evaluated[name].values.reshape(shape) if callable(side) else np.full(shape, float(side))
         for name, side in sides.items()
     )
-    return _contrasted(left, right, _cell_names(template), variants)
+    return _left_minus_right(left, right, _cell_names(template), variants)
 
 
 def _changes(claim: Claim, variants: Variants) -> Contrasts:
+    """Return the change between every two levels of a factor, for a claim about a trend.
+
+    All pairs are compared, since a slow drift may be too small to show between neighbours.
+    """
     stacked, levels, names = _curves(claim, variants)
-    _require_few(claim, len(names) * math.comb(len(levels), 2))
+    _refuse_too_many_contrasts(claim, len(names) * math.comb(len(levels), 2))
     earlier, later = np.triu_indices(len(levels), 1)
     cells = []
     for start, end in zip(levels[earlier], levels[later], strict=True):
@@ -99,10 +110,11 @@ def _changes(claim: Claim, variants: Variants) -> Contrasts:
         cells += [f"{change}, {name}" if name else change for name in names]
     shape = (variants.layout.size, len(cells))
     after, before = stacked[:, later].reshape(shape), stacked[:, earlier].reshape(shape)
-    return _contrasted(after, before, cells, variants)
+    return _left_minus_right(after, before, cells, variants)
 
 
 def _slopes(claim: Claim, variants: Variants, alpha: float) -> Contrasts:
+    """Return each log-log slope minus the claimed exponent, for a claim about a rate."""
     stacked, levels, names = _curves(claim, variants)
     if levels.dtype.kind not in "iuf" or not (np.isfinite(levels) & (levels > 0)).all():
         raise StudyError(
@@ -111,7 +123,7 @@ def _slopes(claim: Claim, variants: Variants, alpha: float) -> Contrasts:
         )
     slopes, doubts = log_log_slopes(stacked, levels, variants, claim.margin, alpha)
     exponent = np.full(slopes.shape, claim.right)
-    return _contrasted(slopes, exponent, names, variants)._replace(doubts=doubts)
+    return _left_minus_right(slopes, exponent, names, variants)._replace(doubts=doubts)
 
 
 def _cell_names(template: xr.DataArray) -> list[str]:
@@ -127,33 +139,38 @@ def _cell_names(template: xr.DataArray) -> list[str]:
     return [", ".join(parts).replace(UNNAMED, "dim_") for parts in zip(*columns, strict=True)]
 
 
-def _require_few(claim: Claim, contrasts: int) -> None:
-    if contrasts > _MOST_CONTRASTS:
+def _refuse_too_many_contrasts(claim: Claim, contrast_count: int) -> None:
+    if contrast_count > _MOST_CONTRASTS:
         raise StudyError(
-            f"Claim {claim.name!r} makes {contrasts:,} comparisons, but the limit is "
+            f"Claim {claim.name!r} makes {contrast_count:,} comparisons, but the limit is "
             f"{_MOST_CONTRASTS:,}. Select fewer cells, or average over a dimension."
         )
 
 
-def _is_plain_array(side: xr.DataArray) -> bool:
+def _is_unlabelled(side: xr.DataArray) -> bool:
+    """Return whether an expression gave a bare array, whose dimensions have made-up names."""
     return any(str(dim).startswith(UNNAMED) for dim in side.dims)
 
 
-def _joined(
+def _broadcast_sides(
     claim: Claim, left: xr.DataArray, right: xr.DataArray
 ) -> tuple[xr.DataArray, xr.DataArray]:
-    """Broadcast the two sides against each other."""
-    both_are_arrays = left.ndim > 1 and right.ndim > 1  # Each has the rows as one dimension.
-    if both_are_arrays and (_is_plain_array(left) or _is_plain_array(right)):
+    """Give the two sides of a claim the same dimensions, so that they subtract cell by cell.
+
+    Labelled sides must agree along the dimensions that they share. A side without labels can only
+    be matched by position, so it must have the shape of the other.
+    """
+    both_are_arrays = left.ndim > 1 and right.ndim > 1  # One dimension of each is `VARIANT`.
+    if both_are_arrays and (_is_unlabelled(left) or _is_unlabelled(right)):
         if left.shape != right.shape:
             raise StudyError(
                 f"Claim {claim.name!r}: a side without labels must have the shape of the other, "
                 f"but they have {left.shape[1:]} and {right.shape[1:]}. "
                 "xarray.apply_ufunc(function, s.n) keeps the labels."
             )
-        labelled = right if _is_plain_array(left) else left
+        labelled = right if _is_unlabelled(left) else left
         return labelled.copy(data=left.values), labelled.copy(data=right.values)
-    for dim in (set(left.dims) & set(right.dims)) - {ROW}:
+    for dim in (set(left.dims) & set(right.dims)) - {VARIANT}:
         left_labels, right_labels = left[dim].values.tolist(), right[dim].values.tolist()
         if left_labels != right_labels:
             raise StudyError(
@@ -161,42 +178,54 @@ def _joined(
                 f"the left has {left_labels!s:.80} and the right has {right_labels!s:.80}."
             )
     sizes = {**left.sizes, **right.sizes}
-    _require_few(claim, math.prod(sizes.values()) // sizes[ROW])
+    _refuse_too_many_contrasts(claim, math.prod(sizes.values()) // sizes[VARIANT])
     return xr.broadcast(left, right)
 
 
 def _curves(claim: Claim, variants: Variants) -> _Curves:
-    """Return a claim's expression along its factor, with numeric levels in ascending order."""
+    """Return a claim's expression as curves along its factor, for a trend or a rate.
+
+    There is one curve for each combination of the other labels. Numeric levels are put in ascending
+    order, and others keep the order in which they were declared.
+    """
     assert callable(claim.left)
-    by_row = on_variants(claim.left, variants, f"Claim {claim.name!r}: its expression")
+    by_variant = on_variants(claim.left, variants, f"Claim {claim.name!r}: its expression")
     along = claim.along
-    if along not in by_row.dims and along in by_row.coords and by_row[along].ndim == 1:
-        by_row = _with_own_dimension(by_row, along)
-    if along not in by_row.dims:
-        dims = [str(dim) for dim in by_row.dims[1:]]
+    if along not in by_variant.dims and along in by_variant.coords and by_variant[along].ndim == 1:
+        by_variant = _with_factor_as_dimension(by_variant, along)
+    if along not in by_variant.dims:
+        dims = [str(dim) for dim in by_variant.dims[1:]]
         raise StudyError(
             f"Claim {claim.name!r}: along={along!r} must be a dimension of its expression, which "
             f"has {', '.join(dims) or 'none'}.{did_you_mean(along, dims)}"
         )
-    if by_row.sizes[along] < 2:
+    if by_variant.sizes[along] < 2:
         raise StudyError(f"Claim {claim.name!r} needs two or more levels of {along!r}.")
-    declared = by_row[along].values
-    if declared.dtype.kind in "iuf" and (np.diff(declared.astype(float)) < 0).any():
-        by_row = by_row.sortby(along)
-    by_row = by_row.transpose(ROW, along, ...)
-    names = _cell_names(by_row.isel({ROW: 0, along: 0}, drop=True))
-    stacked = by_row.values.reshape(variants.layout.size, by_row.sizes[along], -1)
-    return _Curves(stacked, by_row[along].values, names)
+    declared_levels = by_variant[along].values
+    if declared_levels.dtype.kind in "iuf" and (np.diff(declared_levels.astype(float)) < 0).any():
+        by_variant = by_variant.sortby(along)
+    by_variant = by_variant.transpose(VARIANT, along, ...)
+    names = _cell_names(by_variant.isel({VARIANT: 0, along: 0}, drop=True))
+    stacked = by_variant.values.reshape(variants.layout.size, by_variant.sizes[along], -1)
+    return _Curves(stacked, by_variant[along].values, names)
 
 
-def _with_own_dimension(by_row: xr.DataArray, factor: str) -> xr.DataArray:
-    """Make a dimension of a factor that is a column of a design table."""
-    table = str(by_row[factor].dims[0])
-    if len(np.unique(by_row[factor])) == by_row.sizes[table]:
-        return by_row.swap_dims({table: factor}).reset_coords(drop=True)
-    # Its levels recur, so each curve is of the scenarios that differ in this factor alone.
-    columns = [str(name) for name, coord in by_row.coords.items() if coord.dims == (table,)]
-    index: dict[Any, Any] = {table: [name for name in columns if name != table]}
-    declared_order = list(dict.fromkeys(by_row[factor].values.tolist()))
-    indexed = by_row.drop_vars(table, errors="ignore").set_index(index)
-    return indexed.unstack(table).sel({factor: declared_order})
+def _with_factor_as_dimension(by_variant: xr.DataArray, factor: str) -> xr.DataArray:
+    """Make a dimension of a factor that is a column of a design table.
+
+    A claim about a trend or a rate, such as `decreasing` or `rate`, follows its expression along
+    one factor. The factors of a design table are only coordinates of a single dimension, which has
+    an entry for each scenario, so there is no such dimension to follow until one is made.
+    """
+    scenario_dim = str(by_variant[factor].dims[0])
+    if len(np.unique(by_variant[factor])) == by_variant.sizes[scenario_dim]:
+        return by_variant.swap_dims({scenario_dim: factor}).reset_coords(drop=True)
+    # Its levels recur, so every column becomes a dimension. Going along this one then passes
+    # through the scenarios that differ in this factor alone.
+    columns = [
+        str(name) for name, coord in by_variant.coords.items() if coord.dims == (scenario_dim,)
+    ]
+    index: dict[Any, Any] = {scenario_dim: [name for name in columns if name != scenario_dim]}
+    declared_order = list(dict.fromkeys(by_variant[factor].values.tolist()))
+    indexed = by_variant.drop_vars(scenario_dim, errors="ignore").set_index(index)
+    return indexed.unstack(scenario_dim).sel({factor: declared_order})

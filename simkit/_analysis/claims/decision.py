@@ -60,8 +60,11 @@ def decide(relation: Relation, margin: float, lower: Array, upper: Array) -> Dec
 class Excess(NamedTuple):
     """How far an interval is on the wrong side of zero. It is negative on the right side."""
 
-    least: Array
-    most: Array
+    at_best: Array
+    """At the point of the interval that is most favourable to the claim. For a two-sided relation
+    it is negative if the interval contains zero."""
+    at_worst: Array
+    """At the point that is least favourable to it."""
 
 
 def excess(relation: Relation, lower: Array, upper: Array) -> Excess:

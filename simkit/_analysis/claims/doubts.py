@@ -28,12 +28,12 @@ class Doubt(NamedTuple):
     reason: str
     growth: float = math.nan
     """How many times the replicates it may take to lift the doubt. NaN if more would not help."""
-    enough: float = _FEWEST_TO_ADVISE
+    fewest_replicates: float = _FEWEST_TO_ADVISE
     """The fewest replicates that it may take."""
 
     def replicates_needed(self, count: float) -> float:
         """Return how many replicates to advise for a contrast that has `count`."""
-        return float(np.maximum(self.growth * count, self.enough))
+        return float(np.maximum(self.growth * count, self.fewest_replicates))
 
 
 def blocking_doubts(measured: Measured) -> list[Doubt]:
@@ -61,14 +61,14 @@ def local_doubts(measured: Measured, of_contrasts: Sequence[Doubt]) -> list[Doub
     `of_contrasts` are those that its kind of contrast raised. The first that applies anywhere is
     given as the reason, so those that more replicates could lift come before the others.
     """
-    intervals, uncertain = measured.intervals, ~measured.exact
+    intervals, uncertain = measured.intervals, ~measured.is_exact
     too_few = Doubt(
-        (measured.random | uncertain) & (intervals.count < _FEWEST_REPLICATES),
+        (measured.uses_replicates | uncertain) & (intervals.replicate_count < _FEWEST_REPLICATES),
         f"fewer than {_FEWEST_REPLICATES} replicates completed",
         growth=4,
     )
     one_block = Doubt(
-        uncertain & (intervals.parts == 1),
+        uncertain & (intervals.independent_parts == 1),
         "its replicates are dependent, and one block gives no error",
         growth=8,
     )
@@ -89,11 +89,11 @@ def _unseen_events(measured: Measured) -> list[Doubt]:
     """A value with units that has always been zero gives no scale to the event yet to come."""
     reading = measured.reading
     refuted, holds = measured.decide()
-    unscaled = reading.steady() & reading.depends_on(OfKind.ZERO_WITH_UNITS)
-    early = measured.intervals.count < _ENOUGH_TO_SEE_EVENTS
+    unscaled = reading.never_varied() & reading.depends_on(OfKind.ZERO_WITH_UNITS)
+    early = measured.intervals.replicate_count < _ENOUGH_TO_SEE_EVENTS
     reason = "a value has been zero in every replicate, and a rare event could be of any size"
     return [
-        Doubt(unscaled & decided, reason, growth=2, enough=_ENOUGH_TO_SEE_EVENTS)
+        Doubt(unscaled & decided, reason, growth=2, fewest_replicates=_ENOUGH_TO_SEE_EVENTS)
         for decided in (refuted, holds & early)
     ]
 
@@ -105,20 +105,22 @@ def _unseen_tails(measured: Measured) -> Doubt:
     without that.
     """
     intervals = measured.intervals
-    exempt = intervals.bounded | intervals.ordered
+    exempt = intervals.bounded | intervals.from_order_statistics
     skewed = intervals.skewed & ~exempt
-    for_size = np.clip((_ENOUGH_TO_SEE_TAILS / intervals.parts) ** 2, 1, _MOST_WIDENING)
+    for_size = np.clip((_ENOUGH_TO_SEE_TAILS / intervals.independent_parts) ** 2, 1, _MOST_WIDENING)
     for_size = np.where(exempt, 1, for_size)
-    for_skew = np.where(skewed, _ENOUGH_IF_SKEWED / intervals.parts, 1)
+    for_skew = np.where(skewed, _ENOUGH_IF_SKEWED / intervals.independent_parts, 1)
     where = _overturned(
         measured,
         to_refute=np.clip(for_skew, for_size, _MOST_WIDENING),
         to_hold=np.where(skewed, for_size, 1),
     )
-    if (where & (intervals.parts < intervals.count)).any():
-        return Doubt(where, "so few blocks cannot show how long the tails are", growth=2, enough=0)
+    if (where & (intervals.independent_parts < intervals.replicate_count)).any():
+        return Doubt(
+            where, "so few blocks cannot show how long the tails are", growth=2, fewest_replicates=0
+        )
     reason = "so few replicates cannot show how long the tails are"
-    return Doubt(where, reason, growth=2, enough=_ENOUGH_IF_SKEWED)
+    return Doubt(where, reason, growth=2, fewest_replicates=_ENOUGH_IF_SKEWED)
 
 
 def _unseen_dependence(measured: Measured) -> Doubt:
@@ -138,7 +140,9 @@ def _unseen_dependence(measured: Measured) -> Doubt:
         f"a batched function made too few blocks of {BLOCK} to show that the replicates within "
         "them are independent"
     )
-    return Doubt(_overturned(measured, to_refute, to_hold), reason, growth=2, enough=4 * BLOCK)
+    return Doubt(
+        _overturned(measured, to_refute, to_hold), reason, growth=2, fewest_replicates=4 * BLOCK
+    )
 
 
 def _overturned(measured: Measured, to_refute: Array, to_hold: Array) -> Array:

@@ -89,6 +89,11 @@ def _typed(columns: Columns, types: Mapping[str, str]) -> pd.DataFrame:
 
 @np.errstate(all="ignore")
 def _judge_claim(claim: Claim, variants: Variants, looks: float) -> _JudgedClaim:
+    """Take one claim from its expressions to its verdict and its entries in the two tables.
+
+    The chance of error is shared among the `looks` and the distinct contrasts, so that all of the
+    claim's intervals cover together.
+    """
     variants = variants_for(variants, claim.left, claim.right)
     contrasts = contrasts_of(claim, variants, _ALPHA / looks)
     all_contrasts = Reading(contrasts.stacked, variants)
@@ -119,24 +124,26 @@ def _judge_claim(claim: Claim, variants: Variants, looks: float) -> _JudgedClaim
     reason = verdict.reason
     if reading.depends_on(InCells.CONDITIONAL).any():
         reason += "; conditional on one draw of the random setup"
-    row = {name: column[verdict.contrast] for name, column in columns.items()} | {
+    verdict_row = {name: column[verdict.contrast] for name, column in columns.items()} | {
         "verdict": verdict.verdict,
         "expected": claim.expect,
         "cells": len(kept),
-        "identity": bool(measured.identity.all()),
+        "identity": bool(measured.is_identity.all()),
         "replicates_needed": verdict.replicates_needed,
         "reason": reason,
     }
-    return _JudgedClaim(row, columns, verdict.held_by_heavy_tail)
+    return _JudgedClaim(verdict_row, columns, verdict.held_by_heavy_tail)
 
 
 def _distinct(reading: Reading) -> Array:
     """Return the contrasts that exist, with only the first of any broadcast copies."""
     present = np.flatnonzero(~reading.absent())
-    rows = reading.rows
+    by_variant = reading.by_variant
     # Only copies agree in their wild values. A half-sample is compared in single precision, since
     # the sums of copies may have been rounded differently.
-    keys = np.vstack([rows.value, rows.probed[InCells.ANY], rows.halves[0].astype(np.float32)])
+    keys = np.vstack(
+        [by_variant.value, by_variant.probed[InCells.ANY], by_variant.halves[0].astype(np.float32)]
+    )
     comparable = np.nan_to_num(keys[:, present], nan=np.pi)  # NaN would never equal itself.
     _, first = np.unique(comparable.T, axis=0, return_index=True)
     return np.asarray(present[np.sort(first)])
@@ -144,7 +151,7 @@ def _distinct(reading: Reading) -> Array:
 
 def _awaiting_outputs(claim: Claim, error: UnknownName) -> _JudgedClaim:
     """Leave open a claim that names what a function may return, once it has worked at all."""
-    row = dict.fromkeys(_VERDICT_TYPES, math.nan) | {
+    verdict_row = dict.fromkeys(_VERDICT_TYPES, math.nan) | {
         "claim": claim.name,
         "verdict": INCONCLUSIVE,
         "expected": claim.expect,
@@ -155,4 +162,4 @@ def _awaiting_outputs(claim: Claim, error: UnknownName) -> _JudgedClaim:
         "identity": False,
         "reason": f"part of the study has no completed replicate. {error}",
     }
-    return _JudgedClaim(row, dict.fromkeys(_CONTRAST_TYPES, ()))
+    return _JudgedClaim(verdict_row, dict.fromkeys(_CONTRAST_TYPES, ()))

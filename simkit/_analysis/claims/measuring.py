@@ -19,16 +19,18 @@ class Measured:
     Attributes
     ----------
     below, above
-        How far the interval extends from the value. Both are 0 where the value is `exact`.
+        How far the interval extends from the value. Both are 0 where `is_exact`.
     step
         How far one replicate yet to come could move the value.
-    steady
-        Whether it is the same in every half-sample.
-    random
+    never_varied
+        Whether it is the same in every half-sample. It may still depend on an event too rare to
+        have occurred.
+    uses_replicates
         Whether it depends on the replicates at all.
-    identity
-        Whether the two sides agree to rounding, and would for any replicates.
-    exact
+    is_identity
+        Whether the two sides agree to rounding, and would for any replicates. This is stronger
+        than `never_varied`: the value is zero, and is no proportion or quantile that may yet move.
+    is_exact
         Whether it has no Monte Carlo error.
     """
 
@@ -41,10 +43,10 @@ class Measured:
     below: Array
     above: Array
     step: Array
-    steady: Array
-    random: Array
-    identity: Array
-    exact: Array
+    never_varied: Array
+    uses_replicates: Array
+    is_identity: Array
+    is_exact: Array
 
     @property
     def lower(self) -> Array:
@@ -64,7 +66,7 @@ class Measured:
     @property
     def excess_of_value(self) -> Array:
         """How far each value itself is on the wrong side of zero."""
-        return excess(self.claim.relation, self.value, self.value).least
+        return excess(self.claim.relation, self.value, self.value).at_best
 
     def decide(self, widening: Array | float = 1.0) -> Decision:
         """Return what the intervals say, if they are made so many times as wide."""
@@ -73,40 +75,44 @@ class Measured:
 
 
 def measure(claim: Claim, reading: Reading, alpha: float) -> Measured:
-    """Give an interval to each of the contrasts in a reading."""
-    rows, size = reading.rows, np.abs(reading.value)
-    vanishes = size <= reading.rounding
+    """Give an interval to each contrast in a reading, and find those that need none.
+
+    An identity, or a contrast that uses no replicates, has no Monte Carlo error. These must be told
+    from a contrast that merely has not varied yet, whose interval allows for unseen events.
+    """
+    by_variant, magnitude = reading.by_variant, np.abs(reading.value)
+    vanishes = magnitude <= reading.rounding
     # Sides that differ only by a divisor of R - 1 for R estimate the very same number.
-    only_by_divisor = ~vanishes & (np.abs(rows.uncorrected) <= reading.rounding)
-    only_by_divisor &= reading.spread().mcse < size
+    only_by_divisor = ~vanishes & (np.abs(by_variant.uncorrected) <= reading.rounding)
+    only_by_divisor &= reading.spread().mcse < magnitude
     value = np.where(vanishes | only_by_divisor, 0.0, reading.value)
-    steady = reading.steady() | only_by_divisor
-    random = reading.depends_on(InCells.ANY) | ~steady
+    never_varied = reading.never_varied() | only_by_divisor
+    uses_replicates = reading.depends_on(InCells.ANY) | ~never_varied
 
     # A contrast that has never varied has no error to give it a scale, so the nudges give one.
-    nudge = reading.largest_move(rows.nudges)
-    step = np.maximum(reading.step(), np.where(steady, nudge, 0))
+    nudge = reading.largest_move(by_variant.nudges)
+    step = np.maximum(reading.step(), np.where(never_varied, nudge, 0))
     intervals = intervals_of(reading, alpha, step)
 
     # Proportions that agree so far may yet differ, and a median of counts may yet jump, so neither
     # is taken for an identity.
-    jump = reading.extent(rows.limits).max(axis=0)
-    may_jump = (intervals.ordered | (jump > 0)) & np.isfinite(jump) & (nudge == 0)
-    identity = steady & (value == 0) & ~may_jump & ~reading.depends_on(OfKind.PROPORTION)
+    jump = reading.extent(by_variant.limits).max(axis=0)
+    may_jump = (intervals.from_order_statistics | (jump > 0)) & np.isfinite(jump) & (nudge == 0)
+    is_identity = never_varied & (value == 0) & ~may_jump & ~reading.depends_on(OfKind.PROPORTION)
     # A strict inequality has no margin, and one replicate yet to come could make it true.
-    exact = (identity & (claim.margin > 0)) | (~random & (step == 0))
+    is_exact = (is_identity & (claim.margin > 0)) | (~uses_replicates & (step == 0))
     return Measured(
         claim=claim,
         alpha=alpha,
         reading=reading,
         intervals=intervals,
         value=value,
-        mcse=np.where(exact, 0.0, intervals.mcse),
-        below=np.where(exact, 0.0, intervals.below),
-        above=np.where(exact, 0.0, intervals.above),
+        mcse=np.where(is_exact, 0.0, intervals.mcse),
+        below=np.where(is_exact, 0.0, intervals.below),
+        above=np.where(is_exact, 0.0, intervals.above),
         step=step,
-        steady=steady,
-        random=random,
-        identity=identity,
-        exact=exact,
+        never_varied=never_varied,
+        uses_replicates=uses_replicates,
+        is_identity=is_identity,
+        is_exact=is_exact,
     )

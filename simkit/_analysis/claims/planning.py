@@ -31,9 +31,11 @@ def plan(measured: Measured, undecided: Array) -> Plan:
     for_error = (z * measured.mcse / gap) ** 2
     for_unseen_events = measured.step * np.log(2 / alpha) / gap
     # Skew, a plug-in bias or few blocks make an interval longer than its MCSE would.
-    length = np.where(looks_false, excess - measured.excess.least, measured.excess.most - excess)
+    length = np.where(
+        looks_false, excess - measured.excess.at_best, measured.excess.at_worst - excess
+    )
     growth = np.fmax(np.maximum(for_error, for_unseen_events), length / gap)
-    needed = measured.intervals.count * np.maximum(growth, _LEAST_GROWTH)
+    needed = measured.intervals.replicate_count * np.maximum(growth, _LEAST_GROWTH)
 
     # One contrast is enough to refute a claim, but it takes all of them for it to hold.
     if claim.expect == "refuted" and (undecided & looks_false).any():

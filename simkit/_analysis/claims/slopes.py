@@ -22,14 +22,14 @@ class _Line(NamedTuple):
 def log_log_slopes(
     curves: Array, levels: Array, variants: Variants, margin: float, alpha: float
 ) -> tuple[Array, list[Doubt]]:
-    """Return the slopes of log(curve) on log(level) by row, and the doubts about them.
+    """Return the slopes of log(curve) on log(level) by variant, and the doubts about them.
 
-    `curves` is by row, level and curve.
+    `curves` is by variant, level and curve.
     """
     points = Reading(curves, variants)
     used = ~points.absent()
     x = np.log(levels.astype(float))[:, None]
-    # Taking sizes keeps a probe's negative rows finite. A value that is negative raises a doubt.
+    # The absolute value keeps a probe's negative variant finite. A value below 0 raises a doubt.
     y = np.log(np.abs(curves))
     line = _fit(x, y, used)
 
@@ -59,7 +59,7 @@ def log_log_slopes(
 
 
 def _fit(x: Array, y: Array, used: Array) -> _Line:
-    """Fit `y`, which is by row, level and curve, by least squares at the `used` levels."""
+    """Fit `y`, which is by variant, level and curve, by least squares at the `used` levels."""
     count = used.sum(axis=0)
     x = np.where(used, x - np.where(used, x, 0).sum(axis=0) / count, 0)
     y = np.where(used, y, 0)

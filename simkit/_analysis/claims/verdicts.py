@@ -46,7 +46,7 @@ def verdict_on(
     if (decisions == REFUTED).any():
         return _refuted(measured, decisions == REFUTED), decisions
     if (decisions == HOLDS).all():
-        closest = int(measured.excess.most.argmax())
+        closest = int(measured.excess.at_worst.argmax())
         return Verdict(HOLDS, closest, _why_it_holds(measured, skipped)), decisions
     if (verdict := _first_doubt(measured, local)) is not None:
         return verdict, decisions
@@ -54,17 +54,19 @@ def verdict_on(
 
 
 def _first_doubt(measured: Measured, doubts: Sequence[Doubt]) -> Verdict | None:
+    """Return an inconclusive verdict for the first doubt that applies anywhere, or None."""
     for doubt in doubts:
         if doubt.where.any():
             index = int(doubt.where.argmax())
-            needed = doubt.replicates_needed(measured.intervals.count[index])
+            needed = doubt.replicates_needed(measured.intervals.replicate_count[index])
             return Verdict(INCONCLUSIVE, index, doubt.reason, needed)
     return None
 
 
 def _refuted(measured: Measured, refuted: Array) -> Verdict:
-    clearest = int(np.where(refuted, measured.excess.least, -np.inf).argmax())
-    if measured.identity[clearest]:
+    """Return the verdict on a refuted claim, at the contrast that contradicts it most clearly."""
+    clearest = int(np.where(refuted, measured.excess.at_best, -np.inf).argmax())
+    if measured.is_identity[clearest]:
         reason = "an identity: the sides are equal in every replicate"
     elif refuted.size > 1:
         reason = f"contradicted in {refuted.sum()} of {refuted.size} cells"
@@ -74,18 +76,24 @@ def _refuted(measured: Measured, refuted: Array) -> Verdict:
 
 
 def _why_it_holds(measured: Measured, skipped: int) -> str:
-    if measured.identity.all():
+    """Return the reason that is shown beside "holds", with whatever weakens it as evidence.
+
+    A claim may hold trivially: its sides are the same by algebra (an identity), or use no
+    replicates, or merely never varied in this run. `skipped` counts its cells that have no value.
+    """
+    if measured.is_identity.all():
         return "an identity: the sides agree to rounding throughout, so this is not evidence"
-    claim, size = measured.claim, measured.value.size
+    claim, cell_count = measured.claim, measured.value.size
     # The excess of a two-sided relation is never negative, so only an inequality holds strictly.
-    reason = "strictly" if (measured.excess.most < 0).all() else f"within {claim.margin:g}"
-    if size > 1:
-        reason += f" in all {size} cells"
-    if measured.identity.any():
-        reason += f" (an identity in {measured.identity.sum()})"
-    if not measured.random.any():
+    reason = "strictly" if (measured.excess.at_worst < 0).all() else f"within {claim.margin:g}"
+    if cell_count > 1:
+        reason += f" in all {cell_count} cells"
+    if measured.is_identity.any():
+        reason += f" (an identity in {measured.is_identity.sum()})"
+    if not measured.uses_replicates.any():
         reason += "; neither side uses the replicates"
-    elif measured.steady.all() and not measured.intervals.ordered.all():
+    # An interval from order statistics is exact even where nothing varied, so it needs no caveat.
+    elif measured.never_varied.all() and not measured.intervals.from_order_statistics.all():
         reason += "; no variation was seen, so it may be an identity"
     if skipped:
         reason += f"; {skipped} with no value skipped"
@@ -100,7 +108,7 @@ def _too_wide(measured: Measured, undecided: Array) -> Verdict:
         return Verdict(INCONCLUSIVE, index, _HEAVY_TAIL_REASON, held_by_heavy_tail=True)
     index, needed = plan(measured, undecided)
     reason = "the interval is too wide"
-    if measured.steady[index]:
+    if measured.never_varied[index]:
         reason = "no variation was seen: an identity, or an event too rare to have occurred yet"
     reason += f"; about {needed:,.0f} replicates would decide"
     return Verdict(INCONCLUSIVE, index, reason, needed)
@@ -111,6 +119,6 @@ def _held_by_heavy_tail(measured: Measured) -> Array:
     claim, value = measured.claim, measured.value
     lengths = [measured.below, measured.above]
     below, above = np.where(measured.intervals.set_by_tail, np.inf, lengths)
-    least, most = excess(claim.relation, value - below, value + above)
+    at_best, at_worst = excess(claim.relation, value - below, value + above)
     looks_false = measured.excess_of_value > tolerated_excess(claim.relation, claim.margin)
-    return np.asarray(np.isinf(most) | (looks_false & np.isinf(least)))
+    return np.asarray(np.isinf(at_worst) | (looks_false & np.isinf(at_best)))

@@ -31,45 +31,47 @@ def compare(
     if along not in cells.dims:  # The elements of one cell all have the same replicates.
         return without_idle_mark(compared).assign_coords(completed=counts)
 
-    base = cells.series[along].values.tolist().index(reference)
-    counts = counts.copy(data=np.minimum(counts.values, counts[{along: [base]}].values))
+    reference_index = cells.series[along].values.tolist().index(reference)
+    counts = counts.copy(data=np.minimum(counts.values, counts[{along: [reference_index]}].values))
     # A failure rate is about the failures themselves, and an exact metric uses no replicates.
-    if averaged_over == "completed" and metric in variants.random:
+    if averaged_over == "completed" and metric in variants.random_variables:
         for index in range(cells.series.sizes[along]):
-            pair = {along: [index, base]}
-            unmatched = _unmatched(variants, along, pair)
+            pair = {along: [index, reference_index]}
+            unmatched = _unmatched_replicates(variants, along, pair)
             if not unmatched.any():
                 continue
-            matched = _without(variants, metric, pair, unmatched)
-            again = Evaluation(contrast, matched, level).to_dataset()
+            matched = _variants_without(variants, metric, pair, unmatched)
+            on_matched = Evaluation(contrast, matched, level).to_dataset()
             for name, variable in compared.data_vars.variables.items():
-                variable[{along: index}] = again.variables[name][{along: 0}]
+                variable[{along: index}] = on_matched.variables[name][{along: 0}]
             counts[{along: index}] = matched.summary.values.variables["completed"][{along: 0}]
     return without_idle_mark(compared).assign_coords(completed=counts)
 
 
-def _at(cells: Cells, values: Array, pair: dict[str, list[int]]) -> Array:
+def _at_levels(cells: Cells, values: Array, pair: dict[str, list[int]]) -> Array:
     """Return an array by cell, and perhaps replicate, over the cell dimensions at two levels."""
     inner = ["replicate"] if values.ndim > 1 else []
     return np.asarray(cells.variable(values, inner)[pair].values)
 
 
-def _unmatched(variants: Variants, along: str, pair: dict[str, list[int]]) -> Array:
+def _unmatched_replicates(variants: Variants, along: str, pair: dict[str, list[int]]) -> Array:
     """Return the replicates that one of two levels completed, on data where the other did not."""
     cells = variants.cells
 
     def of_the_other(values: Array) -> Array:
         return np.flip(values, cells.dims.index(along))
 
-    completed = _at(cells, cells.completed, pair)
-    same_data = of_the_other(_at(cells, cells.wanted, pair))
+    completed = _at_levels(cells, cells.completed, pair)
+    same_data = of_the_other(_at_levels(cells, cells.wanted, pair))
     if along != "estimator":
-        data_cell = _at(cells, variants.summary.by_cell(CellFact.DATA_CELL), pair)
+        data_cell = _at_levels(cells, variants.summary.by_cell(CellFact.DATA_CELL), pair)
         same_data = same_data & (data_cell == of_the_other(data_cell))
     return np.asarray(completed & ~of_the_other(completed) & same_data[..., None])
 
 
-def _without(variants: Variants, name: str, pair: dict[str, list[int]], dropped: Array) -> Variants:
+def _variants_without(
+    variants: Variants, name: str, pair: dict[str, list[int]], dropped: Array
+) -> Variants:
     """Return the variants of one metric at two levels, as if the `dropped` replicates failed."""
     cells, metric = variants.cells, _metric_named(name, variants.summary)
     inputs = metric.inputs.values() if isinstance(metric, Standard) else metric.inputs
@@ -79,11 +81,12 @@ def _without(variants: Variants, name: str, pair: dict[str, list[int]], dropped:
     replicates["status"] = status.copy(data=np.where(dropped, np.int8(Status.ERROR), status))
     outputs = [source for source in stored if set(status.dims) <= set(replicates[source].dims)]
     record = record_of(replicates, outputs, name)
-    dependent = _at(cells, cells.dependent, pair).ravel()
+    dependent = _at_levels(cells, cells.dependent, pair).ravel()
     return Variants(summarise_again(record, name, metric, dependent), replicates, record.series)
 
 
 def _metric_named(name: str, summary: Summary) -> Metric:
+    """Return the definition of a metric, so that it can be computed on fewer replicates."""
     if name in summary.standard:
         return summary.standard[name]
     if name in summary.custom:

@@ -5,10 +5,10 @@ import xarray as xr
 
 from simkit._analysis.expressions.calling import UNNAMED, Expression, exact_and_quiet
 from simkit._analysis.expressions.intervals import Intervals, intervals_of
-from simkit._analysis.expressions.on_replicates import rows_on_replicates
-from simkit._analysis.expressions.on_summary import rows_on_summary
+from simkit._analysis.expressions.on_replicates import evaluate_on_replicates
+from simkit._analysis.expressions.on_summary import evaluate_on_summary
 from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.expressions.variants import ROW, Variants
+from simkit._analysis.expressions.variants import VARIANT, Variants
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.binding import parameters_of
 from simkit._spec.errors import StudyError
@@ -19,12 +19,12 @@ def _takes_replicates(side: object) -> bool:
 
 
 def variants_for(variants: Variants, *sides: object) -> Variants:
-    """Return the variants that have all the rows that some expressions need."""
+    """Return `variants`, with limits and tails added if any side takes the replicates."""
     return variants.for_replicates if any(map(_takes_replicates, sides)) else variants
 
 
 def on_variants(expression: Expression, variants: Variants, subject: str) -> xr.DataArray:
-    """Return an expression on every variant, with `ROW` as its first dimension.
+    """Return an expression on every variant, with `VARIANT` as its first dimension.
 
     `subject` names the expression in any error.
     """
@@ -32,10 +32,10 @@ def on_variants(expression: Expression, variants: Variants, subject: str) -> xr.
         raise StudyError(
             f"{subject} must be a function such as lambda s: s.mse, but is {expression!r:.60}."
         )
-    rows_of = rows_on_replicates if _takes_replicates(expression) else rows_on_summary
+    evaluate = evaluate_on_replicates if _takes_replicates(expression) else evaluate_on_summary
     with exact_and_quiet():
-        result, stacked = rows_of(expression, variants, subject)
-    return xr.DataArray(stacked, result.coords, (ROW, *result.dims))
+        result, stacked = evaluate(expression, variants, subject)
+    return xr.DataArray(stacked, result.coords, (VARIANT, *result.dims))
 
 
 class Evaluation:
@@ -45,17 +45,17 @@ class Evaluation:
         if not 0 < level < 1:
             raise StudyError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
         variants = variants_for(variants, expression)
-        self._by_row = on_variants(expression, variants, "The expression")
-        reading = Reading(self._by_row.values.reshape(variants.layout.size, -1), variants)
+        self._by_variant = on_variants(expression, variants, "The expression")
+        reading = Reading(self._by_variant.values.reshape(variants.layout.size, -1), variants)
         self.value = reading.value
         self.intervals: Intervals = intervals_of(reading, 1 - level)
 
     def labelled(self, **arrays: Array) -> xr.Dataset:
         """Return flat arrays with the dimensions and labels of the expression's result."""
-        dims = [str(dim).replace(UNNAMED, "dim_") for dim in self._by_row.dims[1:]]
-        shape = self._by_row.shape[1:]
+        dims = [str(dim).replace(UNNAMED, "dim_") for dim in self._by_variant.dims[1:]]
+        shape = self._by_variant.shape[1:]
         variables = {name: (dims, values.reshape(shape).copy()) for name, values in arrays.items()}
-        return xr.Dataset(variables, self._by_row.coords)
+        return xr.Dataset(variables, self._by_variant.coords)
 
     def to_dataset(self) -> xr.Dataset:
         """Return ``value``, ``mcse``, ``lower``, ``upper`` and ``heavy_tail``."""

@@ -1,4 +1,4 @@
-"""The interval of each of some quantities, from all that their rows show."""
+"""The interval of each of some quantities, from all that their variants show."""
 
 from dataclasses import dataclass
 
@@ -38,11 +38,11 @@ class Intervals:
     """Whether a heavy tail sets the lower limit, and whether one sets the upper."""
     heavy_tail: Array
     """Whether each rests on an element with a heavy tail, even if that sets neither limit."""
-    count: Array
+    replicate_count: Array
     """About the fewest replicates in the cells that each uses."""
-    parts: Array
+    independent_parts: Array
     """How many independent parts those are: replicates, or whole blocks."""
-    ordered: Array
+    from_order_statistics: Array
     """Whether the interval is between order statistics, and so exact for any law and count."""
     bounded: Array
     """Whether the quantity is made of events of a known size."""
@@ -54,32 +54,37 @@ class Intervals:
 def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> Intervals:
     """Return intervals of level ``1 - alpha``.
 
-    `step` is how far one replicate can move each quantity, by default as the step rows show.
+    `step` is how far one replicate can move each quantity, by default as the step variants show.
     """
     spread, element = reading.spread(), inherited(reading, alpha)
-    linear, by_formula = ~np.isnan(element.mcse), ~np.isnan(element.replicates)
-    count = np.where(by_formula, element.replicates, reading.count())
+    is_linear, by_formula = ~np.isnan(element.mcse), ~np.isnan(element.replicates)
+    count = np.where(by_formula, element.replicates, reading.replicate_count())
     parts = np.where(reading.depends_on(InCells.DEPENDENT), np.ceil(count / BLOCK), count)
     # A single block gives no error, unless the quantity cannot vary at all.
     mcse_from_halves = np.where((parts == 1) & (spread.mcse != 0), np.nan, spread.mcse)
     spread = spread._replace(
-        mcse=np.where(linear, element.mcse, mcse_from_halves),
+        mcse=np.where(is_linear, element.mcse, mcse_from_halves),
         skew=np.where(by_formula, element.skew, spread.skew),
         skew_error=np.where(by_formula, element.skew_error, spread.skew_error),
     )
     # A formula uses every part, where half-samples see only their groups.
     parts_measured = np.where(by_formula, parts, np.minimum(parts, GROUPS))
-    bounded, squares = ~reading.depends_on(OfKind.UNBOUNDED), reading.depends_on(OfKind.SQUARES)
-    evidence = Evidence(parts_measured, reading.step() if step is None else step, bounded, squares)
-    lengths = np.maximum(reach(spread, evidence, alpha), reading.extent(reading.rows.limits))
+    bounded, made_of_squares = (
+        ~reading.depends_on(OfKind.UNBOUNDED),
+        reading.depends_on(OfKind.SQUARES),
+    )
+    evidence = Evidence(
+        parts_measured, reading.step() if step is None else step, bounded, made_of_squares
+    )
+    lengths = np.maximum(reach(spread, evidence, alpha), reading.extent(reading.by_variant.limits))
 
-    tail = _tail_extent(reading, spread, linear)
+    tail = _tail_extent(reading, spread, is_linear)
     set_by_tail = tail > lengths
     endless = reading.depends_on(OfKind.ENDLESS_TAIL)
     lengths = np.where(set_by_tail, np.where(endless, np.inf, tail), lengths)
 
-    ordered = ~np.isnan(element.quantile_reach[0])
-    lengths = np.where(ordered, element.quantile_reach, lengths)
+    from_order_statistics = ~np.isnan(element.quantile_reach[0])
+    lengths = np.where(from_order_statistics, element.quantile_reach, lengths)
     set_by_tail |= np.isinf(lengths)
     below, above = lengths
     return Intervals(
@@ -89,32 +94,32 @@ def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> I
         possible_reach=element.possible_reach,
         set_by_tail=set_by_tail,
         heavy_tail=np.asarray((set_by_tail | (tail > 0)).any(axis=0)),
-        count=count,
-        parts=parts,
-        ordered=ordered,
+        replicate_count=count,
+        independent_parts=parts,
+        from_order_statistics=from_order_statistics,
         bounded=bounded,
-        skewed=squares | unlike_normal(spread, parts_measured),
+        skewed=made_of_squares | unlike_normal(spread, parts_measured),
     )
 
 
-def _tail_extent(reading: Reading, spread: Spread, linear: Array) -> Array:
+def _tail_extent(reading: Reading, spread: Spread, is_linear: Array) -> Array:
     """Return how far below and above each quantity the heavy tails of its elements could take it.
 
     A tail is excused only where the half-samples would show it if it mattered, and do not. It may
     have cancelled between paired cells, or be a chance mark on one of many elements of a mean.
     """
-    rows = reading.rows
-    extent = reading.extent(rows.tails)
+    by_variant = reading.by_variant
+    extent = reading.extent(by_variant.tails)
     if not extent.any():
         return extent
-    shown = linear | (spread.concentration > _SHARE_THAT_SHOWS_A_TAIL)
+    shown = is_linear | (spread.concentration > _SHARE_THAT_SHOWS_A_TAIL)
     # Tails can cancel only if some push the quantity up and others down. It then goes further
     # with some elements at each end than with all of them at one.
-    may_cancel = reading.extent(all_at_one_end(rows.tails)) < extent
+    may_cancel = reading.extent(all_at_one_end(by_variant.tails)) < extent
     # The least of several means picks the one whose tail has shown least, which hides it.
     cancelled = spread.roughness <= _PICKS_AMONG_ELEMENTS
     # An element that does not move the quantity at all is hidden by another, and not diluted.
-    nudge = reading.largest_move(rows.tail_nudges)
+    nudge = reading.largest_move(by_variant.tail_nudges)
     diluted = (nudge > 0) & (nudge < _DILUTED * spread.mcse)
     excused = ~shown & np.where(may_cancel, cancelled, diluted)
     return np.where(excused, 0, extent)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simkit._analysis.expressions.layout import ByVariant
 from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.expressions.rows import Rows
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.halves import slopes_between
 from simkit._analysis.uncertainty.order import score_index
@@ -44,8 +44,8 @@ def inherited(reading: Reading, alpha: float) -> Inherited:
     summary, sampling = variants.summary, variants.sampling
     mcse, skew, skew_error, replicates = np.full((4, size), np.nan)
     quantile_reach, possible_reach = np.full((2, 2, size), np.nan)
-    for name, metric in variants.built().items():
-        matched, elements, slopes = _matches(reading.rows, metric)
+    for name, metric in variants.metrics_built_so_far().items():
+        matched, elements, slopes = _matches(reading.by_variant, metric)
         if not matched.size:
             continue
         mcse[matched] = np.abs(slopes) * sampling.values(f"{name}_mcse").flat[elements]
@@ -70,19 +70,19 @@ def _reach_to(ends: Array, values: Array, slopes: Array) -> Array:
     return np.asarray(np.abs(np.sort(slopes * (ends - values), axis=0)))
 
 
-def _matches(quantities: Rows, metric: Rows) -> _Matches:
+def _matches(quantities: ByVariant, metric: ByVariant) -> _Matches:
     """Return the quantities that follow one element of a metric."""
-    # The ratio of an element's first two moves in the signature survives any linear function, so
-    # it picks the one candidate. All three moves must then be in proportion.
-    moves = quantities.signature - quantities.value
-    element_moves = metric.signature - metric.value
+    # The ratio of an element's moves in the first two identifying variants survives any linear
+    # function, so it picks the one candidate. All three moves must then be in proportion.
+    moves = quantities.identifying - quantities.value
+    element_moves = metric.identifying - metric.value
     elements = _nearest(element_moves[0] / element_moves[1], moves[0] / moves[1])
     slopes = slopes_between(moves, element_moves[:, elements])
     matched = np.flatnonzero(np.isfinite(slopes))
     elements, slopes = elements[matched], slopes[matched]
 
-    # The other side of a claim may be an expression of the replicates. That has no signature, but
-    # it shows in the half-samples.
+    # The other side of a claim may be an expression of the replicates. The identifying variants do
+    # not move that, but it shows in the half-samples.
     scatter = quantities.halves[:, matched] - quantities.value[matched]
     misfit = np.abs(scatter - slopes * (metric.halves[:, elements] - metric.value[elements]))
     slack = 1e-6 * np.abs(scatter).max(axis=0) + 1e-12 * np.abs(quantities.value[matched])

@@ -1,22 +1,22 @@
-"""The marked values that go into the rows of each variant. `variants` explains the method."""
+"""The marked values that go into each variant. `variants` explains the method."""
 
 import zlib
 
 import numpy as np
 
-from simkit._analysis.expressions.rows import WAYS, Rows
+from simkit._analysis.expressions.layout import WAYS, ByVariant
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.order import score_index
 from simkit._analysis.uncertainty.traits import Trait, has
 
 STEP_EVENTS = 8
-"""A step row adds this many events: about as many as a claim's interval allows to be unseen."""
+"""A step variant adds this many events: about as many as a claim's interval allows to be unseen."""
 ENDLESS = 1e60
-"""Stands for an infinite limit, in rows where infinity itself would make NaNs."""
+"""Stands for an infinite limit, in variants where infinity itself would make NaNs."""
 
 _LIMIT_SCORE = score_index(5e-5)
-"""Rows are built before a claim's cells are counted, so their limits serve a claim of 200."""
+"""Variants are built before a claim's cells are counted, so their limits allow for 200 cells."""
 _HALVES_FOR_A_NUDGE = 32
 
 
@@ -31,7 +31,7 @@ def largest_finite(values: Array) -> float:
 
 
 def wild_values(name: str, cells: Cells, inner_shape: tuple[int, ...], largest: float) -> Array:
-    """Return three rows by cell: huge, hugely negative and small.
+    """Return the values of a probe's three variants, by cell: huge, hugely negative and small.
 
     A maximum notices the first, a minimum the second, and a reciprocal the third. Every element
     gets values of its own, so that no difference cancels. Only copies of a cell agree.
@@ -43,8 +43,11 @@ def wild_values(name: str, cells: Cells, inner_shape: tuple[int, ...], largest: 
     return np.stack([huge, -huge, 0.01 / jitter])
 
 
-def signature(name: str, value: Array, largest: float) -> Array:
-    """Return three rows that move each element by large amounts whose ratios identify it."""
+def identifying_values(name: str, value: Array, largest: float) -> Array:
+    """Return the values of the three identifying variants, which `linear` reads.
+
+    Each element moves by large random amounts, whose ratios tell it from any other element.
+    """
     amounts = 1 + np.random.default_rng(checksum(name)).random((WAYS, *value.shape))
     amounts[-1] *= -1
     scale = largest if largest > 0 else 1
@@ -52,7 +55,7 @@ def signature(name: str, value: Array, largest: float) -> Array:
 
 
 def nudged(value: Array, halves: Array, count: Array, wild: Array) -> Array:
-    """Return three rows that move each value by about one replicate's worth, unevenly."""
+    """Return three variants that move each value by about one replicate's worth, unevenly."""
     with np.errstate(all="ignore"):
         variance = ((halves[:_HALVES_FOR_A_NUDGE] - value) ** 2).mean(axis=0)
         typical = np.nan_to_num(np.sqrt(variance / count), posinf=0)
@@ -76,33 +79,39 @@ def patterns(codes: Array, count: int) -> Array:
     return np.asarray(((2 * codes + 1) >> bits) & 1 == 1)
 
 
-def fill_steps(rows: Rows, step: Array, taking_part: Array) -> None:
-    """Fill the step rows, one for each of the patterns."""
-    rows.steps[...] = np.where(taking_part, rows.value + STEP_EVENTS * step, rows.value)
+def fill_steps(by_variant: ByVariant, step: Array, taking_part: Array) -> None:
+    """Fill the step variants, one for each of the patterns."""
+    by_variant.steps[...] = np.where(
+        taking_part, by_variant.value + STEP_EVENTS * step, by_variant.value
+    )
 
 
-def fill_limits(rows: Rows, traits: Array, limits: Array, taking_part: Array) -> None:
-    """Fill the limit rows, in which only elements that move in jumps leave their value."""
+def fill_limits(by_variant: ByVariant, traits: Array, limits: Array, taking_part: Array) -> None:
+    """Fill the limit variants, in which only elements that move in jumps leave their value."""
     ends = limits[:, _LIMIT_SCORE].clip(-ENDLESS, ENDLESS)
-    lower, upper = np.where(has(traits, Trait.COARSE), ends, rows.value)
-    rows.limits[...] = _at_ends(lower, upper, taking_part)
+    lower, upper = np.where(has(traits, Trait.COARSE), ends, by_variant.value)
+    by_variant.limits[...] = _at_ends(lower, upper, taking_part)
 
 
 def fill_tails(
-    rows: Rows, traits: Array, mcse: Array, taking_part: Array, length: Array | float = ENDLESS
+    by_variant: ByVariant,
+    traits: Array,
+    mcse: Array,
+    taking_part: Array,
+    length: Array | float = ENDLESS,
 ) -> None:
-    """Fill the tail rows and tail nudges. A heavy tail could move an element by `length`."""
-    value = rows.value
+    """Fill the tail variants and tail nudges. A heavy tail could move an element by `length`."""
+    value = by_variant.value
     upward, downward = has(traits, Trait.UPPER_TAIL), has(traits, Trait.LOWER_TAIL)
     # The open end of a quantile is already in its limits.
     is_quantile = has(traits, Trait.QUANTILE)
     lower = np.where(downward & ~is_quantile, value - length, value)
     upper = np.where(upward & ~is_quantile, value + length, value)
-    rows.tails[...] = _at_ends(lower, upper, taking_part)
+    by_variant.tails[...] = _at_ends(lower, upper, taking_part)
 
     up = np.where(upward, np.nan_to_num(mcse), 0)
     down = np.where(downward, np.nan_to_num(mcse), 0)
-    rows.tail_nudges[...] = [value + up, value - down, value + up - down]
+    by_variant.tail_nudges[...] = [value + up, value - down, value + up - down]
 
 
 def _at_ends(lower: Array, upper: Array, taking_part: Array) -> Array:
@@ -110,6 +119,6 @@ def _at_ends(lower: Array, upper: Array, taking_part: Array) -> Array:
     return np.where(np.concatenate([taking_part, ~taking_part]), upper, lower)
 
 
-def all_at_one_end(rows: Array) -> Array:
-    """Return the two limit or tail rows that have every element at its upper, or its lower, end."""
-    return rows[[0, len(rows) // 2]]
+def all_at_one_end(at_ends: Array) -> Array:
+    """Return the two limit or tail variants with all elements at their upper or lower ends."""
+    return at_ends[[0, len(at_ends) // 2]]

@@ -2,8 +2,8 @@
 
 Such an expression never sees the summary, so it cannot be given the summary's variants. It is
 called on half-samples of the replicates, and on replicates with wild outputs in the cells of each
-probe. Its other rows are then filled in as if its result were itself a metric. That way it can be
-one side of a claim whose other side is an expression of the summary.
+probe. Its other variants are then filled in as if its result were itself a metric. That way it can
+be one side of a claim whose other side is an expression of the summary.
 """
 
 from typing import NamedTuple
@@ -13,9 +13,9 @@ import xarray as xr
 
 from simkit._analysis.expressions import marking
 from simkit._analysis.expressions.calling import Expression, agree, call_or_explain
+from simkit._analysis.expressions.layout import WAYS, ByVariant
 from simkit._analysis.expressions.probes import InCells, OfKind, Probe
 from simkit._analysis.expressions.replicate_calls import ReplicateCalls
-from simkit._analysis.expressions.rows import WAYS, Rows
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.uncertainty.arrays import Array, larger_in_size, with_trailing_axes
 from simkit._analysis.uncertainty.examining import Findings, Symptoms, examine
@@ -40,10 +40,10 @@ class _Measured(NamedTuple):
     limits: Array
 
 
-def rows_on_replicates(
+def evaluate_on_replicates(
     expression: Expression, variants: Variants, subject: str
 ) -> tuple[xr.DataArray, Array]:
-    """Return an expression of the replicates, and its value on the equivalent of every row."""
+    """Return an expression of the replicates, and its value on the equivalent of every variant."""
     cells = variants.cells
     result = call_or_explain(expression, cells.replicates, subject)
     if "replicate" in result.dims:
@@ -60,13 +60,13 @@ def rows_on_replicates(
     measured = _measure(calls, blocks=int(cells.blocks.max()) if dependent else 0)
 
     stacked = variants.layout.unmoved(measured.value)
-    rows = variants.layout.split(stacked)
+    by_variant = variants.layout.split(stacked)
     for probe, values in probed.items():
         # Leaving out gaps may have changed the value, which is not the probe's doing.
-        rows.probed[probe][...] = np.where(moved[probe], values, measured.value)
+        by_variant.probed[probe][...] = np.where(moved[probe], values, measured.value)
     # The checksum keeps the two sides of a claim from moving together.
     codes = np.arange(result.size).reshape(result.shape) + marking.checksum(subject)
-    _fill_as_a_metric(rows, measured, is_random, codes, variants)
+    _fill_as_a_metric(by_variant, measured, is_random, codes, variants)
 
     if not cells.wanted.all():
         left_out = ~is_random & calls.uses(~cells.wanted)
@@ -75,17 +75,23 @@ def rows_on_replicates(
 
 
 def _fill_as_a_metric(
-    rows: Rows, measured: _Measured, is_random: Array, codes: Array, variants: Variants
+    by_variant: ByVariant, measured: _Measured, is_random: Array, codes: Array, variants: Variants
 ) -> None:
-    """Fill the rows that take no further call. The signature stays put, so nothing is linear."""
+    """Fill the variants that take no further call, as if the result were a metric.
+
+    The identifying variants keep the plain value, so the result is never taken for a linear
+    function of an element of the summary.
+    """
     value, halves, step, proportion, traits, limits = measured
-    rows.halves[...] = halves
+    by_variant.halves[...] = halves
     taking_part = marking.patterns(codes, variants.layout.patterns)
-    marking.fill_steps(rows, step, taking_part)
-    marking.fill_limits(rows, traits, limits, taking_part)
-    marking.fill_tails(rows, traits, Spread.of(value, halves).mcse, taking_part)
+    marking.fill_steps(by_variant, step, taking_part)
+    marking.fill_limits(by_variant, traits, limits, taking_part)
+    marking.fill_tails(by_variant, traits, Spread.of(value, halves).mcse, taking_part)
     uneven = np.multiply.outer(np.arange(1.0, 1 + WAYS), 1 + codes)
-    rows.nudges[...] = marking.nudged(value, halves, np.asarray(variants.largest_count), uneven)
+    by_variant.nudges[...] = marking.nudged(
+        value, halves, np.asarray(variants.largest_count), uneven
+    )
 
     # Nothing is known of what the expression is made of, beyond whether it is a proportion.
     kinds: dict[Probe, Array] = {
@@ -96,7 +102,7 @@ def _fill_as_a_metric(
     }
     far = value + (1 + np.abs(value)) * (1 + codes % _DISTINCT_MOVES)
     for probe, elements in kinds.items():
-        rows.probed[probe][...] = np.where(elements, far, value)
+        by_variant.probed[probe][...] = np.where(elements, far, value)
 
 
 def _measure(calls: ReplicateCalls, blocks: int) -> _Measured:
@@ -110,7 +116,10 @@ def _measure(calls: ReplicateCalls, blocks: int) -> _Measured:
 
 
 def _measure_on(calls: ReplicateCalls, kept: Array, blocks: int) -> _Measured:
-    """Measure the expression on the `kept` replicates. `blocks` is as in `halves`."""
+    """Find the expression's value, half-samples and traits on the `kept` replicates.
+
+    `blocks` is the number of blocks if errors come from whole ones, and else 0.
+    """
     positions = np.flatnonzero(kept)
     value = calls.on_replicates(positions)
     factor = size_factor(value, calls.on_replicates(np.tile(positions, 2)))

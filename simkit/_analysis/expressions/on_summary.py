@@ -12,36 +12,36 @@ from simkit._analysis.expressions.calling import (
     values_like,
 )
 from simkit._analysis.expressions.probes import InCells
-from simkit._analysis.expressions.variants import ROW, Variants
+from simkit._analysis.expressions.variants import VARIANT, Variants
 from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 
 _MANY_ELEMENTS, _MANY_VALUES = 2000, 200_000
-"""The rows of a variable with more elements than the first, or more replicates in all than the
-second, are costly, and are built only if the expression uses it."""
+"""The variants of a variable with more elements than the first, or more replicates in all than
+the second, are costly, and are built only if the expression uses it."""
 
 
-def rows_on_summary(
+def evaluate_on_summary(
     expression: Expression, variants: Variants, subject: str
 ) -> tuple[xr.DataArray, Array]:
-    """Return an expression of the summary, and its values by row."""
+    """Return an expression of the summary, and its values by variant."""
     names = _variables_needed(expression, variants, subject)
-    row_numbers = variants.layout.numbers()
-    value_row = int(row_numbers.value)
-    result = call_or_explain(expression, variants.single(names, value_row), subject)
+    positions = variants.layout.positions()
+    unaltered = int(positions.value)
+    result = call_or_explain(expression, variants.summary_in_variant(names, unaltered), subject)
 
-    def on_row(row: int) -> Array:
-        return values_like(result, expression, variants.single(names, row))
+    def on_variant(variant: int) -> Array:
+        return values_like(result, expression, variants.summary_in_variant(names, variant))
 
-    # One call usually serves all rows. But an expression that reduces over every dimension mixes
-    # them, and then the wild rows pull its result far from what single rows give.
-    stacked = _all_at_once(result, expression, variants.stack(names))
-    if stacked is not None and agree(stacked[value_row], result.values).all():
-        huge, hugely_negative, _ = row_numbers.probed[InCells.ANY].tolist()
-        checked = (int(row_numbers.halves[0]), huge, hugely_negative)
-        if all(agree(stacked[row], on_row(row)).all() for row in checked):
+    # One call usually serves all variants. But an expression that reduces over every dimension
+    # mixes them, and then the wild ones pull its result far from what a call on each gives.
+    stacked = _all_at_once(result, expression, variants.summary_in_all_variants(names))
+    if stacked is not None and agree(stacked[unaltered], result.values).all():
+        huge, hugely_negative, _ = positions.probed[InCells.ANY].tolist()
+        checked = (int(positions.halves[0]), huge, hugely_negative)
+        if all(agree(stacked[variant], on_variant(variant)).all() for variant in checked):
             return result, stacked
-    return result, np.stack([on_row(row) for row in range(variants.layout.size)])
+    return result, np.stack([on_variant(variant) for variant in range(variants.layout.size)])
 
 
 def _variables_needed(expression: Expression, variants: Variants, subject: str) -> list[str]:
@@ -49,29 +49,34 @@ def _variables_needed(expression: Expression, variants: Variants, subject: str) 
     values = variants.summary.values
     replicates = variants.cells.status.shape[1]
     most_elements = min(_MANY_ELEMENTS, _MANY_VALUES // replicates)
-    large = [name for name in variants.random if values.variables[name].size > most_elements]
+    large = [
+        name for name in variants.random_variables if values.variables[name].size > most_elements
+    ]
     if not large:
-        return variants.random
+        return variants.random_variables
     result = call_or_explain(expression, values, subject)
     if not np.isfinite(result.values).any():  # That cannot be told from a call that failed.
-        return variants.random
+        return variants.random_variables
 
     def is_needed(name: str) -> bool:
         without = values_like(result, expression, values.drop_vars(name))
         return not agree(result.values, without).all()
 
-    needed = [name for name in variants.random if name not in large or is_needed(name)]
-    return needed if needed else ["completed"]  # Some variable has to carry the rows.
+    needed = [name for name in variants.random_variables if name not in large or is_needed(name)]
+    return needed if needed else ["completed"]  # Some variable has to carry the variants.
 
 
 def _all_at_once(result: xr.DataArray, expression: Expression, stack: xr.Dataset) -> Array | None:
-    """Return the expression by row from one call, or None if it cannot take the extra dimension."""
-    sizes = {ROW: stack.sizes[ROW], **result.sizes}
+    """Return the expression on every variant from one call, which is the fast path.
+
+    Returns None if the expression cannot take the extra dimension.
+    """
+    sizes = {VARIANT: stack.sizes[VARIANT], **result.sizes}
     try:
-        by_row = call(expression, stack, deep=False)
-        stacked = broadcast(by_row.variable, sizes).astype(float)
+        by_variant = call(expression, stack, deep=False)
+        stacked = broadcast(by_variant.variable, sizes).astype(float)
     except Exception:
         return None
-    if stacked.shape != tuple(sizes.values()) or not same_labels(result, by_row):
+    if stacked.shape != tuple(sizes.values()) or not same_labels(result, by_variant):
         return None
     return stacked

@@ -86,7 +86,7 @@ def probes_for(summary: Summary, cells: Cells, *, with_limits: bool) -> dict[Pro
     }
     probes = dict.fromkeys(always, cells.wanted)
     probes |= {probe: where for probe, where in if_any.items() if where.any()}
-    return probes | _by_safety(summary, cells) | _by_replicates(cells)
+    return probes | _few_blocks_probes(summary, cells) | _replicate_count_probes(cells)
 
 
 def _has_undefined_values(summary: Summary) -> bool:
@@ -96,7 +96,12 @@ def _has_undefined_values(summary: Summary) -> bool:
     )
 
 
-def _by_safety(summary: Summary, cells: Cells) -> dict[Probe, Array]:
+def _few_blocks_probes(summary: Summary, cells: Cells) -> dict[Probe, Array]:
+    """Return the cells of each `WithFewBlocks` probe.
+
+    Cells with the same safety factor and number of blocks share a probe. A claim learns from these
+    how much wider an interval its decision has to survive.
+    """
     safety = summary.by_cell(CellFact.SAFETY)
     doubtful = np.flatnonzero(cells.wanted & (safety > 0))
     if not doubtful.size:
@@ -115,7 +120,8 @@ def _octaves(cells: Cells) -> Array:
     return np.where(cells.wanted, exponents, 0)
 
 
-def _by_replicates(cells: Cells) -> dict[Probe, Array]:
+def _replicate_count_probes(cells: Cells) -> dict[Probe, Array]:
+    """Return the cells of each `WithReplicates` probe, grouping counts by powers of two."""
     octaves = _octaves(cells)
     probes: dict[Probe, Array] = {}
     # Whatever uses none of the smaller counts has the largest, so that needs no probe.

@@ -1,4 +1,4 @@
-"""What the rows of some quantities say about them. `variants` explains the method."""
+"""What the variants of some quantities say about them. `variants` explains the method."""
 
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ class Reading:
     Parameters
     ----------
     stacked
-        The quantities by row.
+        The quantities by variant.
     rounding
         Differences up to this are put down to floating point.
     """
@@ -27,36 +27,36 @@ class Reading:
     def __init__(self, stacked: Array, variants: Variants, rounding: Array | float = 0.0) -> None:
         self.variants = variants
         self.rounding = rounding
-        self.rows = variants.layout.split(stacked)
-        self.value = self.rows.value
+        self.by_variant = variants.layout.split(stacked)
+        self.value = self.by_variant.value
 
     @np.errstate(invalid="ignore")
     def spread(self) -> Spread:
         """Return their errors."""
-        spread = Spread.of(self.value, self.rows.halves)
+        spread = Spread.of(self.value, self.by_variant.halves)
         # Half-samples are corrected for the whole count, where their own would move them further.
-        correction = np.nan_to_num(self.value - self.rows.uncorrected, posinf=0, neginf=0)
+        correction = np.nan_to_num(self.value - self.by_variant.uncorrected, posinf=0, neginf=0)
         shift = spread.shift + correction
         return spread._replace(shift=np.where(np.abs(shift) > self.rounding, shift, 0))
 
-    def steady(self) -> Array:
+    def never_varied(self) -> Array:
         """Return whether they are the same in every half-sample."""
-        return np.asarray(self.largest_move(self.rows.halves) == 0)
+        return np.asarray(self.largest_move(self.by_variant.halves) == 0)
 
     @np.errstate(invalid="ignore")
-    def largest_move(self, rows: Array) -> Array:
-        """Return the furthest that they are from their value in some of their rows."""
-        moves = np.abs(rows - self.value)
+    def largest_move(self, in_variants: Array) -> Array:
+        """Return the furthest that they are from their value in some of their variants."""
+        moves = np.abs(in_variants - self.value)
         return np.asarray(np.where(moves > self.rounding, moves, 0).max(axis=0))
 
     def step(self) -> Array:
         """Return the most that one unseen event in each metric would move them."""
-        return self.largest_move(self.rows.steps) / STEP_EVENTS
+        return self.largest_move(self.by_variant.steps) / STEP_EVENTS
 
     @np.errstate(invalid="ignore")
-    def extent(self, rows: Array) -> Array:
-        """Return how far below their value, and how far above, they go in limit or tail rows."""
-        moves = rows - self.value
+    def extent(self, in_variants: Array) -> Array:
+        """Return how far below and above their value they go in limit or tail variants."""
+        moves = in_variants - self.value
         # A limit at which an expression is undefined, as a logarithm may be, is no limit.
         by_side = [np.where(np.isnan(moves), np.inf, side * moves) for side in (-1, 1)]
         extent = np.max(by_side, axis=1, initial=0)
@@ -66,22 +66,22 @@ class Reading:
 
     def depends_on(self, probe: Probe) -> Array:
         """Return whether they use any element of a probe."""
-        if probe not in self.rows.probed:  # The summary has no such element.
+        if probe not in self.by_variant.probed:  # The summary has no such element.
             return np.zeros(self.value.shape, bool)
-        probed = self.rows.probed[probe]
+        probed = self.by_variant.probed[probe]
         same = np.isclose(probed, self.value, rtol=1e-11, atol=self.rounding, equal_nan=True)
         return np.asarray(~same.all(axis=0))
 
     def probes_of(self, kind: type[_Kind]) -> list[_Kind]:
         """Return the summary's probes of one class, such as `WithReplicates`."""
-        return [probe for probe in self.rows.probed if isinstance(probe, kind)]
+        return [probe for probe in self.by_variant.probed if isinstance(probe, kind)]
 
     def absent(self) -> Array:
         """Return whether they are NaN whatever the results: left out, or masked by the user."""
-        wild = self.rows.probed[InCells.ANY]
+        wild = self.by_variant.probed[InCells.ANY]
         return np.asarray(np.isnan(self.value) & np.isnan(wild).all(axis=0))
 
-    def count(self) -> Array:
+    def replicate_count(self) -> Array:
         """Return about the fewest completed replicates in the cells that they use."""
         count = np.full(self.value.shape, self.variants.largest_count)
         for probe in self.probes_of(WithReplicates):

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.expressions.calling import Expression, agree, call, values_like
+from simkit._analysis.expressions.layout import WAYS
 from simkit._analysis.expressions.marking import largest_finite, wild_values
-from simkit._analysis.expressions.rows import WAYS
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.statistic import Statistic
@@ -53,17 +53,17 @@ class ReplicateCalls:
                 self.data = without
         self.outputs = [name for name in outputs if name in self.data]
 
-    def _on(self, data: xr.Dataset) -> Array:
+    def _evaluate(self, data: xr.Dataset) -> Array:
         return values_like(self.result, self.expression, data)
 
     def _is_unchanged_on(self, data: xr.Dataset) -> bool:
-        return bool(agree(self._on(data), self.result.values).all())
+        return bool(agree(self._evaluate(data), self.result.values).all())
 
     def on_replicates(self, positions: Array) -> Array:
         """Return the expression on some replicates."""
         if not len(positions):
             return np.full(self.result.shape, np.nan)
-        return self._on(self.data.isel(replicate=positions))
+        return self._evaluate(self.data.isel(replicate=positions))
 
     def with_wild_outputs(self, in_cells: Array, *, only_nan: bool = False) -> Array:
         """Return the expression with wild outputs in some cells, in each of the three ways."""
@@ -82,7 +82,7 @@ class ReplicateCalls:
             for variables, wild in zip(by_way, wild_by_way, strict=True):
                 replaced = np.where(chosen, wild[:, None], values)
                 variables[name] = variable.copy(data=replaced.reshape(variable.shape))
-        return np.stack([self._on(self.data.assign(variables)) for variables in by_way])
+        return np.stack([self._evaluate(self.data.assign(variables)) for variables in by_way])
 
     def uses(self, in_cells: Array) -> Array:
         """Return which elements of the result use any of some cells."""
@@ -133,17 +133,19 @@ class ReplicateCalls:
                 reordered[name] = variable.transpose("replicate", *cell_dims, ...)
                 inputs[name] = reordered[name].values.reshape(len(positions), cell_count, -1)
 
-        def on_inputs(altered: dict[str, Array]) -> Array:
+        def with_altered_inputs(altered: dict[str, Array]) -> Array:
             replaced = {}
             for name, like in reordered.items():
                 variable = like.copy(data=altered[name].reshape(like.shape))
                 replaced[name] = variable.transpose(*data.variables[name].dims)
-            return self._on(data.assign(replaced))
+            return self._evaluate(data.assign(replaced))
 
-        def on(chosen: Array) -> Array:
+        def on_replicates(chosen: Array) -> Array:
             return self.on_replicates(positions[chosen])
 
-        return Statistic(value, len(positions), inputs, on, on_inputs, self._terms(data))
+        return Statistic(
+            value, len(positions), inputs, on_replicates, with_altered_inputs, self._terms(data)
+        )
 
     def _terms(self, data: xr.Dataset) -> Array | None:
         """Return the expression on each replicate alone, if one call can give them all.
@@ -161,5 +163,5 @@ class ReplicateCalls:
             return None
         if not len(terms) or terms.shape[1:] != self.result.shape:
             return None
-        last_alone = self._on(data.isel(replicate=[-1]))
+        last_alone = self._evaluate(data.isel(replicate=[-1]))
         return terms if agree(terms[-1], last_alone).all() else None

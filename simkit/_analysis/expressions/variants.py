@@ -20,9 +20,9 @@ The half-samples give its error. The first probe changes it, so it is random. Th
 so the failures of c do not bear on it. Other variants show how far unseen events, jumps and heavy
 tails could move it, and whether it is a linear function of a single element.
 
-`probes` lists the probes, `rows` names all the variants, and `marking` makes their values. This
-module puts them into a Dataset with one more dimension, `ROW`, so that one call of the expression
-serves them all. `reading` draws the conclusions.
+`probes` lists the probes, `layout` names all the variants, and `marking` makes their values. This
+module puts them into a Dataset with one more dimension, `VARIANT`, so that one call of the
+expression serves them all. `reading` draws the conclusions.
 """
 
 from collections.abc import Iterable
@@ -32,29 +32,31 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.expressions import marking
+from simkit._analysis.expressions.layout import ByVariant, Layout
 from simkit._analysis.expressions.probes import InCells, OfKind, Probe, largest_count, probes_for
-from simkit._analysis.expressions.rows import Layout, Rows
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.sampling import Sampled, Sampling
 from simkit._analysis.summary.stored_summary import COUNTS, CellFact, Summary
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.traits import Trait, has
 
-ROW = "_row"
+VARIANT = "_variant"
+"""The name of the dimension along which the variants of a summary lie."""
 _SHARE_TAIL_ERRORS = 300
 """The heavy tail of outputs within [0, 1] is allowed `STEP_EVENTS` unseen replicates of size 1, and
 at least this many MCSEs, in case the outputs are small only because of their units."""
 
 
 class Variants:
-    """Builds the rows for one summary when they are first needed, and keeps them.
+    """Builds the variants for one summary when they are first needed, and keeps them.
 
-    There are limit and tail rows only if the summary calls for them, or if `with_limits` is set.
+    There are limit and tail variants only if the summary calls for them, or `with_limits` is set.
 
     Attributes
     ----------
-    random
-        The variables of the summary that depend on the replicates. Only they have rows.
+    random_variables
+        The variables of the summary that depend on the replicates. Only they differ between
+        variants.
     """
 
     def __init__(
@@ -68,7 +70,7 @@ class Variants:
         self.summary = summary
         self.cells = Cells(replicates, series, dependent=summary.by_cell(CellFact.DEPENDENT) > 0)
         self.sampling = Sampling(summary, self.cells)
-        self.random = [*summary.standard, *summary.halves, *COUNTS]
+        self.random_variables = [*summary.standard, *summary.halves, *COUNTS]
         self.with_limits = with_limits or summary.any_metric_has(Trait.HEAVY_TAIL | Trait.COARSE)
         self._variables: dict[str, xr.Variable] = {}
         self._stacks: dict[tuple[str, ...], xr.Dataset] = {}
@@ -93,12 +95,12 @@ class Variants:
 
     @cached_property
     def layout(self) -> Layout:
-        """The order of the rows."""
-        patterns = marking.pattern_count(self._element_count(self.random))
+        """The order of the variants."""
+        patterns = marking.pattern_count(self._element_count(self.random_variables))
         return Layout(patterns, self.with_limits, tuple(self.probes))
 
-    def stack(self, names: Iterable[str]) -> xr.Dataset:
-        """Return the summary with all the rows of the random variables in `names`."""
+    def summary_in_all_variants(self, names: Iterable[str]) -> xr.Dataset:
+        """Return the summary with all the variants of the random variables in `names`."""
         key = tuple(names)
         if key not in self._stacks:
             variables = {name: self._variable(name) for name in key}
@@ -108,53 +110,57 @@ class Variants:
             self._stacks[key] = stack
         return self._stacks[key]
 
-    def single(self, names: Iterable[str], row: int) -> xr.Dataset:
-        """Return one row of `stack`."""
+    def summary_in_variant(self, names: Iterable[str], variant: int) -> xr.Dataset:
+        """Return one variant of `summary_in_all_variants`."""
         names = tuple(names)
-        if (names, row) not in self._singles:
-            self._singles[names, row] = self.stack(names).isel({ROW: row})
-        return self._singles[names, row]
+        if (names, variant) not in self._singles:
+            self._singles[names, variant] = self.summary_in_all_variants(names).isel(
+                {VARIANT: variant}
+            )
+        return self._singles[names, variant]
 
-    def built(self) -> dict[str, Rows]:
-        """Return the metrics whose rows have been needed so far, with their elements flattened."""
+    def metrics_built_so_far(self) -> dict[str, ByVariant]:
+        """Return the variants of each metric that has been needed, with its elements flattened."""
         return {
-            name: self.layout.split(np.moveaxis(rows.values, -1, 0).reshape(self.layout.size, -1))
-            for name, rows in self._variables.items()
+            name: self.layout.split(
+                np.moveaxis(variable.values, -1, 0).reshape(self.layout.size, -1)
+            )
+            for name, variable in self._variables.items()
             if name not in COUNTS
         }
 
     def _variable(self, name: str) -> xr.Variable:
         if name not in self._variables:
             inner = map(str, self.summary.values.variables[name].dims[len(self.cells.dims) :])
-            variable = self.cells.variable(self._stacked(name), inner, leading=(ROW,))
-            # Rows come last, so that positional indexing means what it does on the summary.
-            self._variables[name] = variable.transpose(..., ROW)
+            variable = self.cells.variable(self._stacked(name), inner, leading=(VARIANT,))
+            # Variants come last, so that positional indexing means what it does on the summary.
+            self._variables[name] = variable.transpose(..., VARIANT)
         return self._variables[name]
 
     def _stacked(self, name: str) -> Array:
-        """Return a variable by row, cell and its inner dimensions."""
+        """Build all the variants of one variable, by variant, cell and its inner dimensions."""
         sampled, traits = self.sampling.sampled(name), self.sampling.traits(name)
         value = sampled.value
         stacked = self.layout.unmoved(value)
-        rows = self.layout.split(stacked)
-        rows.halves[...] = sampled.halves
-        rows.uncorrected[...] = sampled.uncorrected
+        by_variant = self.layout.split(stacked)
+        by_variant.halves[...] = sampled.halves
+        by_variant.uncorrected[...] = sampled.uncorrected
 
         taking_part = marking.patterns(self._codes(name, value.shape), self.layout.patterns)
-        marking.fill_steps(rows, sampled.step, taking_part)
+        marking.fill_steps(by_variant, sampled.step, taking_part)
         if self.with_limits and (limits := self.summary.limits(name, value.shape)) is not None:
-            marking.fill_limits(rows, traits, limits, taking_part)
+            marking.fill_limits(by_variant, traits, limits, taking_part)
         if has(traits, Trait.HEAVY_TAIL).any():
             mcse = self.sampling.values(f"{name}_mcse")
-            marking.fill_tails(rows, traits, mcse, taking_part, self._tail_length(name))
+            marking.fill_tails(by_variant, traits, mcse, taking_part, self._tail_length(name))
 
         largest = marking.largest_finite(value)
         wild = marking.wild_values(name, self.cells, value.shape[1:], largest)
         for probe, elements in self._probed_elements(name, sampled).items():
-            rows.probed[probe][...] = np.where(elements, wild, value)
+            by_variant.probed[probe][...] = np.where(elements, wild, value)
         count = with_trailing_axes(self.sampling.replicates_behind(name), value.ndim)
-        rows.nudges[...] = marking.nudged(value, sampled.halves, count, wild)
-        rows.signature[...] = marking.signature(name, value, largest)
+        by_variant.nudges[...] = marking.nudged(value, sampled.halves, count, wild)
+        by_variant.identifying[...] = marking.identifying_values(name, value, largest)
         return stacked
 
     def _element_count(self, names: Iterable[str]) -> int:
@@ -162,7 +168,7 @@ class Variants:
 
     def _codes(self, name: str, shape: tuple[int, ...]) -> Array:
         """Number a variable's elements after those of the ones before it. Copies share a code."""
-        first = self._element_count(self.random[: self.random.index(name)])
+        first = self._element_count(self.random_variables[: self.random_variables.index(name)])
         per_cell = int(np.prod(shape[1:]))
         series = with_trailing_axes(self.cells.series_number, len(shape))
         return np.asarray(first + series * per_cell + np.arange(per_cell).reshape(shape[1:]))

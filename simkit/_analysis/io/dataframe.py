@@ -106,6 +106,7 @@ class _Placement(NamedTuple):
 def _placement(
     df: pd.DataFrame, factors: list[str], estimator: str | None, replicate: str
 ) -> _Placement:
+    """Work out the labels along each dimension, and where each row of the table belongs."""
     coords, index = {}, []
     data_cell = np.zeros(len(df), int)
     for factor in factors:

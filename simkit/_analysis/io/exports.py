@@ -64,6 +64,7 @@ def _subsets(summary: Summary, series: xr.DataArray) -> xr.Dataset:
 
 
 def _manifest(results: Results, summary: Summary) -> dict[str, Any]:
+    """Return the contents of results.json: all that `read` needs which is not an array."""
     return {
         "format": FORMAT,
         "about": results.about,
@@ -92,6 +93,7 @@ def _json(content: dict[str, Any]) -> Writer:
 
 
 def _netcdf(dataset: xr.Dataset, stamps: dict[str, Any]) -> Writer:
+    """Return the writer of a dataset as netCDF, with the `stamps` that tie it to its run."""
     # With no fill value to substitute, xarray writes the arrays as they are.
     encoding = {name: {"_FillValue": None} for name in dataset.variables}
     stamped = dataset.assign_attrs(stamps)
@@ -170,6 +172,7 @@ def read(folder: str | Path) -> Results:
 
 
 def _summary_from(values: xr.Dataset, subsets: xr.Dataset, manifest: dict[str, Any]) -> Summary:
+    """Rebuild a `Summary` from the exports, undoing `_subsets` and `_manifest`."""
     stored = subsets.variables
     standard = {name: Standard(**fields) for name, fields in manifest["standard"].items()}
     summary = Summary(values, standard=standard, facts=Summary.facts_among(stored))

@@ -42,6 +42,10 @@ class Availability:
                 self.present[name] = known.any("replicate") if cells.varies(name) else known
 
     def _count_non_finite(self, name: str) -> None:
+        """Add notes on the NaN and infinite values of an output in completed replicates.
+
+        Where the NaNs are is also kept, so that `blanked` can make the metrics there NaN.
+        """
         cells = self.cells
         values = cells.output(name)
         # Each step is a pass over all the replicates, so they end as soon as nothing is left.
@@ -66,7 +70,7 @@ class Availability:
 
     def by_cell(self, names: Iterable[str]) -> dict[str, Array]:
         """Return, for each of some variables, whether each cell has it."""
-        return {name: self._aligned(self.present[name], ()) for name in names}
+        return {name: self._by_cell_and_inner(self.present[name], ()) for name in names}
 
     def defined(self, inputs: Iterable[str], inner: tuple[str, ...] = ()) -> Array:
         """Return where all of `inputs` exist, or may yet: a cell with no results is undecided."""
@@ -74,7 +78,7 @@ class Availability:
         defined = np.ones((cells.size, *(cells.replicates.sizes[dim] for dim in inner)), bool)
         no_results = with_trailing_axes(cells.completed_count == 0, defined.ndim)
         for name in ("status", *inputs):
-            present = self._aligned(self.present[name], inner)
+            present = self._by_cell_and_inner(self.present[name], inner)
             if name != "status" and cells.varies(name):
                 present = present | no_results
             defined &= present
@@ -84,10 +88,10 @@ class Availability:
         """Return a metric with NaN wherever an input has one, even if the metric skips NaNs."""
         for name in inputs:
             if name in self._has_nan:
-                value = np.where(self._aligned(self._has_nan[name], inner), np.nan, value)
+                value = np.where(self._by_cell_and_inner(self._has_nan[name], inner), np.nan, value)
         return value
 
-    def _aligned(self, flags: xr.Variable, inner: tuple[str, ...]) -> Array:
+    def _by_cell_and_inner(self, flags: xr.Variable, inner: tuple[str, ...]) -> Array:
         """Return flags by cell and `inner` dimensions: true if any is, along their other ones."""
         values = self.cells.take(flags, np.arange(self.cells.size))
         dims = [str(dim) for dim in flags.dims if dim not in self.cells.dims]

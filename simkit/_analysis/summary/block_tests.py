@@ -131,6 +131,7 @@ def _standardised(blocks: Array, seen: Array) -> tuple[Array, Array]:
 
 
 def _between_blocks(blocks: Array, seen: Array) -> _ChiSquared:
+    """Return each cell's chi-squared statistic for the differences between its block means."""
     scores, kurtosis = _standardised(blocks, seen)
     sizes = seen.sum(axis=2)
     statistic = (scores.sum(axis=2) ** 2 / np.maximum(sizes, 1)).sum(axis=1)

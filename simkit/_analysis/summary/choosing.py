@@ -62,6 +62,10 @@ class Chooser:
         return chosen
 
     def _defaults(self, declared: Collection[str]) -> dict[str, Standard]:
+        """Return the metrics that a study gets without asking, unless it `declared` their names.
+
+        They are the standard measures whose inputs it has, and the means of its other outputs.
+        """
         possible = {
             measure: Standard(measure, {name: name for name in inputs}, {})
             for measure, inputs in _DEFAULT_INPUTS.items()

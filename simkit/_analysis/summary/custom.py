@@ -57,6 +57,10 @@ class Custom:
             return self._compute(cells, where)
 
     def _compute(self, cells: Cells, where: Array) -> Computed:
+        """Compute the metric, its half-samples and its findings in the cells that `where` marks.
+
+        Broadcast copies of a cell have the same inputs, so only one of them is computed.
+        """
         is_random = any(map(cells.varies, self.inputs))
         if is_random:
             where = where & (cells.completed_count > 0)
@@ -117,43 +121,48 @@ class Custom:
         return levels
 
     def _call_in(self, cells: Cells, cell: int) -> MetricCall:
+        """Gather the metric's arguments in one cell, so that it can be called there many times."""
         levels = self._levels_in(cells, cell)
-        varying, fixed = {}, {}
+        per_replicate, fixed = {}, {}
         for name, available in self.inputs.items():
             if not available[cell]:
                 continue
             (values,) = cells.take(cells.replicates.variables[name], np.array([cell]))
             if cells.varies(name):
-                varying[name] = values[cells.completed[cell]]
+                per_replicate[name] = values[cells.completed[cell]]
             else:
                 fixed[name] = values
 
         def function(**arrays: Array) -> Array:
             return self._as_numbers(self.function(**arrays, **levels))
 
-        return MetricCall(function, varying, fixed, int(cells.completed_count[cell]))
+        return MetricCall(function, per_replicate, fixed, int(cells.completed_count[cell]))
 
     def _resample(self, cells: Cells, cell: int) -> _Resampled:
+        """Compute the metric in one cell, and on the resamples from which its error comes."""
         call = self._call_in(cells, cell)
         value = self._value_or_explain(call, cells, cell)
         self._dims_of(cells, value.shape)  # A wrong shape is refused before 128 more calls.
-        if not call.varying or call.count < 2:
-            stand_in = np.full(value.shape, np.nan) if call.varying else value
+        if not call.per_replicate or call.replicate_count < 2:
+            stand_in = np.full(value.shape, np.nan) if call.per_replicate else value
             halves = np.broadcast_to(stand_in, (HALVES, *value.shape))
             return _Resampled(value, stand_in, halves, halves)
 
         completed, blocks = np.flatnonzero(cells.completed[cell]), int(cells.blocks[cell])
         by_half = (HALVES, *value.shape)
-        (doubled,) = _on_each(call, [np.tile(np.arange(call.count), 2)], (1, *value.shape))
-        halves = _on_each(call, half_samples(completed, blocks), by_half)
+        (doubled,) = _on_each_sample(
+            call, [np.tile(np.arange(call.replicate_count), 2)], (1, *value.shape)
+        )
+        halves = _on_each_sample(call, half_samples(completed, blocks), by_half)
         if not blocks:
             return _Resampled(value, doubled, halves, halves)
-        replicate_halves = _on_each(call, half_samples(completed), by_half)
+        replicate_halves = _on_each_sample(call, half_samples(completed), by_half)
         return _Resampled(value, doubled, halves, replicate_halves)
 
     def _value_or_explain(self, call: MetricCall, cells: Cells, cell: int) -> Array:
+        """Return the metric on all completed replicates, or raise an error that names the cell."""
         try:
-            return call.on(np.arange(call.count))
+            return call.on_replicates(np.arange(call.replicate_count))
         except StudyError:
             raise
         except Exception as error:
@@ -194,14 +203,14 @@ class Custom:
         )
 
 
-def _on_each(call: MetricCall, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
+def _on_each_sample(call: MetricCall, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
     """Return a metric by sample, in an array of some shape, with NaN where it fails."""
     results = np.full(shape, np.nan)
-    for row, positions in enumerate(samples):
-        if not len(positions):
+    for sample, replicate_indices in enumerate(samples):
+        if not len(replicate_indices):
             continue
         try:
-            results[row] = call.on(positions)
+            results[sample] = call.on_replicates(replicate_indices)
         except Exception:  # A sample may be too small for the metric. The MCSE allows for gaps.
             continue
     return results

@@ -55,6 +55,7 @@ def examine_blocks(record: Record, cells: Cells) -> Dependence:
 
 
 def _safety_factor(excess: Excess, cells: Cells, of_dgp: Array) -> float:
+    """Return the `Dependence.safety` of a dgp in which no dependence was found."""
     if excess.degrees:
         t_over_z = special.stdtrit(excess.degrees, _CLAIM_LEVEL) / special.ndtri(_CLAIM_LEVEL)
         return float(max(1, t_over_z * math.sqrt(excess.ratio)))
@@ -65,6 +66,7 @@ def _safety_factor(excess: Excess, cells: Cells, of_dgp: Array) -> float:
 
 @np.errstate(all="ignore")
 def _gather_evidence(cells: Cells, candidates: Array, data_cell: Array) -> BlockEvidence:
+    """Test each variable for dependence within blocks, in a sample of the `candidates` cells."""
     distinct = cells.distinct(candidates).cells
     length = min(int(cells.count("attempted")[distinct].max()), _MOST_BLOCKS * BLOCK)
     most_cells = max(_FEWEST_CELLS, _MOST_VALUES // length)

@@ -19,28 +19,41 @@ class MetricCall:
     """A metric's function, and the arrays that it takes in one cell."""
 
     function: Callable[..., Array]
-    varying: dict[str, Array]
+    per_replicate: dict[str, Array]
     """The arguments that have a value for each completed replicate."""
     fixed: dict[str, Array]
-    count: int
+    """The arguments that are the same in every replicate, such as a fixed truth."""
+    replicate_count: int
+    """How many replicates the cell completed."""
 
-    def on(self, positions: Array) -> Array:
-        """Return the metric on some of the cell's completed replicates."""
-        chosen = {name: values.take(positions, axis=0) for name, values in self.varying.items()}
-        return self._on_arrays(chosen)
+    def on_replicates(self, replicate_indices: Array) -> Array:
+        """Return the metric on a subset or resample of the cell's completed replicates.
 
-    def _on_arrays(self, varying: dict[str, Array]) -> Array:
+        `replicate_indices` count among the completed replicates only, and may repeat.
+        """
+        chosen = {
+            name: values.take(replicate_indices, axis=0)
+            for name, values in self.per_replicate.items()
+        }
+        return self._call_function(chosen)
+
+    def _call_function(self, per_replicate: dict[str, Array]) -> Array:
         # Every call gets copies, since a metric may well sort its arguments in place.
         fixed = {name: values.copy() for name, values in self.fixed.items()}
-        return self.function(**varying, **fixed)
+        return self.function(**per_replicate, **fixed)
 
     def examine(
         self, value: Array, symptoms: Symptoms, *, is_total: bool, dependent: bool
     ) -> Findings:
-        """Return what is unusual about the metric, whose `value` in this cell is known."""
-        if not self.varying:
+        """Look for what half-samples would misjudge in the metric: quantiles, jumps and tails.
+
+        `value` is the metric in this cell, and the options are those of `examining.examine`. A
+        value that looks like a count of events over the replicates is treated as one, unless it
+        turns out to have units.
+        """
+        if not self.per_replicate:
             return Findings.none(value.shape)
-        totals = value * self.count
+        totals = value * self.replicate_count
         events = np.abs(totals - np.round(totals)) < 1e-6
         with_units = np.zeros(value.shape, bool)
         if not is_total:
@@ -48,40 +61,65 @@ class MetricCall:
             if events.any() and self._has_units(value.shape):
                 with_units, events = events, np.zeros(value.shape, bool)
         findings = examine(
-            self._statistic(value), symptoms, events=events, is_total=is_total, dependent=dependent
+            self._as_statistic(value),
+            symptoms,
+            events=events,
+            is_total=is_total,
+            dependent=dependent,
         )
         with_units &= ~has(findings.traits, Trait.QUANTILE | Trait.COARSE)
         return findings._replace(traits=findings.traits | marked(with_units, Trait.UNITS))
 
-    def _statistic(self, value: Array) -> Statistic:
-        def on_inputs(inputs: dict[str, Array]) -> Array:
-            arrays = {name: inputs[name].reshape(self.varying[name].shape) for name in inputs}
-            return _or_nan(lambda: self._on_arrays(arrays), value.shape)
+    def _as_statistic(self, value: Array) -> Statistic:
+        """Wrap the metric in the form that `examine` takes. `value` is its result in this cell.
 
+        `examine` looks for quantiles, jumps and heavy tails by calling the metric on chosen
+        replicates, and on inputs with made-up outliers. A metric may refuse those, so its errors
+        become NaN.
+        """
+
+        def with_altered_inputs(inputs: dict[str, Array]) -> Array:
+            arrays = {name: inputs[name].reshape(self.per_replicate[name].shape) for name in inputs}
+            return _or_nan(lambda: self._call_function(arrays), value.shape)
+
+        # A `Statistic` has its inputs by replicate, cell and element. A metric sees only one cell.
+        by_replicate_cell_element = (self.replicate_count, 1, -1)
         return Statistic(
             value,
-            self.count,
-            inputs={name: x.reshape(self.count, 1, -1) for name, x in self.varying.items()},
-            on=lambda positions: _or_nan(lambda: self.on(positions), value.shape),
-            on_inputs=on_inputs,
-            likely_terms=lambda: self._likely_terms(value.shape),
+            self.replicate_count,
+            inputs={
+                name: values.reshape(by_replicate_cell_element)
+                for name, values in self.per_replicate.items()
+            },
+            on_replicates=lambda replicate_indices: _or_nan(
+                lambda: self.on_replicates(replicate_indices), value.shape
+            ),
+            with_altered_inputs=with_altered_inputs,
+            guess_terms=lambda: self._guess_terms(value.shape),
         )
 
     def _has_units(self, shape: tuple[int, ...]) -> bool:
         """Return whether huge inputs take the metric outside [0, 1], unlike a proportion."""
         rng = np.random.default_rng(0)
-        count = min(self.count, _MADE_UP_REPLICATES)
+        count = min(self.replicate_count, _MADE_UP_REPLICATES)
         huge = {
             name: 1e9 * (1 + rng.random((count, *values.shape[1:]))) ** 9
-            for name, values in self.varying.items()
+            for name, values in self.per_replicate.items()
         }
-        result = _or_nan(lambda: self._on_arrays(huge), shape)
+        result = _or_nan(lambda: self._call_function(huge), shape)
         return bool(((result < 0) | (result > 1)).any())
 
-    def _likely_terms(self, shape: tuple[int, ...]) -> list[Array]:
-        """Return what a quantile is usually taken of: an input or a difference, or its size."""
-        candidates = list(self.varying.values())
-        pairs = itertools.product(self.varying.items(), (self.varying | self.fixed).items())
+    def _guess_terms(self, shape: tuple[int, ...]) -> list[Array]:
+        """Guess what the metric would give on each replicate alone, in case it is a quantile.
+
+        A quantile's interval needs those values, its terms, and finding them costs a call for each
+        replicate. A quantile is usually of an input or a difference of two, or of the absolute
+        value or square of one of these, so a guess that fits a few calls saves the rest.
+        """
+        candidates = list(self.per_replicate.values())
+        pairs = itertools.product(
+            self.per_replicate.items(), (self.per_replicate | self.fixed).items()
+        )
         for (name, first), (other_name, second) in pairs:
             if name != other_name and np.shape(second) in (first.shape, first.shape[1:], ()):
                 candidates.append(first - second)

@@ -55,7 +55,7 @@ def on_blocks(cells: Cells) -> list[str]:
 def on_tails(summary: Summary, cells: Cells) -> list[str]:
     """Name the metrics whose errors cannot be trusted."""
     places = []
-    for name in summary.defined:
+    for name in summary.metric_names:
         heavy_tail = np.asarray(summary.heavy_tail(name).reshape(cells.size, -1).any(axis=1))
         if heavy_tail.any():
             chosen = _distinct(cells, heavy_tail)

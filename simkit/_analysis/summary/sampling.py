@@ -89,6 +89,11 @@ class Sampling:
         return Sampled(value, halves, step, counts_events, bounded=wanted, uncorrected=value)
 
     def _sampled_metric(self, name: str) -> Sampled:
+        """Gather a metric's half-samples, and how far an unseen event could move it.
+
+        A standard measure computes its half-samples from the replicates. Those of a user's metric
+        are stored in the summary, since its code may be gone.
+        """
         value, traits = self.values(name), self.traits(name)
         standard = self.summary.standard.get(name)
         if standard is None:

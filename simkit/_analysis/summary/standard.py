@@ -152,7 +152,7 @@ class Standard:
             blocks = int(cells.blocks[portion[0]])
             for part in _parts_of_a_cell(inner, values_per_cell):
                 arguments = {
-                    parameter: _fetch(cells, name, portion, used, inner, part)
+                    parameter: _argument_for_recipe(cells, name, portion, used, inner, part)
                     for parameter, name in self.inputs.items()
                 }
                 terms = recipe.terms(**arguments, **self.options)
@@ -184,7 +184,7 @@ def _without_unused_end(used: Array) -> Array:
     return used[: np.flatnonzero(used.any(axis=1))[-1] + 1]
 
 
-def _fetch(
+def _argument_for_recipe(
     cells: Cells,
     name: str,
     portion: Array,

@@ -69,6 +69,11 @@ class Summary:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"custom": {}}
 
+    @property
+    def metric_names(self) -> list[str]:
+        """The names of the metrics, in the order in which they were computed."""
+        return list(self.defined)
+
     @staticmethod
     def facts_among(stored: Mapping[Any, xr.Variable]) -> dict[str, xr.Variable]:
         """Return the `facts` among the variables of a file."""
@@ -112,7 +117,7 @@ class Summary:
 
     def any_metric_has(self, trait: Trait) -> bool:
         """Return whether any element of any metric has a trait."""
-        return any(has(self.traits(name), trait).any() for name in self.defined)
+        return any(has(self.traits(name), trait).any() for name in self.metric_names)
 
     def heavy_tail(self, name: str) -> Array:
         """Return where a few replicates carry a variable, or its variance looks infinite."""
@@ -125,7 +130,11 @@ class Summary:
         return "attempted" if name in COUNTS else "completed"
 
     def mcse_bound(self, name: str) -> Array:
-        """Return a bound on the error of each proportion that never varied, and 0 elsewhere."""
+        """Return about the largest true MCSE of each proportion that never varied, else 0.
+
+        A proportion of 0 or 1 has an estimated MCSE of zero, which would pass for an exact value.
+        Displays show this bound in its place.
+        """
         variables = self.values.variables
         value = variables[name].values
         if name not in self.standard and name not in self.halves:

@@ -70,6 +70,7 @@ class _Builder:
         self.variables: dict[str, xr.Variable] = {}
 
     def build(self, metrics: Mapping[str, Metric]) -> Summary:
+        """Return the summary of `metrics`, with the known values and the counts of replicates."""
         cells = self.cells
         self.summary.keep_cell_fact(CellFact.DEPENDENT, cells.variable(cells.dependent))
         for name, metric in metrics.items():
@@ -90,6 +91,10 @@ class _Builder:
         self._add(name, estimate, needs, inner)
 
     def _add_custom(self, name: str, metric: Custom) -> None:
+        """Compute a user's metric and add it, with all that later intervals need of it.
+
+        Its half-samples and limits are stored, because saved results do not hold its code.
+        """
         cells, summary = self.cells, self.summary
         required = parameters_of(metric.function).required
         needs = [parameter for parameter in required if parameter in metric.inputs]

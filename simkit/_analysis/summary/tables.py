@@ -36,16 +36,23 @@ def frame_of(
 
 
 def wide(summary: Summary, *, with_bounds: bool = False) -> pd.DataFrame:
-    """Return a row for each cell, then one for each element of the metrics that are arrays.
+    """Return the summary with a column for each metric, as in summary.csv and in displays.
 
-    `with_bounds` adds ``<metric>_mcse_bound``, which stands in for an MCSE of zero in displays.
+    There is a row for each cell, and then one for each element of the metrics that are arrays. The
+    counts of replicates and the known values, such as a fixed truth, stand beside them.
+
+    A proportion that was 0 or 1 throughout has an MCSE of zero, although an event may only have
+    been too rare to occur. `with_bounds` adds ``<metric>_mcse_bound``, which is about the largest
+    MCSE that such a proportion could really have, and 0 for any other value.
     """
     variables = summary.values.variables
     metrics_by_dims: dict[tuple[object, ...], list[str]] = {}
-    for name in sorted(summary.defined, key=lambda name: variables[name].ndim):
+    for name in sorted(summary.metric_names, key=lambda name: variables[name].ndim):
         metrics_by_dims.setdefault(variables[name].dims, []).append(name)
-    measured = {*summary.defined, *(f"{name}_mcse" for name in summary.defined)}
-    unmeasured = [str(name) for name in summary.values.data_vars if name not in measured]
+    metrics_and_mcses = {*summary.metric_names, *(f"{name}_mcse" for name in summary.metric_names)}
+    counts_and_known_values = [
+        str(name) for name in summary.values.data_vars if name not in metrics_and_mcses
+    ]
 
     frames = []
     for dims, metrics in metrics_by_dims.items():
@@ -57,37 +64,37 @@ def wide(summary: Summary, *, with_bounds: bool = False) -> pd.DataFrame:
                 columns[f"{name}_heavy_tail"] = variables[name].copy(data=heavy_tail)
             if with_bounds:
                 columns[f"{name}_mcse_bound"] = variables[name].copy(data=summary.mcse_bound(name))
-        for name in unmeasured:
+        for name in counts_and_known_values:
             if set(variables[name].dims) <= set(dims):
                 columns[name] = variables[name]
-        frames.append(_where_defined(summary, metrics, columns))
-    return _joined(frames, _label_names(summary))
+        frames.append(_frame_where_defined(summary, metrics, columns))
+    return _concatenated(frames, _label_names(summary))
 
 
 def tidy(summary: Summary) -> pd.DataFrame:
-    """Return a row for each cell and metric."""
+    """Return the summary with a row for each cell and metric, for `Results.to_dataframe`."""
     variables, labels = summary.values.variables, _label_names(summary)
     heading = "metric_name" if "metric" in labels else "metric"
-    any_heavy_tail = any(summary.heavy_tail(name).any() for name in summary.defined)
+    any_heavy_tail = any(summary.heavy_tail(name).any() for name in summary.metric_names)
     frames = []
-    for name in summary.defined:
+    for name in summary.metric_names:
         columns = {column: variables[column] for column in (name, f"{name}_mcse", *COUNTS)}
         if any_heavy_tail:
             columns[f"{name}_heavy_tail"] = variables[name].copy(data=summary.heavy_tail(name))
         # The columns are renamed afterwards, so that none can replace a factor of the same name.
-        frame = _where_defined(summary, [name], columns).rename(
+        frame = _frame_where_defined(summary, [name], columns).rename(
             columns={name: "value", f"{name}_mcse": "mcse", f"{name}_heavy_tail": "heavy_tail"}
         )
         frame.insert(list(frame.columns).index("value"), heading, name)
         frames.append(frame)
-    return _joined(frames, labels)
+    return _concatenated(frames, labels)
 
 
 def _label_names(summary: Summary) -> list[object]:
     return [*summary.values.coords, *summary.values.sizes]
 
 
-def _where_defined(
+def _frame_where_defined(
     summary: Summary, metrics: Sequence[str], columns: Mapping[str, xr.Variable]
 ) -> pd.DataFrame:
     """Return a row for each element that has any of `metrics`, which share their dimensions."""
@@ -96,7 +103,7 @@ def _where_defined(
     return frame if defined.all() else frame.take(np.flatnonzero(defined))
 
 
-def _joined(frames: list[pd.DataFrame], labels: Sequence[object]) -> pd.DataFrame:
+def _concatenated(frames: list[pd.DataFrame], labels: Sequence[object]) -> pd.DataFrame:
     """Concatenate, with labels first. Whole-number labels stay so where some rows lack them."""
     for frame in frames:
         for name in set(frame.columns) & set(labels):

@@ -104,7 +104,9 @@ def examine(
     limits, step = ordinary.limits, ordinary.step
     jumpy = symptoms.jumpy & ~events
     if jumpy.any() and not is_total:
-        limits, coarse = jump_limits(statistic.on, statistic.count, statistic.value, jumpy)
+        limits, coarse = jump_limits(
+            statistic.on_replicates, statistic.count, statistic.value, jumpy
+        )
         traits = np.where(coarse > 0, coarse, traits)
     may_be_steep = ~(events | jumpy | statistic.is_mean)
     if may_be_steep.any():

@@ -99,7 +99,7 @@ def group_influences(value: Array, halves: Array) -> Array:
 
 
 def slopes_between(moves: Array, others: Array) -> Array:
-    """Return the ratio of two sets of moves where it is the same in every row, and else NaN."""
+    """Return the ratio of two sets of moves if it is constant along the first axis, else NaN."""
     with np.errstate(all="ignore"):
         slope = (moves * others).sum(axis=0) / (others * others).sum(axis=0)
         misfit = np.abs(moves - slope * others).max(axis=0)

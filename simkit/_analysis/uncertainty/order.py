@@ -61,7 +61,9 @@ def jumps(halves: Array) -> Array:
     return np.asarray((changes < _MOST_JUMPS) & np.isfinite(halves).all(axis=0))
 
 
-def quantile_level(on: OnReplicates, count: int, positions: Array, terms: Array) -> Level | None:
+def quantile_level(
+    on_replicates: OnReplicates, count: int, positions: Array, terms: Array
+) -> Level | None:
     """Return the level of the quantile that a statistic is, or None if it is not one.
 
     `terms` are its values on each one of the replicates at `positions`. Of a statistic that is an
@@ -80,7 +82,7 @@ def quantile_level(on: OnReplicates, count: int, positions: Array, terms: Array)
     def rise(high_copies: int) -> float:
         """Return where the statistic of a mixture lies, from the low term (0) to the high (1)."""
         mixture = np.repeat([low, high], [count - high_copies, high_copies])
-        share = (on(mixture).ravel()[element] - lows[:, element].min()) / ranges[element]
+        share = (on_replicates(mixture).ravel()[element] - lows[:, element].min()) / ranges[element]
         return round(float(share), 9)
 
     # A quantile sits at one of the two terms in all mixtures but one. A mean never does.
@@ -124,6 +126,11 @@ def quantile_limits(terms: Array, level: Level, value: Array) -> Limited:
 
 
 def _limits_without_gaps(ordered: Array, level: Level, value: Array) -> Limited:
+    """Return a quantile's limits, which are order statistics of its terms, and its traits.
+
+    `ordered` is by rank and element, and has no NaN. An element whose `value` does not lie at the
+    rank that `level` implies is not this quantile, and gets neither.
+    """
     count = len(ordered)
     infinity = np.full((1, len(value)), np.inf)
     by_rank = np.vstack([-infinity, ordered, infinity])
@@ -146,7 +153,7 @@ def _limits_without_gaps(ordered: Array, level: Level, value: Array) -> Limited:
     return Limited(np.where(is_quantile, [lower, upper], np.nan), np.where(is_quantile, traits, 0))
 
 
-def jump_limits(on: OnReplicates, count: int, value: Array, where: Array) -> Limited:
+def jump_limits(on_replicates: OnReplicates, count: int, value: Array, where: Array) -> Limited:
     """Return limits and traits, in some elements, for a statistic that jumps but is no quantile.
 
     Half-samples reach about 2.5 standard errors, and a jump may lie just beyond that. A tenth of
@@ -156,7 +163,9 @@ def jump_limits(on: OnReplicates, count: int, value: Array, where: Array) -> Lim
     parts = min(_PARTS, max(2, count // 10))  # A short run gets fewer parts, of ten or so each.
     results = [value]
     for _ in range(_SHUFFLES):
-        results += [on(np.sort(part)) for part in np.array_split(rng.permutation(count), parts)]
+        results += [
+            on_replicates(np.sort(part)) for part in np.array_split(rng.permutation(count), parts)
+        ]
     finite = np.where(np.isfinite(results), results, value)
     lowest, highest = finite.min(axis=0), finite.max(axis=0)
     where = where & ~np.isclose(lowest, highest, rtol=1e-11, atol=0, equal_nan=True)

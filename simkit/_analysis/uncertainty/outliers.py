@@ -43,7 +43,7 @@ def response_to_heavy_inputs(statistic: Statistic) -> TailResponse:
             name: values + np.multiply.outer(amounts, directions[name])[..., None]
             for name, values in statistic.inputs.items()
         }
-        return statistic.on_inputs(altered)
+        return statistic.with_altered_inputs(altered)
 
     amounts = _HUGE * (1 + np.random.default_rng(0).random(statistic.count))
     uses = ~np.isclose(with_added(amounts), value, rtol=1e-11, atol=0)
@@ -77,7 +77,7 @@ def outlier_step(statistic: Statistic, mcse: Array) -> Array:
             name: ranges[name].pushed_out(values, positions[name], factor)
             for name, values in statistic.inputs.items()
         }
-        move = statistic.on_inputs(altered) - value
+        move = statistic.with_altered_inputs(altered) - value
         return np.where(np.isfinite(move), move, 0)
 
     def is_steep_at(positions: Mapping[str, Array | int]) -> Array:

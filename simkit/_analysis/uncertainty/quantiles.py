@@ -16,13 +16,13 @@ def as_quantile(statistic: Statistic) -> Limited | None:
     """Return a statistic's limits and traits if it is a quantile, and else None."""
     count, terms = statistic.count, statistic.terms
     if terms is not None:
-        level = quantile_level(statistic.on, count, np.arange(count), terms)
+        level = quantile_level(statistic.on_replicates, count, np.arange(count), terms)
     else:
         # Each term costs a call, so a few are tried before the rest are sought.
-        guesses = statistic.likely_terms()
+        guesses = statistic.guess_terms()
         positions = _telling_positions(guesses, count)
         sampled = _terms_at(statistic, positions)
-        level = quantile_level(statistic.on, count, positions, sampled)
+        level = quantile_level(statistic.on_replicates, count, positions, sampled)
         if level is not None:
             terms = _all_terms(statistic, guesses, positions, sampled)
     if level is None or terms is None:
@@ -41,7 +41,7 @@ def _telling_positions(guesses: Sequence[Array], count: int) -> Array:
 
 
 def _terms_at(statistic: Statistic, positions: Array) -> Array:
-    return np.stack([statistic.on(np.array([position])) for position in positions])
+    return np.stack([statistic.on_replicates(np.array([position])) for position in positions])
 
 
 def _all_terms(

@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
     """How far one event that has not been seen yet would move them."""
     bounded: Array | bool = False
     """Whether they are made of events of a known size, so that no longer tail can be hiding."""
-    squares: Array | bool = False
+    made_of_squares: Array | bool = False
     """Whether they are made of squares or worse, whose skew is never put down to chance."""
 
 
@@ -60,7 +60,7 @@ def reach(spread: Spread, evidence: Evidence, alpha: float) -> Array:
         with_curvature = spread.mcse * t + side * spread.curvature * t**2
         for_bias = _BIAS_PER_SHIFT * np.maximum(-side * spread.shift, 0)
         length = np.maximum(np.maximum(with_skew, with_curvature) + for_bias, for_unseen_events)
-        return np.where(spread.stable, length, np.nan)
+        return np.where(spread.finite_in_all_halves, length, np.nan)
 
     return np.array([on_side(-1), on_side(1)])
 
@@ -74,7 +74,7 @@ def _errors_for_skew(spread: Spread, evidence: Evidence, t: Array, side: int) ->
 
 def _stretch_for_missed_tail(spread: Spread, evidence: Evidence, t: Array, side: int) -> Array:
     """Return how many times as long one side must be, in case the sample missed a tail."""
-    belief = np.where(evidence.squares, 1, _belief_in_skew(spread, evidence.parts))
+    belief = np.where(evidence.made_of_squares, 1, _belief_in_skew(spread, evidence.parts))
     # A sample that missed part of its tail shows less skew than its law has.
     feared_skew = np.maximum(belief * side * spread.skew + _hidden_skew(spread, evidence), 0)
     toward_skew = 1 / np.maximum(1 - feared_skew * t, 1 / _MOST_STRETCH)
@@ -88,7 +88,9 @@ def _hidden_skew(spread: Spread, evidence: Evidence) -> Array:
 
     A difference of losses has two such tails. They show as a large error of the skew.
     """
-    ordinary = np.where(evidence.squares, _ORDINARY_SKEW_ERROR_OF_SQUARES, _ORDINARY_SKEW_ERROR)
+    ordinary = np.where(
+        evidence.made_of_squares, _ORDINARY_SKEW_ERROR_OF_SQUARES, _ORDINARY_SKEW_ERROR
+    )
     explained = np.maximum(ordinary / evidence.parts, np.abs(spread.skew))
     return np.asarray(_SKEW_ERRORS * np.maximum(spread.skew_error - explained, 0))
 

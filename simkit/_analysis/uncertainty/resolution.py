@@ -43,6 +43,10 @@ def resolution(value: Array, halves: Array, count: Array, half_counts: Array) ->
 def _is_mean_of_whole_numbers(
     value: Array, halves: Array, count: Array, half_counts: Array
 ) -> Array:
+    """Return where a value seems to count events, so that one more would move it by 1/R.
+
+    Its total, the value times the count, is then a whole number, in the half-samples too.
+    """
     total = value * count
     whole = (np.abs(total) < _LARGEST_TOTAL) & (np.abs(total - np.round(total)) < _WHOLE)
     # Half-samples count each of their members twice.

@@ -36,7 +36,7 @@ class Spread(NamedTuple):
     """About how far the skew itself may be off."""
     roughness: Array
     """The share of the variance that is not linear in the groups."""
-    stable: Array
+    finite_in_all_halves: Array
     """Whether the statistic is finite in every half-sample."""
     shift: Array
     """How much higher the statistic is, on average, with half the replicates."""
@@ -77,7 +77,7 @@ class Spread(NamedTuple):
             skew=unless_constant(skew.value),
             skew_error=unless_constant(skew.error),
             roughness=unless_constant(even_variance / mcse**2),
-            stable=finite.all(axis=0),
+            finite_in_all_halves=finite.all(axis=0),
             shift=np.nan_to_num(shift),
             concentration=unless_constant(squares.max(axis=0) / squares.sum(axis=0)),
             curvature=_curvature(even, odd),

@@ -14,7 +14,7 @@ class Statistic:
     """A custom metric in one cell, or an expression of the replicates.
 
     Its code cannot be read, so it is known only by what it returns. Where it refuses an input,
-    `on` and `on_inputs` return values that are not finite.
+    `on_replicates` and `with_altered_inputs` return values that are not finite.
     """
 
     value: Array
@@ -22,13 +22,13 @@ class Statistic:
     """The number of replicates that `value` comes from."""
     inputs: dict[str, Array]
     """The variables that it reads, each by replicate, cell and element."""
-    on: Callable[[Array], Array]
-    """Computes it on the replicates at some positions."""
-    on_inputs: Callable[[dict[str, Array]], Array]
-    """Computes it on altered `inputs`."""
+    on_replicates: Callable[[Array], Array]
+    """Computes it on the replicates at some positions below `count`, which may repeat."""
+    with_altered_inputs: Callable[[dict[str, Array]], Array]
+    """Computes it on all the replicates, with other arrays in place of `inputs`."""
     terms: Array | None = None
-    """Its value on each replicate alone, if that was cheap to find."""
-    likely_terms: Callable[[], Sequence[Array]] = tuple
+    """Its terms: its value on each replicate alone. They are given if that was cheap to find."""
+    guess_terms: Callable[[], Sequence[Array]] = tuple
     """Returns guesses at the terms, which may save a call for each replicate."""
 
     @cached_property

@@ -81,6 +81,11 @@ def _from_top(ordered: Array, count: Array, ranks: Array) -> Array:
 
 
 def _variance_looks_infinite(ordered: Array, count: Array) -> Array:
+    """Return where the upper tail falls off too slowly for the variance to be finite.
+
+    Each row of `ordered` is a sample of `count` values in ascending order, followed by NaNs. A
+    generalised Pareto law is fitted to its largest values.
+    """
     tail_length = np.minimum(count // 4, 4 * np.sqrt(count)).astype(int)
     ranks = np.arange(tail_length.max())
     excess = _from_top(ordered, count, ranks) - _from_top(ordered, count, tail_length[:, None])

@@ -85,7 +85,7 @@ def test_an_event_never_seen_still_has_an_interval():
 def test_large_variables_get_their_errors_only_when_used():
     results = make_results({"y": normal(200, 3000), "x": normal(200)}, own={"y": ["point"]})
     results.evaluate(lambda s: s.x)
-    assert "y" not in results.internals.variants.built()
+    assert "y" not in results.internals.variants.metrics_built_so_far()
     mcse = results.evaluate(lambda s: s.y.mean("point")).mcse.item()
     assert mcse == pytest.approx(1 / np.sqrt(200 * 3000), rel=0.25)
 

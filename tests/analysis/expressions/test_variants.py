@@ -9,10 +9,10 @@ from made_records import make_results, normal
 import simkit as sk
 from simkit._analysis.expressions import marking
 from simkit._analysis.expressions.evaluating import on_variants, variants_for
+from simkit._analysis.expressions.layout import Layout
 from simkit._analysis.expressions.linear import inherited
 from simkit._analysis.expressions.probes import InCells, OfKind
 from simkit._analysis.expressions.reading import Reading
-from simkit._analysis.expressions.rows import Layout
 from simkit._analysis.uncertainty.halves import MEMBERS
 
 X = normal(3, 400)
@@ -31,14 +31,14 @@ def results():
 
 def read(results, expression):
     variants = variants_for(results.internals.variants, expression)
-    by_row = on_variants(expression, variants, "It")
-    return Reading(by_row.values.reshape(variants.layout.size, -1), variants)
+    by_variant = on_variants(expression, variants, "It")
+    return Reading(by_variant.values.reshape(variants.layout.size, -1), variants)
 
 
 @pytest.mark.parametrize("with_limits", [False, True])
-def test_every_row_has_exactly_one_name(with_limits):
+def test_every_variant_has_exactly_one_name(with_limits):
     layout = Layout(patterns=4, with_limits=with_limits, probes=(InCells.ANY, OfKind.SQUARES))
-    *fields, probed = layout.numbers()
+    *fields, probed = layout.positions()
     assert np.hstack([*fields, *probed.values()]).tolist() == list(range(layout.size))
 
 
@@ -54,7 +54,7 @@ def test_any_two_elements_move_together_in_one_pattern_and_apart_in_another():
 )
 def test_the_halves_are_the_expression_on_each_half_sample(results, expression):
     expected = [X[0, np.tile(members, 4)].mean() for members in MEMBERS]
-    np.testing.assert_allclose(read(results, expression).rows.halves[:, 0], expected)
+    np.testing.assert_allclose(read(results, expression).by_variant.halves[:, 0], expected)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_probe_changes_just_what_uses_its_elements(results, expression, probe,
 
 
 def test_the_count_is_that_of_the_shortest_cell_used(results):
-    assert read(results, lambda s: s.bias - s.bias[0]).count().tolist() == [399, 100, 399]
+    assert read(results, lambda s: s.bias - s.bias[0]).replicate_count().tolist() == [399, 100, 399]
 
 
 def test_a_step_is_one_event_carried_through_the_expression(results):
@@ -93,10 +93,10 @@ def test_a_step_is_one_event_carried_through_the_expression(results):
 
 def test_a_tail_is_endless_on_its_own_side(results):
     reading = read(results, lambda s: 5 - s.loss[0])
-    assert reading.extent(reading.rows.tails).ravel().tolist() == [np.inf, 0]
+    assert reading.extent(reading.by_variant.tails).ravel().tolist() == [np.inf, 0]
 
 
-def test_the_signature_finds_what_is_linear_in_one_element(results):
+def test_the_identifying_variants_find_what_is_linear_in_one_element(results):
     with np.errstate(all="ignore"):
         linear = inherited(read(results, lambda s: 1 - 3 * s.mse), 0.05)
         curved = inherited(read(results, lambda s: s.mse**2), 0.05)

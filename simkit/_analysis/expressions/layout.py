@@ -1,7 +1,7 @@
 """Some quantities on every variant of the summary, as named arrays.
 
-An expression is called once for all the variants, so they travel as the rows of a single array.
-This is the only module that knows which row is which.
+An expression is called once for all the variants, so they lie along one axis of a single array.
+This is the only module that knows which variant is at which position.
 """
 
 from collections.abc import Mapping
@@ -15,10 +15,10 @@ from simkit._analysis.uncertainty.arrays import Array
 from simkit._analysis.uncertainty.halves import HALVES
 
 WAYS = 3
-"""A probe, like the nudges and the signature, moves its elements in this many different ways."""
+"""A probe, like the nudges and the identifying variants, moves its elements in this many ways."""
 
 
-class Rows(NamedTuple):
+class ByVariant(NamedTuple):
     """Each field but `value` and `uncorrected` has its variants along the first axis."""
 
     value: Array
@@ -37,22 +37,23 @@ class Rows(NamedTuple):
     """With elements moved by one MCSE toward their heavy tails."""
     nudges: Array
     """With each element moved about as far as one ordinary replicate would move it."""
-    signature: Array
-    """With each element moved by amounts of its own."""
+    identifying: Array
+    """With each element moved by amounts whose ratios identify it. A quantity that moves in the
+    same ratios is a linear function of that element."""
     probed: Mapping[Probe, Array]
     """With wild values in the elements of each probe."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The order of the rows for one summary.
+    """The order of the variants for one summary.
 
     Attributes
     ----------
     patterns
         The number of ways in which elements are chosen to move: see `marking.patterns`.
     with_limits
-        Whether there are rows for limits and tails. Most summaries need none.
+        Whether there are variants for limits and tails. Most summaries need none.
     """
 
     patterns: int
@@ -60,7 +61,7 @@ class Layout:
     probes: tuple[Probe, ...]
 
     def _lengths(self) -> list[int]:
-        """Return the number of rows of each field of `Rows`, with one entry for each probe."""
+        """Return how many variants each field of `ByVariant` has, with an entry for each probe."""
         ends = 2 * self.patterns if self.with_limits else 0
         tail_nudges = WAYS if self.with_limits else 0
         fields = [1, HALVES, 1, self.patterns, ends, ends, tail_nudges, WAYS, WAYS]
@@ -68,13 +69,13 @@ class Layout:
 
     @property
     def size(self) -> int:
-        """The number of rows."""
+        """The number of variants."""
         return sum(self._lengths())
 
-    def split(self, stacked: Array) -> Rows:
-        """Name the rows of an array. The fields are views, so they can also be filled in."""
+    def split(self, stacked: Array) -> ByVariant:
+        """Name the variants along the first axis. The fields are views, and can be filled in."""
         parts = iter(np.split(stacked, np.cumsum(self._lengths())[:-1]))
-        return Rows(
+        return ByVariant(
             value=next(parts)[0, ...],
             halves=next(parts),
             uncorrected=next(parts)[0, ...],
@@ -83,16 +84,16 @@ class Layout:
             tails=next(parts),
             tail_nudges=next(parts),
             nudges=next(parts),
-            signature=next(parts),
+            identifying=next(parts),
             probed=dict(zip(self.probes, parts, strict=True)),
         )
 
     def unmoved(self, value: Array) -> Array:
-        """Return a new array that has `value` in every row, ready to be `split` and filled in."""
+        """Return a new array that has `value` in every variant, to be `split` and filled in."""
         stacked = np.empty((self.size, *value.shape))
         stacked[...] = value
         return stacked
 
-    def numbers(self) -> Rows:
-        """Return the number of each row."""
+    def positions(self) -> ByVariant:
+        """Return the position of each variant along the stacked axis."""
         return self.split(np.arange(self.size))
