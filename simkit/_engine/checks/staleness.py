@@ -18,6 +18,7 @@ from simkit._engine.checks.mismatches import (
     RepeatFindings,
     first_of_each_producer,
 )
+from simkit._engine.checks.moved_files import RecordedFiles
 from simkit._engine.checks.repeatability import error_if_unrepeatable
 from simkit._engine.checks.repeats import Repeater
 from simkit._engine.checks.sampling import (
@@ -30,7 +31,7 @@ from simkit._engine.checks.sampling import (
 from simkit._engine.fingerprints.inputs import LIBRARY, UNTRACKED, Input, States, listing
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import NOT_REPRODUCED, Inventory
-from simkit._engine.store.origins import Origins
+from simkit._engine.store.origins import Change, Origins
 from simkit._engine.store.rows import StoredPiece
 
 _GOLDEN_RATIO = 0.618034  # Its multiples spread evenly, so each run checks other replicates.
@@ -82,6 +83,9 @@ class StoredResultsCheck:
         for number, stored_pieces in enumerate(inventory.stored):
             if stored_pieces:
                 self._compare_origins(number, stored_pieces)
+        # Every series' origins count, since a file that one has cached is among the others' reads.
+        origin_ids = {stored.origin for pieces in inventory.stored for stored in pieces}
+        self._recorded_files = RecordedFiles(self._origin_by_id[id_] for id_ in origin_ids)
         if doubt_all:
             self._in_doubt = {number: inventory.stored[number] for number in self._to_check}
 
@@ -168,10 +172,13 @@ class StoredResultsCheck:
         return dict(sorted(spans.items()))
 
     def _has_unrecorded_inputs(self, number: int, reads: States) -> bool:
-        """Whether a series from format 1 turns out to depend on more than libraries."""
+        """Whether a series turns out to read files or variables that its origins do not watch."""
         if number not in self._from_format_1:
-            return False
+            return bool(self._read_from_elsewhere(reads).doubtful)
         return any(input_.kind not in LIBRARY for input_, _ in self._origins.record(number, reads))
+
+    def _read_from_elsewhere(self, reads: States) -> Change:
+        return self._recorded_files.compare(self._origins.as_stored(reads))
 
     def _implicated_by(self, contradictions: list[Mismatch]) -> set[int]:
         """Return the series that some contradictions make stale, whatever their own samples show.
@@ -209,6 +216,9 @@ class StoredResultsCheck:
         staleness = Staleness(
             stale=dict.fromkeys(implicated, NOT_REPRODUCED), warnings=self._warnings(findings)
         )
+        for number, reads in findings.reads.items():
+            if changed := self._read_from_elsewhere(reads).decisive:
+                staleness.stale[number] = f"{listing(changed)} changed"
         for mismatch in findings.of_kind(MismatchKind.NO_LONGER_RAISES):
             if self._inventory.has_results(mismatch.series_number):
                 staleness.errors_gone.add(mismatch.series_number)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.fingerprints.hashing import digest_of
 from simkit._engine.fingerprints.libraries import CORE, is_other_library, library_version
 from simkit._engine.plan.components import Component
 from simkit._engine.plan.declared_state import DeclaredState
 from simkit._engine.plan.fingerprinted import Fingerprinted
 from simkit._engine.plan.program import Program, Titles
+from simkit._engine.usercode.modules import is_study_file
+from simkit._engine.usercode.project import Project
 
 Parts = dict[str, dict[str, str]]
 """Hashes by title, and then by the name of a function or constant, or by `_WHOLE`."""
@@ -53,8 +56,7 @@ class Versions:
         for name in (*CORE, *sorted(filter(is_other_library, used))):
             if version := library_version(name):
                 self.libraries[name] = version
-        with_users_code = [fingerprint for fingerprint in reached if fingerprint.functions]
-        self.project = (with_users_code or reached)[0].project
+        self.project = _project_of(reached)
 
     def within(self, component: Component) -> list[Fingerprinted]:
         """Return a component, and the levels that are objects and do their work within it."""
@@ -75,6 +77,21 @@ class Versions:
                 ),
             )
         return self._versions[titles]
+
+
+def _project_of(reached: list[Fingerprint]) -> Project:
+    """Return the folder from which the journal names data files, so that they can move with it.
+
+    It is that of the study's own file if any component is there, since other code may come from a
+    shared folder that stays behind.
+    """
+    with_users_code = [fingerprint for fingerprint in reached if fingerprint.functions]
+    in_the_study_file = [
+        fingerprint
+        for fingerprint in with_users_code
+        if is_study_file(str(fingerprint.functions[0].__globals__.get("__name__")))
+    ]
+    return (in_the_study_file or with_users_code or reached)[0].project
 
 
 def what_changed(before: Parts, after: Parts) -> str:

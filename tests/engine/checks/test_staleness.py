@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -194,6 +195,32 @@ def test_a_project_that_moves_away_from_its_data_is_reused():
     Path("home/papers").mkdir()
     Path("home/project").rename("home/papers/project")
     assert "reusing all" in run_script(source, "home/papers/project").stderr
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("in_the_project", ["the study's file", "a module"])
+def test_a_copied_project_follows_its_own_data_when_its_dgp_stays_behind(in_the_project):
+    toys.write(Path("shared/far/away/lab.py"), "def row(rng): return rng.integers(200)")
+    look_up = """
+        import numpy as np, pathlib
+        POPULATION = pathlib.Path(__file__).parent / "population.txt"
+        def look_up(row): return np.loadtxt(POPULATION)[row]
+    """
+    toys.write(Path("original/local.py"), look_up)
+    source = f"""
+        {look_up if in_the_project == "the study's file" else "from local import look_up"}
+        import sys; sys.path.append({str(Path("shared/far/away").absolute())!r})
+        import lab, simkit as sk
+        study = sk.Study("s", grid={{}}, dgp=lab.row, estimators={{"e": look_up}})
+        print(sk.run(study, workers=0).replicates.estimate.max().item())
+    """
+    toys.write(Path("original/population.txt"), "0\n" * 200)
+    assert float(run_script(source, "original").stdout) == 0
+    shutil.copytree("original", "copy")
+    toys.write(Path("copy/population.txt"), "0\n" * 199 + "1\n")
+    done = run_script(source, "copy")
+    assert float(done.stdout) == 1
+    assert "population.txt changed" in done.stderr
 
 
 def test_rounding_is_allowed_where_most_estimates_lie_on_a_bound(capsys):
