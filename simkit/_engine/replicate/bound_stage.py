@@ -58,8 +58,10 @@ class BoundStage:
         for name, earlier in self.inputs.items():
             inputs[name], new_incidents = earlier.run(data)
             if new_incidents:
-                incidents += new_incidents
-                replicates = sorted(set(replicates).intersection(inputs[name].replicates))
+                # Those on other replicates would be noted or not by where a chunk happens to end.
+                needed = set(replicates)
+                incidents += [(r, incident) for r, incident in new_incidents if r in needed]
+                replicates = sorted(needed.intersection(inputs[name].replicates))
         if not replicates:
             return StageValues(replicates=[], rows=[]), incidents
 

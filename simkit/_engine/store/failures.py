@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -65,30 +65,33 @@ class FailureTally:
 
     def __init__(self, cell_coords: dict[str, list[Label]]) -> None:
         self._cell_coords = cell_coords
-        self._counts: Counter[_Group] = Counter()
+        self._replicates: dict[_Group, dict[int, array[int]]] = {}
+        """By group and cell. An exact value's incident comes twice: with it, and with the score."""
         self._first: dict[_Group, _Occurrence] = {}
 
     def add(self, incident: Incident, position: int, replicates: list[int]) -> None:
         """Count an incident on some replicates of the cell at a position."""
         group = _Group(incident.status, incident.message, estimator_at(self._cell_coords, position))
         occurrence = _Occurrence(position, min(replicates), incident)
-        self._counts[group] += len(replicates)
+        self._replicates.setdefault(group, {}).setdefault(position, array("q")).extend(replicates)
         self._first[group] = min(self._first.get(group, occurrence), occurrence)
 
     def commonest_first(self) -> list[Failure]:
         """Return the groups. Those of equal size come in an order that the study alone decides."""
+        counts = {
+            group: sum(len(set(replicates)) for replicates in by_cell.values())
+            for group, by_cell in self._replicates.items()
+        }
 
         def order(group: _Group) -> tuple[int, int, int, str, str]:
             position, replicate, incident = self._first[group]
-            return -self._counts[group], position, replicate, incident.traceback, group.message
+            return -counts[group], position, replicate, incident.traceback, group.message
 
         failures = []
-        for group in sorted(self._counts, key=order):
+        for group in sorted(counts, key=order):
             position, replicate, incident = self._first[group]
             cell = cell_at(self._cell_coords, position)
-            failures.append(
-                Failure(incident, self._counts[group], group.estimator, cell, replicate)
-            )
+            failures.append(Failure(incident, counts[group], group.estimator, cell, replicate))
         return failures
 
 

@@ -13,6 +13,7 @@ import toys
 from toys import run
 
 import simkit as sk
+from simkit._engine.replicate import execute
 
 Status = sk.Status
 TIMEOUT = 1  # The calls that must meet it take microseconds, and those that must not never end.
@@ -230,3 +231,26 @@ def test_a_slow_estimator_beside_a_batched_one_is_saved_as_it_goes(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(toys.study(grid={"n": [3]}, estimators=estimators, replicates=1000), tmp_path)
     assert sk.load(tmp_path / "toy").summary.completed.sel(estimator="slow") > 20
+
+
+@pytest.mark.parametrize("chunk", [1, 1024])
+def test_a_scored_truth_that_fails_counts_once_whatever_the_chunks(chunk, tmp_path, monkeypatch):
+    def small(data):
+        if data[0] > 1:
+            raise ValueError("large")
+        return 0.0
+
+    monkeypatch.setattr(execute, "_CHUNK_REPLICATES", chunk)
+    study = toys.study(
+        dgp=sk.DGP(toys.normal, truth=small),
+        estimators={"first": first, "fails too": small},
+        score=lambda estimate, truth: {"error": estimate - truth},
+        replicates=100,
+    )
+    results = run(study, tmp_path)
+    failed = results.summary.failed.sel(estimator="first").sum().item()
+    assert failed > 0
+    assert sorted(results.failures[["estimator", "message", "count"]].values.tolist()) == [
+        ["fails too", "ValueError: large", failed],
+        ["first", "in the truth of dgp 'normal': ValueError: large", failed],
+    ]
