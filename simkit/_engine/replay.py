@@ -125,11 +125,11 @@ def _replayed(binder: Binder, matching: list[Cell], replicate: int) -> Replay:
     exact = {}
     at = Coordinates(first.dgp, first.levels, first.estimator)
     for name, stage in stages.exact.items():
-        versions = {
+        candidates = {
             (restricted(cell.levels, stage.factors), stage.label_seen(cell.estimator))
             for cell in matching
         }
-        if len(versions) > 1:
+        if len(candidates) > 1:
             continue  # It depends on something that was not given.
         if stage.per_replicate:
             values, _ = BoundStage(binder, stage, at).run(data_for(stage))

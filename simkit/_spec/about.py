@@ -33,7 +33,7 @@ class About(TypedDict):
     batched: NotRequired[list[str]]
     """The dgps in whose cells some component is batched."""
     drawn_in_blocks: NotRequired[list[str]]
-    """The dgps in whose cells such a component takes ``rng``."""
+    """The dgps in whose cells such a component may draw: it is the dgp, or takes ``rng``."""
     shared_draws: NotRequired[list[str]]
     """The dgps that the run found to share a draw, though they have few blocks of results."""
 

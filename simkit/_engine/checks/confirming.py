@@ -15,9 +15,10 @@ from simkit._engine.checks.mismatches import (
 )
 from simkit._engine.checks.originals import compare_with_originals, quick_enough
 from simkit._engine.checks.repeatability import error_if_unrepeatable
-from simkit._engine.checks.repeats import USUAL_COPY, Repeater, fresh_copy_name
+from simkit._engine.checks.repeats import Repeater, fresh_copy_name
 from simkit._engine.checks.sampling import DISCRETE_SAMPLE, Sample, Spans, first_of_each_error, only
 from simkit._engine.plan.plan import Producer
+from simkit._engine.plan.work import USUAL_COPY
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.origins import Origins
@@ -27,7 +28,7 @@ from simkit._spec.errors import StudyError
 # One replicate in a hundred is repeated, to find randomness that only some of them meet.
 _ONE_IN = 100
 _MOST_REPEATED = 100
-# This position gives the last replicate but one. The last of a chunk can be right by chance.
+# Late among the replicates, but never the very last: the last of a chunk can be right by chance.
 _LATE = 0.999
 # Only a closer look tells a warm start from rounding, and each producer gets this many.
 _MISMATCHES_EXAMINED = 3

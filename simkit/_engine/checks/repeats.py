@@ -18,13 +18,11 @@ from simkit._engine.checks.comparing import (
 )
 from simkit._engine.checks.mismatches import Mismatch, MismatchKind, RepeatFindings
 from simkit._engine.checks.sampling import Spans, only, seconds_per_replicate
-from simkit._engine.plan.work import Piece, Work
+from simkit._engine.plan.work import USUAL_COPY, Piece, Work
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.rows import StoredPiece
 
-USUAL_COPY = ""
-"""The name of the program that a pool does its ordinary work in."""
 _QUICK_REPLICATE_SECONDS = 0.1
 _REPLICATES_FOR_A_SPREAD = 200
 

@@ -10,25 +10,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from simkit._engine.checks.comparing import Term, values_by_term
+from simkit._engine.plan.cells import restricted
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.work import Piece
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Counts, Inventory
 from simkit._spec import roles
+from simkit._spec.declaring.grid import is_number
 from simkit._spec.decorators import BLOCK
 
 _ENOUGH_BLOCKS = 6
 # Each producer is tested in one of so many cells, within these bounds.
 _CELLS_PER_TEST = 60
 _FEWEST_CELLS, _MOST_CELLS = 3, 8
+_MOST_CELLS_WITH_LABELS = 20
 # A plain estimator of batched data is paid for by the replicate. If whole blocks would add more
 # than this share to its work, it gets a thin sample: the first few replicates of some more blocks.
 _SHARE_OF_WORK = 0.25
@@ -84,28 +87,42 @@ def _series_with_batched_draws(plan: Plan) -> dict[Producer, list[int]]:
         return by_producer
     for number in range(len(plan.wanted)):
         by_producer.setdefault(plan.producer(number), []).append(number)
-
-    def may_draw(stage: Stage) -> bool:
-        # A dgp that does not take `rng` draws from the global generators, which simkit seeds.
-        return "rng" in stage.names or stage.role == roles.DRAW
-
-    def has_batched_draws(producer: Producer) -> bool:
-        lineage = _last_stage(plan, producer).lineage
-        return any(stage.batched and may_draw(stage) for stage in lineage)
-
-    return {p: series_numbers for p, series_numbers in by_producer.items() if has_batched_draws(p)}
+    return {
+        producer: series_numbers
+        for producer, series_numbers in by_producer.items()
+        if any(stage.draws_for_a_block for stage in _last_stage(plan, producer).lineage)
+    }
 
 
 def _spread_over(plan: Plan, series_numbers: list[int]) -> list[int]:
-    """Choose a few series, evenly spaced from the first to the last.
+    """Choose a few of one producer's series, whatever the order in which levels are declared.
 
-    They are ordered by key, so that the order in which levels are declared makes no difference.
-    In a full grid, the first and the last then differ in every factor that has several levels.
+    They are evenly spaced from the lowest levels to the highest. Code often branches on a level
+    that is a label, so more are added until every such level of a drawing stage has been chosen.
     """
-    by_key = sorted(series_numbers, key=lambda number: plan.wanted[number].key)
-    count = min(max(len(series_numbers) // _CELLS_PER_TEST, _FEWEST_CELLS), _MOST_CELLS)
-    indices = np.unique(np.linspace(0, len(by_key) - 1, count).astype(int))
-    return [by_key[index] for index in indices]
+    factors = plan.program.factors
+
+    def ranks(number: int) -> list[tuple[int, Any]]:
+        return [factors[name].rank(code) for name, code in plan.wanted[number].series.levels]
+
+    ordered = sorted(series_numbers, key=ranks)
+    count = min(max(len(ordered) // _CELLS_PER_TEST, _FEWEST_CELLS), _MOST_CELLS)
+    indices = np.unique(np.linspace(0, len(ordered) - 1, count).astype(int))
+    chosen = [ordered[index] for index in indices]
+
+    lineage = _last_stage(plan, plan.producer(ordered[0])).lineage
+    drawn_with = {name for stage in lineage if stage.draws_for_a_block for name in stage.factors}
+
+    def labels_of(number: int) -> set[tuple[str, int]]:
+        levels = restricted(plan.wanted[number].series.levels, drawn_with)
+        return {(name, code) for name, code in levels if not is_number(factors[name].keys[code])}
+
+    covered = set().union(*map(labels_of, chosen))
+    for number in ordered:
+        if len(chosen) < _MOST_CELLS_WITH_LABELS and not labels_of(number) <= covered:
+            chosen.append(number)
+            covered |= labels_of(number)
+    return chosen
 
 
 def share_a_draw(

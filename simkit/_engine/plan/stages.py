@@ -4,8 +4,8 @@
       |        |                   ^
       +--------+---> exact value --+
 
-This is the only place that says what feeds what. The factors that a series depends on, its version,
-the arguments of each call and `sk.replay` all follow from the graph.
+The factors that a series depends on, its version, the arguments of each call and `sk.replay` all
+follow from the graph. docs/architecture.md lists what a new kind of stage needs besides.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Stage:
     name: str
     """The exact value's name, or the label of the estimator that it is or scores.
 
-    With the role's name it identifies the stage's random stream, so stored results depend on it.
+    It is part of the key of the stage's random stream, so stored results depend on it.
     """
     title: str
     component: Component | None
@@ -47,6 +47,12 @@ class Stage:
     @property
     def batched(self) -> bool:
         return self.component is not None and self.component.batched
+
+    @property
+    def draws_for_a_block(self) -> bool:
+        """Whether it is batched and may draw, so that a block's replicates could share a draw."""
+        # A dgp that does not take `rng` draws from the global generators, which simkit seeds.
+        return self.batched and ("rng" in self.names or self.role == roles.DRAW)
 
     @functools.cached_property
     def lineage(self) -> tuple[Stage, ...]:

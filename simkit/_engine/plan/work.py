@@ -14,6 +14,9 @@ from simkit._engine.plan.cells import Levels
 from simkit._spec.declaring.grid import Label
 from simkit._spec.record import Status
 
+USUAL_COPY = ""
+"""The name of the program that a pool does its ordinary work in."""
+
 AGAIN = "again"
 """The tag of work that repeats the work before it, with a copy of every argument.
 
@@ -50,7 +53,7 @@ class Work(NamedTuple):
     stop: int
     tag: str = ""
     """Tells apart checks that compute the same replicate. Tagged work is never split."""
-    copy_name: str = ""
+    copy_name: str = USUAL_COPY
     """Names the load of the program to run in. A process loads it afresh when this changes."""
     follows_previous: bool = False
     """Whether it must run straight after the work before it, in the same process."""

@@ -30,8 +30,9 @@ class Sweep:
         levels = [dict(one.levels) for one in series]
         for name in estimator.swept:
             if name in estimator.factors:
-                self.codes[name] = _sorted_codes(
-                    factors[name], {series_levels[name] for series_levels in levels}
+                # Sorted by value, so that the order of the grid cannot change results.
+                self.codes[name] = sorted(
+                    {series_levels[name] for series_levels in levels}, key=factors[name].rank
                 )
                 values = [factors[name].values[code] for code in self.codes[name]]
             else:
@@ -64,13 +65,3 @@ class Sweep:
             return at_levels(value, self.arguments, position, name)
         except StudyError as error:
             raise StudyError(f"in {self._title}, {error}") from None
-
-
-def _sorted_codes(factor: Factor, codes: set[int]) -> list[int]:
-    """Sort levels by value, numbers first, so that the order of the grid cannot change results."""
-
-    def rank(code: int) -> tuple[int, Any]:
-        key = factor.keys[code]
-        return (0, key) if isinstance(key, int | float) else (1, str(key))
-
-    return sorted(codes, key=rank)

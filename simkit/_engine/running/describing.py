@@ -73,7 +73,7 @@ def _about(plan: Plan, file: str | None) -> About:
             random_setups.append(dgp)
         if any(stage.batched for stage in stages.all_stages()):
             batched.append(dgp)
-        if any(stage.batched and "rng" in stage.names for stage in stages.all_stages()):
+        if any(stage.draws_for_a_block for stage in stages.all_stages()):
             drawn_in_blocks.append(dgp)
     return new_about(study.name, list(program.factors), _factors_used(program), replicates) | {
         "description": study.description,

@@ -38,6 +38,11 @@ class Factor:
     of_objects: bool
     """Whether the levels were given as a dict of label to object."""
 
+    def rank(self, code: int) -> tuple[int, Any]:
+        """Return what sorts a level by its value: numbers first, and then the rest as text."""
+        key = self.keys[code]
+        return (0, key) if isinstance(key, int | float) else (1, str(key))
+
 
 @dataclass(frozen=True)
 class Grid:

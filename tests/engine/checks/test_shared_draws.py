@@ -130,3 +130,21 @@ def test_the_p_value_is_scipys_with_ties_and_unequal_groups():
     values, groups = rng.integers(6, size=90).astype(float), rng.choice([0, 2, 5], size=90)
     expected = stats.kruskal(*(values[groups == group] for group in (0, 2, 5))).pvalue
     assert shared_draws._kruskal_wallis(values, groups) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("forgetful", "abcde")
+def test_a_draw_that_is_shared_at_one_label_is_found_at_any(forgetful, tmp_path):
+    @sk.batched
+    def draw(law, size):
+        shift = np.random.normal() if law == forgetful else 0
+        return {"y": shift + np.random.normal(size=(size, 5))}
+
+    about = run(study(draw, grid={"law": list("abcde")}), tmp_path).about
+    assert about["shared_draws"] == about["drawn_in_blocks"] == [""]
+
+
+def test_the_lowest_and_the_highest_level_are_tested():
+    plan = Plan(study(grid={"sd": [200, 5, 1000, 30, 90]}))
+    tested = shared_draws.series_to_test(plan, [200] * 5)
+    levels = [plan.program.keys(plan.wanted[number].series.levels)["sd"] for number in tested]
+    assert levels == [5, 90, 1000]
