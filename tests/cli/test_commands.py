@@ -134,6 +134,12 @@ def test_importing_and_help_load_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.processes
+def test_status_loads_no_library_of_tables():
+    code = "import sys, simkit._cli.counting; print({'pandas', 'xarray'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_mistake_in_a_run_names_its_study_and_the_others_still_run(tmp_path, simkit):
     source = """
         import simkit as sk

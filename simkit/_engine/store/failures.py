@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from array import array
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from simkit._engine.plan.work import Incident
 from simkit._spec.declaring.grid import Label
 from simkit._spec.record import FAILURE_COLUMNS, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _KINDS = {
     Status.WARNED: "warning",
@@ -97,6 +99,8 @@ class FailureTally:
 
 def as_frame(failures: list[Failure]) -> pd.DataFrame:
     """Return failures with the columns of `Results.failures`."""
+    import pandas as pd  # `simkit status` uses this module too, and pandas would double its time.
+
     rows = [
         (_KINDS[incident.status], incident.message, count, estimator, cell, at, incident.traceback)
         for incident, count, estimator, cell, at in failures
