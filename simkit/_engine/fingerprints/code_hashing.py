@@ -128,7 +128,8 @@ class CodeHasher(Hasher):
         self.findings.add_holder(StateHolder(vars(module)))
         for name in sorted(members):
             self.findings.add_holder(StateHolder(vars(module), name))
-        return [self.hash_named(name, members[name]) for name in sorted(members)]
+        # An empty file is a common place to share variables, and no description may be empty.
+        return [self.hash_named(name, members[name]) for name in sorted(members)] or ["no members"]
 
     def _describe_class(self, cls: type) -> Description:
         """Describe a user's class by its bases and members, so that an edit to any one counts."""

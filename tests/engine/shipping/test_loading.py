@@ -248,6 +248,24 @@ def test_the_order_of_a_set_is_refused_by_name(tmp_path, workers):
     assert "a set of strings has another order in each process" in done.stderr
 
 
+def test_components_may_share_a_variable_through_an_empty_module(tmp_path):
+    toys.write(tmp_path / "shared.py", "")
+    done = script(
+        tmp_path,
+        """
+        import shared, simkit as sk
+        def draw(n):
+            shared.N = n
+        study = sk.Study("s", grid={"n": [5, 6]}, dgp=draw, replicates=3,
+                         estimators={"e": lambda data: shared.N})
+        for root, workers in (("a", 0), ("a", 0), ("b", 1)):
+            print(sk.run(study, root=root, workers=workers).summary.estimate.values.ravel())
+        """,
+    )
+    assert done.stdout == "[5. 6.]\n" * 3, done.stderr
+    assert "reusing all" in done.stderr
+
+
 def test_settings_of_python_itself_reach_a_worker(tmp_path):
     done = script(
         tmp_path,
