@@ -27,6 +27,7 @@ def options(tmp_path):
     return {"root": tmp_path, "workers": 0, "progress": False}
 
 
+@pytest.mark.slow
 def test_the_sample_size_for_each_effect_and_no_work_twice(options):
     study = dataclasses.replace(STUDY, grid={"n": [100], "effect": [0.2, 0.4]})
     found = sk.solve(study, power, along="n", target=0.8, **options)
@@ -44,6 +45,7 @@ def test_the_sample_size_for_each_effect_and_no_work_twice(options):
     assert stored() == before
 
 
+@pytest.mark.slow
 def test_a_continuous_factor_from_zero_and_an_expression_of_replicates(options):
     study = dataclasses.replace(STUDY, grid={"n": [20], "effect": [0, 0.1]})
     found = sk.solve(

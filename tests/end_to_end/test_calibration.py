@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 calibration = runpy.run_path(str(BENCHMARKS / "calibration.py"))
 CASES = {c.name: c for c in runpy.run_path(str(BENCHMARKS / "calibration_cases.py"))["CASES"]}

@@ -128,8 +128,9 @@ def quantile_limits(terms: Array, level: Level, value: Array) -> Limited:
 def _limits_without_gaps(ordered: Array, level: Level, value: Array) -> Limited:
     """Return a quantile's limits, which are order statistics of its terms, and its traits.
 
-    `ordered` is by rank and element, and has no NaN. An element whose `value` does not lie at the
-    rank that `level` implies is not this quantile, and gets neither.
+    `ordered` has the sorted values of the replicates, by rank and element, and has no NaN. `level`
+    is the quantile's probability. That was only inferred from how a user's function behaves, so an
+    element whose `value` does not lie at the implied rank is something else, and gets neither.
     """
     count = len(ordered)
     infinity = np.full((1, len(value)), np.inf)
@@ -140,6 +141,7 @@ def _limits_without_gaps(ordered: Array, level: Level, value: Array) -> Limited:
     term_below, term_above = by_rank[max(rank - 1, 1)], by_rank[min(rank + 1, count)]
     is_quantile = (term_below - slack <= value) & (value <= term_above + slack)
 
+    # There is a pair of ranks for each confidence level that is kept, and the last is the widest.
     lower_ranks, upper_ranks = _ranks(count, level)
     lower = np.minimum(by_rank[lower_ranks], value)
     upper = np.maximum(by_rank[upper_ranks], value)

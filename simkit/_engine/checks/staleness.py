@@ -137,7 +137,11 @@ class StoredResultsCheck:
         return self._conclusions(repeater.findings)
 
     def _one_replicate_of_each(self, seconds: float) -> Spans:
-        """Choose the first sample: one replicate of each series that is quick enough to try."""
+        """Choose the first sample: one replicate of each series that is quick enough to try.
+
+        Only a run with nothing to compute and nothing changed has a limit of `seconds`. Any other
+        run checks the slow series too.
+        """
         series_numbers = self._to_check
         if seconds < math.inf:
             # Time may run out, so each run begins with another series.

@@ -91,9 +91,12 @@ class DeclaredState:
     def remember_running(self, readers: set[str]) -> None:
         """Remember what running in this process has done to the program, or else undo it now.
 
-        Two kinds of change are undone. What `readers` have kept came from files, which may change.
-        And if a variable was set to a level or a constant, the user's assigning that same value
-        afterwards could not be told from the leftover.
+        `readers` are the titles of the components that have read files. What they have kept is
+        undone, since the files may change.
+
+        So is a variable that a call has set to a level or a constant. Say a dgp leaves
+        ``model.BETA = 5``, and the user then types that same assignment. It is an edit, but it
+        would look exactly like the leftover, and be ignored.
         """
         changed = self._changed()
         if not changed:

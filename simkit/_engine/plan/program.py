@@ -47,7 +47,10 @@ class Program:
         return BLOCK if any(component.batched for component in self.components) else 1
 
     def to_fingerprint(self) -> dict[str, Any]:
-        """Return, by title, each component, each constant and each level that is an object."""
+        """Return, by title, each component, each constant and each level that is an object.
+
+        Any other level is a number or a text, and is itself part of a series' key.
+        """
         by_title: dict[str, Any] = {}
         for stage in self._every_stage():
             if component := stage.component:

@@ -98,12 +98,16 @@ class Members:
         return bindings
 
     def submodules_used_by(self, function: types.FunctionType) -> list[types.ModuleType]:
-        """Return the submodules that a function may use, which their package may not import."""
+        """Return the submodules that a function may use, so that a worker imports them too.
+
+        Importing a package need not import them, as with ``xml`` and ``xml.etree``.
+        """
         packages = list(captured_by(function).values())
         for name, *attributes in self._global_paths(function):
             value = function.__globals__[name]
-            for member in members_along(value, attributes):
-                value = vars(member.module)[member.name]
+            # A library may be reached through the user's own modules, as in ``helpers.scipy``.
+            if members := members_along(value, attributes):
+                value = vars(members[-1].module)[members[-1].name]
             if isinstance(value, types.ModuleType) and not is_user_module(value.__name__):
                 packages.append(value)
         submodules: list[types.ModuleType] = []
