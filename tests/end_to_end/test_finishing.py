@@ -1,6 +1,8 @@
 """Runs finish, within their limits, and leave nothing behind."""
 
 import dataclasses
+import io
+import logging
 import multiprocessing.process
 import os
 import pathlib
@@ -23,6 +25,20 @@ from toys import run
 import simkit as sk
 from simkit._engine.pools import cluster
 from simkit._engine.pools.config import Config
+
+
+@pytest.mark.processes
+def test_dask_is_quiet_until_the_cluster_has_closed(tmp_path, monkeypatch):
+    def close_and_log(client_or_cluster):
+        close(client_or_cluster)
+        logging.getLogger("distributed.batched").warning("late")
+
+    close, log = cluster._close, io.StringIO()
+    monkeypatch.setattr(cluster, "_close", close_and_log)
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [logging.StreamHandler(log)])
+    run(toys.study(), tmp_path, workers=1)
+    logging.getLogger("distributed.batched").warning("after")
+    assert log.getvalue() == "after\n"
 
 
 @pytest.mark.processes

@@ -80,6 +80,11 @@ def local_client(config: Config, workers: int | None) -> Iterator[Any]:
     made for this run and is held in memory.
     """
     with ExitStack() as stack:
+        # The cluster silences dask's log, but stops before its last send has ended. That send
+        # would print a traceback about its closed connection.
+        for handler in logging.getLogger("distributed").handlers:
+            stack.callback(handler.setLevel, handler.level)
+            handler.setLevel(logging.CRITICAL)
         stack.enter_context(workers_without_main_script())
         stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
         # dask hands variables to its workers by setting them in this process.
