@@ -1,20 +1,13 @@
 import numpy as np
-import pandas as pd
 import pytest
-from shown import ARRAYS, HEAVY_TAIL, STUDY, results_of, texts
+from shown import ARRAYS, HEAVY_TAIL, STUDY, of_estimates, results_of, texts
 
-import simkit as sk
 from simkit import figures
 
 
 @pytest.fixture
 def results():
     return results_of(STUDY)
-
-
-def of_estimates(values):
-    table = pd.DataFrame({"run": range(len(values)), "estimate": values})
-    return sk.from_dataframe(table, replicate="run", estimator=None, truth=0)
 
 
 def test_distributions_show_the_mean_of_the_completed_replicates():

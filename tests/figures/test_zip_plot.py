@@ -1,7 +1,6 @@
 import numpy as np
-import pandas as pd
 import pytest
-from shown import STUDY, results_of
+from shown import STUDY, of_estimates, results_of
 
 import simkit as sk
 from simkit import figures
@@ -12,11 +11,6 @@ CELL = {"n": 16, "weight": 0.9, "estimator": "shrunk"}
 @pytest.fixture
 def results():
     return results_of(STUDY)
-
-
-def of_estimates(values):
-    table = pd.DataFrame({"run": range(len(values)), "estimate": values})
-    return sk.from_dataframe(table, replicate="run", estimator=None, truth=0)
 
 
 def test_zip_plot_has_the_misses_exactly_above_the_coverage(results):

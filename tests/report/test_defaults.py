@@ -1,22 +1,7 @@
-import numpy as np
-import pandas as pd
 import pytest
-from shown import ARRAYS, DESIGN, results_of
+from shown import ARRAYS, DESIGN, crossed, results_of
 
-import simkit as sk
 from simkit._report.defaults import default_figures
-
-
-def crossed(**sizes):
-    levels = [[f"l{i}" for i in range(-n)] if n < 0 else range(1, n + 1) for n in sizes.values()]
-    table = pd.MultiIndex.from_product([*levels, [0, 1]], names=[*sizes, "run"]).to_frame(
-        index=False
-    )
-    table["loss"] = np.random.default_rng(0).random(len(table))
-    by = "by" if "by" in sizes else None
-    return sk.from_dataframe(
-        table, replicate="run", estimator=by, factors=[n for n in sizes if n != "by"]
-    )
 
 
 @pytest.mark.parametrize(

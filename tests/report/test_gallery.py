@@ -1,23 +1,7 @@
-import dataclasses
-
 import pandas as pd
-from shown import STUDY, results_of
+from shown import STUDY, blank, files, report, results_of
 
 import simkit as sk
-
-
-def blank():
-    """A <caption>."""
-    return sk.figures.subplots(figsize=(1, 1))[0]
-
-
-def report(folder, *figures, study=STUDY):
-    path = sk.report(results_of(study), dataclasses.replace(study, figures=figures), folder=folder)
-    return path.read_text("utf-8")
-
-
-def files(folder):
-    return sorted(path.name for path in (folder / "figures").iterdir())
 
 
 def test_only_our_own_outdated_figures_are_removed(tmp_path):

@@ -1,5 +1,6 @@
 """Small studies for the tests of figures, tables and reports, each run once."""
 
+import dataclasses
 import functools
 import tempfile
 import warnings
@@ -97,3 +98,34 @@ def drawn(ax, label):
     """Return the points of the line with that label."""
     (line,) = (each for each in ax.lines if each.get_label() == label)
     return line.get_xydata().T
+
+
+def crossed(**sizes):
+    levels = [[f"l{i}" for i in range(-n)] if n < 0 else range(1, n + 1) for n in sizes.values()]
+    table = pd.MultiIndex.from_product([*levels, [0, 1]], names=[*sizes, "run"]).to_frame(
+        index=False
+    )
+    table["loss"] = np.random.default_rng(0).random(len(table))
+    by = "by" if "by" in sizes else None
+    return sk.from_dataframe(
+        table, replicate="run", estimator=by, factors=[n for n in sizes if n != "by"]
+    )
+
+
+def of_estimates(values):
+    table = pd.DataFrame({"run": range(len(values)), "estimate": values})
+    return sk.from_dataframe(table, replicate="run", estimator=None, truth=0)
+
+
+def blank():
+    """A <caption>."""
+    return sk.figures.subplots(figsize=(1, 1))[0]
+
+
+def report(folder, *figures, study=STUDY):
+    path = sk.report(results_of(study), dataclasses.replace(study, figures=figures), folder=folder)
+    return path.read_text("utf-8")
+
+
+def files(folder):
+    return sorted(path.name for path in (folder / "figures").iterdir())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import seaborn as sns
-from shown import AWKWARD, HEAVY_TAIL, NAMES, STUDY, results_of, run
+from shown import AWKWARD, HEAVY_TAIL, NAMES, STUDY, blank, crossed, files, report, results_of, run
 
 import simkit as sk
 from simkit._report import write_index
@@ -20,22 +20,8 @@ QUIET = (
 )
 
 
-def blank():
-    """A <caption>."""
-    return sk.figures.subplots(figsize=(1, 1))[0]
-
-
 def broken(results):
     return sk.figures.lines(results, "no_such_metric")
-
-
-def report(folder, *figures, study=STUDY):
-    path = sk.report(results_of(study), dataclasses.replace(study, figures=figures), folder=folder)
-    return path.read_text("utf-8")
-
-
-def files(folder):
-    return sorted(path.name for path in (folder / "figures").iterdir())
 
 
 def test_the_report_has_every_part(tmp_path):
@@ -106,18 +92,6 @@ def test_heavy_images_are_reduced_in_the_page_but_not_in_their_files(tmp_path, m
 
     monkeypatch.setattr(page, "_IMAGE_BYTES", 100_000)
     assert len(report(tmp_path, noise)) < 170_000 < (tmp_path / "figures/noise.png").stat().st_size
-
-
-def crossed(**sizes):
-    levels = [[f"l{i}" for i in range(-n)] if n < 0 else range(1, n + 1) for n in sizes.values()]
-    table = pd.MultiIndex.from_product([*levels, [0, 1]], names=[*sizes, "run"]).to_frame(
-        index=False
-    )
-    table["loss"] = np.random.default_rng(0).random(len(table))
-    by = "by" if "by" in sizes else None
-    return sk.from_dataframe(
-        table, replicate="run", estimator=by, factors=[n for n in sizes if n != "by"]
-    )
 
 
 @pytest.mark.slow
