@@ -14,9 +14,10 @@ allow_failures : bool
 """
 
 import math
-from numbers import Real
+from typing import Any
 
 from simkit._spec.declaring.claim import Claim, Side
+from simkit._spec.declaring.grid import is_number
 from simkit._spec.errors import StudyError
 
 __all__ = [
@@ -33,8 +34,8 @@ __all__ = [
 ]
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+def _is_finite_number(value: Any) -> bool:
+    return is_number(value) and math.isfinite(value)
 
 
 def _checked(claim: Claim) -> Claim:
@@ -53,15 +54,17 @@ def _checked(claim: Claim) -> Claim:
     function = "a function such as lambda s: s.coverage"
     if claim.contrast == "difference":
         for argument, side in (("left", left), ("right", right)):
-            require(callable(side) or _is_number(side), argument, f"a number or {function}", side)
+            require(
+                callable(side) or _is_finite_number(side), argument, f"a number or {function}", side
+            )
         require(callable(left) or callable(right), "one side", function, left)
     else:
         along = claim.along
         require(callable(left), "expr", function, left)
         require(isinstance(along, str) and bool(along), "along", "the name of a factor", along)
-        require(_is_number(right), "exponent", "a number", right)
+        require(_is_finite_number(right), "exponent", "a number", right)
     if claim.relation not in ("less_than", "greater_than"):
-        require(_is_number(margin) and margin > 0, "margin", "a positive number", margin)
+        require(_is_finite_number(margin) and margin > 0, "margin", "a positive number", margin)
     require(claim.expect in ("holds", "refuted"), "expect", "'holds' or 'refuted'", claim.expect)
     allow = claim.allow_failures
     require(isinstance(allow, bool), "allow_failures", "True or False", allow)

@@ -11,9 +11,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from simkit._engine.plan.cells import Cell, kept_cells, restricted
+from simkit._engine.plan.declared_state import DeclaredState
 from simkit._engine.plan.program import Program, compile_study
 from simkit._engine.plan.stages import Stage
-from simkit._engine.plan.versions import Versions
 from simkit._engine.plan.work import DataCell, Series
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.bound_stage import BoundStage
@@ -24,7 +24,7 @@ from simkit._engine.replicate.values import StageValues, block_of
 from simkit._engine.shipping.loading import Modules
 from simkit._spec.declaring.grid import Label, key_of
 from simkit._spec.declaring.study import Study
-from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.errors import StudyError, did_you_mean, first_few
 
 _MOST_LEVELS_SHOWN = 12
 
@@ -95,7 +95,7 @@ def replay(study: Study, replicate: int = 0, **cell: Any) -> Replay:
 def _running_here(study: Study, program: Program, caller: Caller) -> Iterator[None]:
     """Return a context after which a run does not take what the calls changed for an edit."""
     try:
-        state = Versions(study.name, program).state
+        state = DeclaredState(study.name, program)
     except StudyError:  # A study that cannot be fingerprinted cannot be run, but can be replayed.
         state = None
     try:
@@ -209,7 +209,5 @@ def _code_of(name: str, given: Any, labels: Sequence[Label]) -> int:
     for code, label in enumerate(labels):
         if label in (key, str(key)):
             return code
-    shown = ", ".join(map(repr, labels[:_MOST_LEVELS_SHOWN]))
-    if len(labels) > _MOST_LEVELS_SHOWN:
-        shown += ", ..."
+    shown = first_few(list(map(repr, labels)), _MOST_LEVELS_SHOWN)
     raise StudyError(f"{name} has no level {given!r}. Its levels: {shown}.")

@@ -39,6 +39,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 
 
+def first_few(texts: Sequence[str], most: int) -> str:
+    """Return up to `most` texts with commas between them, and "..." if there are more."""
+    return ", ".join([*texts[:most], "..."] if len(texts) > most else texts)
+
+
 def did_you_mean(name: object, candidates: Iterable[object]) -> str:
     """Return " Did you mean 'x'?" for the closest candidate, or "" if none is close."""
     by_folded = {str(candidate).casefold(): candidate for candidate in candidates}
@@ -53,9 +58,7 @@ def require_one_of(
     choices = list(choices)
     if isinstance(given, Hashable) and given in choices:  # An array would compare by element.
         return
-    shown = ", ".join(map(repr, choices[:_MOST_CHOICES_SHOWN])) or "(there are none)"
-    if len(choices) > _MOST_CHOICES_SHOWN:
-        shown += ", ..."
+    shown = first_few(list(map(repr, choices)), _MOST_CHOICES_SHOWN) or "(there are none)"
     if isinstance(given, str):
         given = str(given)  # A level of a factor may be numpy's str, whose repr says so.
     raise error(

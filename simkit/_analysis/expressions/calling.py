@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._spec.errors import StudyError, did_you_mean
+from simkit._spec.errors import StudyError, did_you_mean, first_few
 
 Expression = Callable[..., Any]
 UNNAMED = "_axis_"
@@ -114,9 +114,7 @@ def _missing_label(error: KeyError, data: xr.Dataset) -> str | None:
         absent = [label for label in np.ravel(wanted).tolist() if label not in present]
         if absent:
             labels = data[dim].values.tolist()
-            shown = ", ".join(map(repr, labels[:_MOST_LABELS_SHOWN]))
-            if len(labels) > _MOST_LABELS_SHOWN:
-                shown += ", ..."
+            shown = first_few(list(map(repr, labels)), _MOST_LABELS_SHOWN)
             hint = did_you_mean(absent[0], labels) if isinstance(absent[0], str) else ""
             return (
                 f"selects {absent[0]!r}, which {dim!r} does not have.{hint} Its labels are {shown}."

@@ -26,12 +26,12 @@ from numpy.typing import NDArray
 from simkit._engine.fingerprints.builtin_versions import raised_versions
 from simkit._engine.fingerprints.contents import contents_of, pickled_state_of
 from simkit._engine.fingerprints.findings import Findings
-from simkit._engine.isolation.copying import is_pandas
 from simkit._engine.isolation.streams import global_generators
 from simkit._engine.usercode.holders import StateHolder
 from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX, is_user_module
 from simkit._engine.usercode.reach import may_be_formula, names_in_formulas
 from simkit._spec.errors import StudyError, describe
+from simkit._spec.reading.frames import is_from
 
 Description = list[Any]
 
@@ -181,7 +181,7 @@ class Hasher(ABC):
             self.findings.arrays.append(value)
         if kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
             return self._describe_array(np.asarray(value))
-        if is_pandas(value, "DataFrame", "Series", "Index"):
+        if is_from(value, "pandas", "DataFrame", "Series", "Index"):
             return self._describe_table(value)
         return (
             self._describe_without_state(value)
@@ -200,9 +200,9 @@ class Hasher(ABC):
         return [*layout, hashlib.sha256(data).digest()]
 
     def _describe_table(self, table: Any) -> Description:
-        if is_pandas(table, "DataFrame"):
+        if is_from(table, "pandas", "DataFrame"):
             return ["DataFrame", *self.hash_each(column for _, column in table.items())]
-        index = None if is_pandas(table, "Index") else table.index
+        index = None if is_from(table, "pandas", "Index") else table.index
         categories = getattr(table.dtype, "categories", None)
         parts = [table.name, index, categories, table.to_numpy()]
         return [str(table.dtype), *self.hash_each(parts)]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from simkit._engine.fingerprints.hashing import DIGEST_LENGTH, digest_of
 from simkit._engine.usercode.project import shown
 from simkit._engine.usercode.syntax import meaning_of_source
+from simkit._spec.errors import first_few
 
 MISSING = "missing"
 """The state of an input that does not exist."""
@@ -100,6 +101,4 @@ def states_of(inputs: Iterable[Input]) -> dict[Input, str]:
 def listing(inputs: Iterable[Input]) -> str:
     """Name a few inputs, for a message."""
     names = list(dict.fromkeys(map(str, sorted(inputs))))
-    if len(names) > _MOST_NAMES_SHOWN:
-        names[_MOST_NAMES_SHOWN:] = ["..."]
-    return ", ".join(names)
+    return first_few(names, _MOST_NAMES_SHOWN)

@@ -6,7 +6,6 @@ times faster than `deep_copy`.
 
 import copy as standard_copy
 import dataclasses
-import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -16,23 +15,18 @@ import numpy as np
 from simkit._engine.isolation.deep_copy import COPYING_ERRORS, deep_copy, read_only_view
 from simkit._engine.isolation.sharing import SCALARS, has_state, is_never_copied
 from simkit._spec.errors import StudyError
+from simkit._spec.reading.frames import is_from
 
 _SCALAR_BYTES = 32
 _TABLE_ENTRY_BYTES = 8
 _UNKNOWN_OBJECT_BYTES = 2**19  # It may be a fitted model, so few should be held at once.
 
 
-def is_pandas(value: object, *kinds: str) -> bool:
-    """Test for pandas types by their names, without importing pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
-
-
 def is_container(value: object) -> bool:
     """Whether a value is known by its contents, and not by its identity."""
     if isinstance(value, dict | list | set | np.ndarray):
         return True
-    return is_pandas(value, "DataFrame", "Series")
+    return is_from(value, "pandas", "DataFrame", "Series")
 
 
 def copy(value: Any) -> Any:
@@ -66,7 +60,7 @@ def _rebuild(value: Any, copy_item: Callable[[Any], Any], *, lending: bool) -> A
         return kind(map(copy_item, value))
     if isinstance(value, tuple) and hasattr(kind, "_make"):  # It is a named tuple.
         return kind._make(map(copy_item, value))
-    if is_pandas(value, "DataFrame", "Series"):
+    if is_from(value, "pandas", "DataFrame", "Series"):
         return _with_attributes_of(value, _copy_table(value, deep=not lending))
     if is_never_copied(value) or (kind is types.FunctionType and not has_state(value)):
         return value
@@ -116,6 +110,6 @@ def approximate_bytes(value: Any) -> int:
         return len(value) * approximate_bytes(value[0]) if value else 0
     if isinstance(value, tuple):
         return sum(map(approximate_bytes, value))
-    if is_pandas(value, "DataFrame", "Series"):
+    if is_from(value, "pandas", "DataFrame", "Series"):
         return int(_TABLE_ENTRY_BYTES * value.size)
     return _UNKNOWN_OBJECT_BYTES

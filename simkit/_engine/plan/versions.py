@@ -13,6 +13,7 @@ from simkit._engine.plan.fingerprinted import Fingerprinted
 from simkit._engine.plan.program import Program, Titles
 from simkit._engine.usercode.modules import is_study_file
 from simkit._engine.usercode.project import Project
+from simkit._spec.errors import first_few
 
 Parts = dict[str, dict[str, str]]
 """Hashes by title, and then by the name of a function or constant, or by `_WHOLE`."""
@@ -103,7 +104,6 @@ def what_changed(before: Parts, after: Parts) -> str:
             continue
         old = before.get(title, parts)
         names = [name for name in parts if name != _WHOLE and old.get(name) != parts[name]]
-        if len(names) > _MOST_NAMES_SHOWN:
-            names[_MOST_NAMES_SHOWN:] = ["..."]
-        reasons.append(f"{title} changed ({', '.join(names)})" if names else f"{title} changed")
+        shown = first_few(names, _MOST_NAMES_SHOWN)
+        reasons.append(f"{title} changed ({shown})" if names else f"{title} changed")
     return "; ".join(reasons) or "a setup or score was removed"

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._engine.isolation.copying import is_pandas
 from simkit._engine.isolation.sharing import SCALARS
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.values import StageValues, as_frame
 from simkit._spec.declaring.grid import Label, key_of, labels_of, levels_in
 from simkit._spec.errors import StudyError
+from simkit._spec.reading.frames import is_from
 from simkit._spec.reading.returns import holds_labels, named_outputs
 
 
@@ -140,7 +140,7 @@ def to_numbers(results: StageValues, title: str, swept_axes: int = 0) -> Numbers
         for name, value in as_outputs(results.stacked(), title).items():
             what = f"output {name!r} of {title}"
             numbers.arrays[name] = as_numbers(value, what)
-            if is_pandas(value, "DataFrame") and not swept_axes:
+            if is_from(value, "pandas", "DataFrame") and not swept_axes:
                 numbers.labels[name] = term_labels(value.columns, what)
         return numbers
     for name, values in _by_output(results, title).items():
@@ -180,10 +180,10 @@ def _as_one_array(
     labels = None
     if not kinds <= SCALARS | {np.ndarray}:
         values = [as_frame(value) for value in values]
-        if is_pandas(values[0], "Series"):
+        if is_from(values[0], "pandas", "Series"):
             labels = term_labels(values[0].index, what)
             values = _in_the_order_of_the_first(values, replicates, what)
-        elif is_pandas(values[0], "DataFrame"):
+        elif is_from(values[0], "pandas", "DataFrame"):
             _check_same_axes(values, replicates, what)
         values = [as_numbers(value, what) for value in values]
     try:
@@ -204,7 +204,7 @@ def _in_the_order_of_the_first(
     terms = values[0].index
     aligned = []
     for replicate, value in zip(replicates, values, strict=True):
-        index = value.index if is_pandas(value, "Series") else terms[:0]
+        index = value.index if is_from(value, "pandas", "Series") else terms[:0]
         if index.equals(terms):
             aligned.append(value)
         elif len(index) == len(terms) and set(index) == set(terms):

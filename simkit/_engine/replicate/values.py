@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.copying import is_pandas
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import (
     check_single_feature,
     column_names,
     is_frame,
+    is_from,
     match_columns,
     take_rows,
 )
@@ -67,7 +67,7 @@ def _take(stacked: Any, index: int | slice | list[int]) -> Any:
     def rows_of(leaf: Any) -> Any:
         if isinstance(leaf, list):  # Its items may differ in length.
             return [leaf[row] for row in index] if isinstance(index, list) else leaf[index]
-        if is_pandas(leaf, "DataFrame"):
+        if is_from(leaf, "pandas", "DataFrame"):
             return leaf.iloc[index]
         if not isinstance(index, int) and is_frame(leaf):
             return take_rows(leaf, np.arange(len(leaf))[index])
@@ -78,7 +78,7 @@ def _take(stacked: Any, index: int | slice | list[int]) -> Any:
 
 def _stack(*leaves: Any) -> Any:
     """Return the matching leaves of several replicates as one, with a row for each."""
-    if is_pandas(leaves[0], "Series"):
+    if is_from(leaves[0], "pandas", "Series"):
         return as_frame(list(leaves))
     names = column_names(leaves[0])
     if names is not None:
@@ -107,7 +107,7 @@ def _paired_by_position(row: Any) -> Any:
         row = row._replace(X_test=match_columns(row.X_test, names, "data.X_test", "data.X"))
     # Series would be aligned by label across replicates, while the rows of a table are not.
     return row._make(
-        part.reset_index(drop=True) if is_pandas(part, "Series") else part for part in row
+        part.reset_index(drop=True) if is_from(part, "pandas", "Series") else part for part in row
     )
 
 
@@ -116,7 +116,7 @@ def _check_pairing(rows: list[Any]) -> None:
     leaves = leaves_of(rows[0])
     lengths = {leaf.shape[:1] for leaf in leaves if type(leaf) is np.ndarray or is_frame(leaf)}
     for position, leaf in enumerate(leaves):
-        if not is_pandas(leaf, "Series") or leaf.shape not in lengths:
+        if not is_from(leaf, "pandas", "Series") or leaf.shape not in lengths:
             continue
         if not all(leaf.index.equals(leaves_of(row)[position].index) for row in rows):
             raise ValueError(
@@ -127,7 +127,7 @@ def _check_pairing(rows: list[Any]) -> None:
 
 def as_frame(value: Any) -> Any:
     """Return a list of Series as a DataFrame's rows, aligned by label; anything else as it is."""
-    if type(value) in (list, tuple) and value and is_pandas(value[0], "Series"):
+    if type(value) in (list, tuple) and value and is_from(value[0], "pandas", "Series"):
         return sys.modules["pandas"].DataFrame(list(value)).reset_index(drop=True)
     return value
 

@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from simkit._engine.isolation.copying import is_pandas
 from simkit._engine.plan.cells import restricted
 from simkit._engine.plan.plan import LEFT_OUT, Plan
 from simkit._engine.plan.program import Program
@@ -19,6 +18,7 @@ from simkit._engine.store.manifest import NO_ENTRY, ExactTable, FixedValue, Mani
 from simkit._spec.about import About, new_about
 from simkit._spec.declaring.grid import Factor, Grid, Label, Plain
 from simkit._spec.declaring.until import Until
+from simkit._spec.reading.frames import is_from
 
 
 def describe_run(plan: Plan, ids: Sequence[int], file: str | None) -> Manifest:
@@ -149,6 +149,6 @@ def _add_value(table: ExactTable, value: Any, title: str) -> int:
     """Add a fixed value to a table, and return its entry."""
     if table["scored"] and not is_numeric(value):
         return NO_ENTRY
-    labels = list(term_labels(value.index, title)) if is_pandas(value, "Series") else None
+    labels = list(term_labels(value.index, title)) if is_from(value, "pandas", "Series") else None
     table["values"].append(FixedValue(value=as_numbers(value, title).tolist(), labels=labels))
     return len(table["values"]) - 1
