@@ -1,9 +1,14 @@
-"""Times simkit and its peers side by side: interleaved, on one thread, best of several rounds."""
+"""Times simkit and its peers side by side, as the median of several interleaved rounds."""
 
 import os
+import statistics
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -12,11 +17,12 @@ import simkit as sk
 Workload = Callable[[int], object]
 """Runs that many replicates, data generation included."""
 
-SECONDS = float(os.environ.get("SIMKIT_BENCH_SECONDS", 3.0))
+SECONDS = float(os.environ.get("SIMKIT_BENCH_SECONDS", 1.0))
 """About how long one timing lasts. A run's fixed cost is in it, so shorter is harder on simkit."""
-ROUNDS = int(os.environ.get("SIMKIT_BENCH_ROUNDS", 2))
+ROUNDS = int(os.environ.get("SIMKIT_BENCH_ROUNDS", 3))
 # On a busy machine CPU time is steadier, but it leaves out waiting for the disk.
 clock = time.process_time if os.environ.get("SIMKIT_BENCH_CLOCK") == "cpu" else time.perf_counter
+FIRST_RELEASE = "9a249fa"
 
 
 def through_run(study: sk.Study, workers: int = 0) -> Workload:
@@ -55,12 +61,25 @@ def per_replicate(workloads: Mapping[str, Workload]) -> dict[str, float]:
     """Return each workload's seconds a replicate."""
     with threadpool_limits(1):
         counts = {name: _replicates_for(workload) for name, workload in workloads.items()}
-    best = dict.fromkeys(workloads, float("inf"))
+    timings = {name: partial(seconds, workloads[name], count) for name, count in counts.items()}
     with threadpool_limits(1):  # Again, for the libraries that the first calls loaded.
-        for _ in range(ROUNDS):
-            for name, workload in workloads.items():
-                best[name] = min(best[name], seconds(workload, counts[name]) / counts[name])
-    return best
+        return {name: total / counts[name] for name, total in medians(timings).items()}
+
+
+def medians(timings: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """Call each function in turn, for several rounds, and return the median of its seconds."""
+    rounds = [{name: timing() for name, timing in timings.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in timings}
+
+
+@contextmanager
+def first_release() -> Iterator[Path]:
+    """Unpack the first release from git, and give the folder to put in ``PYTHONPATH``."""
+    checkout = Path(__file__).parent.parent
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=checkout)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
 
 
 def duration(value: float) -> str:
