@@ -30,6 +30,7 @@ from simkit._engine.isolation.streams import global_generators
 from simkit._engine.usercode.holders import StateHolder
 from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX, is_user_module
 from simkit._engine.usercode.reach import may_be_formula, names_in_formulas
+from simkit._spec import chunked
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.reading.frames import is_from
 
@@ -265,5 +266,6 @@ class Hasher(ABC):
     def _describe_state(self, recipe: list[Any], attributes: dict[Any, Any]) -> Description:
         description = self.hash_each(recipe)
         for name in sorted(attributes):  # Their order changes with the library's release.
-            description.append(self.hash_named(str(name), attributes[name]))
+            if name != chunked.ATTRIBUTE:  # functools.update_wrapper copies it from a built-in.
+                description.append(self.hash_named(str(name), attributes[name]))
         return description

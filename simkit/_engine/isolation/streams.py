@@ -66,8 +66,8 @@ class Streams:
         self.memory = state_memory(self.rng.bit_generator)
         self._philox = np.random.Philox(0)
 
-    def states(self, key: Key, replicates: Sequence[int]) -> list[bytes]:
-        """Return the starting state for each of some ascending replicates."""
+    def state_words(self, key: Key, replicates: Sequence[int]) -> NDArray[np.uint64]:
+        """Return the four words of SFC64 at which each of some ascending replicates starts."""
         first = replicates[0]
         span = replicates[-1] + 1 - first
         self._philox.state = {
@@ -78,10 +78,13 @@ class Streams:
             "has_uint32": 0,
             "uinteger": 0,
         }
-        words = np.zeros((span, STATE_WORDS), dtype=np.uint64)
-        words[:, :_WORDS_PER_COUNT] = self._philox.random_raw((span, _WORDS_PER_COUNT))
-        if span > len(replicates):
-            words = words[np.subtract(replicates, first)]
+        words = self._philox.random_raw((span, _WORDS_PER_COUNT))
+        return words[np.subtract(replicates, first)] if span > len(replicates) else words
+
+    def states(self, key: Key, replicates: Sequence[int]) -> list[bytes]:
+        """Return those starting states as the generator's `memory` holds them."""
+        words = np.zeros((len(replicates), STATE_WORDS), dtype=np.uint64)
+        words[:, :_WORDS_PER_COUNT] = self.state_words(key, replicates)
         states: list[bytes] = words.view(f"V{STATE_BYTES}").ravel().tolist()
         return states
 

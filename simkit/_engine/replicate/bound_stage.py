@@ -9,8 +9,10 @@ from simkit._engine.isolation.copying import copy
 from simkit._engine.plan.stages import Stage
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.incidents import Incidents
+from simkit._engine.replicate.offered_chunks import OfferedChunks
 from simkit._engine.replicate.sweeps import Sweep
 from simkit._engine.replicate.values import StageValues
+from simkit._spec.chunked import is_chunked
 
 Keywords = dict[str, Any]
 
@@ -47,6 +49,9 @@ class BoundStage:
             if earlier.per_replicate and name != "data" and name not in stage.named_steps
         }
         """The exact values that it takes, which are computed for it alone."""
+        takes_only_data = stage.first_input == "data" and not (self.inputs or stage.named_steps)
+        offers_chunks = takes_only_data and is_chunked(self.call.component.function)
+        self._chunks = OfferedChunks(self._caller, self.call) if offers_chunks else None
 
     def run(
         self,
@@ -75,6 +80,33 @@ class BoundStage:
         if not replicates:
             return StageValues(replicates=[], rows=[]), incidents
 
+        completed = self._as_a_chunk(data, replicates)
+        if completed is not None:
+            if len(completed.replicates) == len(replicates):
+                return completed, incidents
+            replicates = sorted(set(replicates).difference(completed.replicates))
+        computed, new_incidents = self._one_by_one(replicates, data, inputs, safe_data, to_score)
+        if completed is not None:
+            computed = completed.joined(computed)
+        return computed, incidents + new_incidents
+
+    def _as_a_chunk(self, data: StageValues, replicates: Sequence[int]) -> StageValues | None:
+        """Return the values of any replicates that a single call can complete."""
+        if self._chunks is None or len(replicates) == 1:
+            return None
+        if not self._caller.may_take_chunks(self.call):
+            return None
+        return self._chunks.compute(data)
+
+    def _one_by_one(
+        self,
+        replicates: Sequence[int],
+        data: StageValues,
+        inputs: Mapping[str, Supplied],
+        safe_data: StageValues | None,
+        to_score: ToScore | None,
+    ) -> tuple[StageValues, Incidents]:
+        """Make the ordinary calls, each with its own arguments."""
         by_name: dict[str, Iterable[Any]] = {
             name: self._per_call(inputs[name].values, replicates) for name in self.inputs
         }
@@ -89,8 +121,7 @@ class BoundStage:
             keywords = [to_score.as_arguments(result) for result in results]
         for name, values in by_name.items():
             keywords = _with_argument(keywords, name, values)
-        computed, new_incidents = self._caller.run(self.call, replicates, first, keywords)
-        return computed, incidents + new_incidents
+        return self._caller.run(self.call, replicates, first, keywords)
 
     def _per_call(self, values: StageValues, replicates: Sequence[int]) -> list[Any]:
         """Return an argument for each call: one a replicate, or just one if they are batched."""

@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,8 @@ from simkit._spec.roles import Role
 # these words tell it from other errors. A false match costs no more than some copying.
 _READ_ONLY_WORDS = ("read-only", "readonly", "writeable", "writable")
 _FLOAT = np.dtype(np.float64)
+
+_Result = TypeVar("_Result")
 
 
 class Watch(Protocol):
@@ -147,6 +149,31 @@ class Caller:
         if self._is_timed(call):
             call.seconds = dict.fromkeys(replicates, call.seconds[block_start] / len(replicates))
         return StageValues(replicates, stacked=stacked), incidents
+
+    def may_take_chunks(self, call: Call) -> bool:
+        """Whether one call of a loop may stand for a component's calls on many replicates.
+
+        It may not where each call is timed or watched. Replays and repeat checks also make the
+        ordinary calls, which is how a loop that gave other numbers would be caught.
+        """
+        is_observed = self.watch is not None or self._is_timed(call)
+        return not (is_observed or self.always_copies or self._learned_of(call).uses_global_state)
+
+    def attempt(self, call: Call, shortcut: Callable[[], _Result]) -> _Result | None:
+        """Return what a shortcut past a component's calls gives, or None if it raises or warns.
+
+        The ordinary calls then meet the same trouble, and pin it to its replicate.
+        """
+        caught_warnings = self._global_state.caught
+        caught_warnings.clear()
+        self.tracker.begin(call.component.title, call)
+        try:
+            result = shortcut()
+        except Exception:
+            result = None
+        self.tracker.end()
+        self._check_global_state(self._learned_of(call))
+        return None if caught_warnings else result
 
     def _is_timed(self, call: Call) -> bool:
         return self.timed and call.role in (roles.STEP, roles.ESTIMATOR)

@@ -71,8 +71,8 @@ class EstimatorGroup:
         results, incidents = self._estimate(
             data, steps, owns_data=owns_data and not may_need_data_again
         )
-        if results.replicates and not results.is_stacked:
-            self.bytes_per_replicate = approximate_bytes(results.rows()[0])
+        if results.replicates and not self._estimator.stage.batched:
+            self.bytes_per_replicate = approximate_bytes(results.row(results.replicates[0]))
         if self._sweep.has_several_levels and (own := _own_incidents(incidents, steps)):
             # An error or warning may come from one level, and must not mark the others. So those
             # replicates are computed again, one level at a time.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from simkit._engine.replicate.stacking import UnstackableError, contiguous_block, stack_rows
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import (
@@ -191,6 +193,23 @@ class StageValues:
                 ) from None
             self._stacked = stacked
         return self._stacked
+
+    @functools.cached_property
+    def uniform(self) -> Any:
+        """The values as plain contiguous arrays with replicates first, or None if they are not."""
+        try:
+            return contiguous_block(self._stacked) if self.is_stacked else stack_rows(self.rows())
+        except UnstackableError:
+            return None
+
+    def joined(self, others: StageValues) -> StageValues:
+        """Return these values together with those of some other replicates."""
+        if not others.replicates:
+            return self
+        by_replicate = dict(zip(self.replicates, self.rows(), strict=True))
+        by_replicate.update(zip(others.replicates, others.rows(), strict=True))
+        replicates = sorted(by_replicate)
+        return StageValues(replicates, [by_replicate[replicate] for replicate in replicates])
 
     def within(self, span: range) -> StageValues:
         """Return those of the replicates that lie in a range."""
