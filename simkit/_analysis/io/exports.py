@@ -1,13 +1,13 @@
 """`Results` as files: flat netCDF, CSV and JSON, all stamped with one run id."""
 
 import dataclasses
+import functools
 import json
 import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import dask.config
 import h5py
 import pandas as pd
 import xarray as xr
@@ -16,6 +16,7 @@ from simkit._analysis.claims.judging import contrasts_table, verdicts_table
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.io import first_format
 from simkit._analysis.io.apostrophes import is_formula_or_value, with_apostrophes
+from simkit._analysis.io.netcdf.writing import write_netcdf
 from simkit._analysis.io.packing import end_to_end, taken_apart, with_text_coded, with_text_restored
 from simkit._analysis.results import Internals, Results
 from simkit._analysis.summary import tables
@@ -111,17 +112,7 @@ def _json(content: dict[str, Any]) -> Writer:
 
 def _netcdf(dataset: xr.Dataset, stamps: dict[str, Any]) -> Writer:
     """Return the writer of a dataset as netCDF, with the `stamps` that tie it to its run."""
-    # With no fill value to substitute, xarray writes the arrays as they are.
-    encoding = {name: {"_FillValue": None} for name in dataset.variables}
-    stamped = dataset.assign_attrs(stamps)
-
-    def write(path: Path) -> None:
-        # Made in memory, because HDF5 crashes the process when a disk fills under it. With a dask
-        # client about, xarray would ask its scheduler for a lock.
-        with dask.config.set(scheduler="synchronous"):
-            path.write_bytes(stamped.to_netcdf(engine="h5netcdf", encoding=encoding))
-
-    return write
+    return functools.partial(write_netcdf, dataset, stamps)
 
 
 def _csv(table: pd.DataFrame, run_id: str) -> Writer:
