@@ -153,6 +153,7 @@ class Results:
         """Compare every estimator with one of them, on the same data sets.
 
         Both of a pair are measured on the replicates that both completed, and that both keep.
+        So are two levels of a factor that a dgp lists in ``common``.
 
         Parameters
         ----------
@@ -196,7 +197,8 @@ class Results:
     def best(self, quantity: Quantity, *, along: str, largest: bool = False) -> xr.Dataset:
         """Find the best level, and the levels that Monte Carlo error leaves in doubt.
 
-        Levels that share their data sets are measured on the replicates that all of them completed.
+        Levels that share their data sets, or have common random numbers, are measured on the
+        replicates that all of them completed.
 
         Parameters
         ----------

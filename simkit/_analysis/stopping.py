@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from simkit._analysis.results import Results
+from simkit._analysis.summary.families import families
 from simkit._analysis.summary.sampling import Sampled, Sampling
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
 from simkit._analysis.uncertainty.spread import Spread
@@ -39,9 +40,11 @@ def planned_looks(until: Until) -> int:
 def next_counts(results: Results, record: Record, until: Until, counts: Array) -> Array:
     """Return the replicates that each data cell should have next: `counts` itself to stop."""
     grow = np.zeros(len(counts), bool)
-    data_cell = record.data_cell.values.ravel()
+    data_cell, family = record.data_cell.values.ravel(), families(record)
     for metric, target in until.mcse.items():
-        grow[data_cell[_imprecise(results, metric, target) & (data_cell >= 0)]] = True
+        # Paired cells grow together, since unpaired replicates would add noise to a difference.
+        imprecise = family[_imprecise(results, metric, target) & (family >= 0)]
+        grow[data_cell[np.isin(family, imprecise)]] = True
     if until.decided and _more_could_decide(results):
         grow[:] = True
     doubled = np.maximum(np.minimum(2 * counts, until.limit), counts)

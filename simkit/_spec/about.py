@@ -22,6 +22,14 @@ class AboutSimulated(TypedDict):
     """Whether the score takes it."""
 
 
+class AboutCommon(TypedDict):
+    """The factors of the data, for one dgp that has common random numbers."""
+
+    paired: list[str]
+    """Those whose levels share their streams."""
+    independent: list[str]
+
+
 class AboutLevel(TypedDict):
     """A level that is a number, a truth value, None or text."""
 
@@ -90,6 +98,8 @@ class About(TypedDict):
     """The outputs that a transform whose code is gone made from a simulated value."""
     random_setups: NotRequired[list[str]]
     """The dgps whose setup is random."""
+    common: NotRequired[dict[str, AboutCommon]]
+    """By each dgp that has common random numbers. It is missing if none has."""
     batched: NotRequired[list[str]]
     """The dgps in whose cells some component is batched."""
     drawn_in_blocks: NotRequired[list[str]]

@@ -87,14 +87,14 @@ def _at_levels(cells: Cells, values: Array, pair: dict[str, list[int]]) -> Array
     return np.asarray(cells.variable(values, inner)[pair].values)
 
 
-def _on_same_data(variants: Variants, along: str, pair: dict[str, list[int]]) -> Array:
-    """Return the cells at two levels whose data sets the other level has too."""
+def _paired_cells(variants: Variants, along: str, pair: dict[str, list[int]]) -> Array:
+    """Return the cells at two levels whose random numbers the other level has too."""
     cells, axis = variants.cells, variants.cells.dims.index(along)
-    same_data = np.flip(_at_levels(cells, cells.wanted, pair), axis)
+    paired = np.flip(_at_levels(cells, cells.wanted, pair), axis)
     if along != "estimator":
-        data_cell = _at_levels(cells, variants.summary.by_cell(CellFact.DATA_CELL), pair)
-        same_data = same_data & (data_cell == np.flip(data_cell, axis))
-    return np.asarray(same_data)
+        family = _at_levels(cells, variants.summary.by_cell(CellFact.FAMILY), pair)
+        paired = paired & (family == np.flip(family, axis))
+    return np.asarray(paired)
 
 
 def _matched(variants: Variants, name: str, dim: str, both: list[int]) -> Variants | None:
@@ -107,7 +107,7 @@ def _matched(variants: Variants, name: str, dim: str, both: list[int]) -> Varian
     completed = _at_levels(cells, cells.completed, pair)
     paired, dropped = np.ones(completed.shape[:-1], bool), np.zeros(completed.shape, bool)
     if pair:
-        paired = _on_same_data(variants, dim, pair)
+        paired = _paired_cells(variants, dim, pair)
         dropped = completed & ~np.flip(completed, cells.dims.index(dim)) & paired[..., None]
     has_gaps = name in variants.summary.metrics_with_lacking and paired.any() and len(set(both)) > 1
     if not dropped.any() and not has_gaps:

@@ -33,7 +33,7 @@ def data_cells_of(cells: Cells, summary: Summary, about: About) -> Array:
     The earliest exports do not have it. Their data are taken to depend on the factors that all
     the estimators' results depend on.
     """
-    stored = summary.by_cell(CellFact.DATA_CELL)
+    stored = summary.by_cell(CellFact.FAMILY)
     if stored.any():
         return np.asarray(stored - 1)
     numbers = np.full(cells.size, -1)

@@ -27,7 +27,7 @@ from simkit._spec.record import Record
 def matched(
     variants: Variants, record: Record, along: str, among: Sequence[Any] | None = None
 ) -> Variants:
-    """Return variants in which the levels of `along` that share data sets use the same ones.
+    """Return variants in which the levels of `along` that are paired use the same replicates.
 
     If they are `among` some levels, the others are left as they are. A level with no completed
     replicate has no say. What cannot be computed again, since its code is gone, is missing.
@@ -70,11 +70,11 @@ def needs_its_code(verb: str, name: str, who: str) -> StudyError:
 
 
 def _groups(cells: Cells, summary: Summary, along: str) -> Array:
-    """Number the cells, so that those which share their data and differ only `along` agree."""
+    """Number the cells, so that those which are paired and differ only `along` agree."""
     compared = {"scenario", along}
     if along == "scenario":
         compared.update(summary.ownership.factors)
-    keys = {"_data_cell": summary.by_cell(CellFact.DATA_CELL)}
+    keys = {"_family": summary.by_cell(CellFact.FAMILY)}
     for name in {*cells.dims, *summary.ownership.factors} - compared:
         keys[name] = broadcast(cells.series[name].variable, cells.series.sizes).ravel()
     return pd.DataFrame(keys).groupby(list(keys), dropna=False).ngroup().to_numpy()

@@ -48,7 +48,7 @@ class BlockEvidence:
         """Whether any test rejects independence, by the Bonferroni bound over all of them."""
         return bool(self.p_values) and min(self.p_values) * len(self.p_values) < _FALSE_ALARM
 
-    def test(self, values: Array, data_cell: Array) -> None:
+    def test(self, values: Array, family: Array) -> None:
         """Test a variable, by cell and replicate, in level and spread, and for order in a block."""
         padded = np.pad(values, ((0, 0), (0, -values.shape[1] % BLOCK)), constant_values=np.nan)
         blocks = padded.reshape(len(values), -1, BLOCK)
@@ -62,10 +62,10 @@ class BlockEvidence:
 
         # Clipping keeps one outlier from passing for a block that differs.
         clipped = np.clip(blocks, sample.low, sample.high) - sample.median
-        excess = self._test_excess(_between_blocks(clipped, seen), data_cell)
+        excess = self._test_excess(_between_blocks(clipped, seen), family)
         if excess.ratio > self.excess.ratio or not self.excess.degrees:
             self.excess = excess
-        self._test_excess(_between_blocks(np.abs(clipped), seen), data_cell)
+        self._test_excess(_between_blocks(np.abs(clipped), seen), family)
 
         # Stratified draws make whole blocks agree too well. With ties they may do so by chance.
         in_whole_blocks = seen & seen.all(axis=2, keepdims=True)
@@ -82,15 +82,15 @@ class BlockEvidence:
         if p_values.size:
             self.p_values.append(float(p_values.min()) * p_values.size)
 
-    def _test_excess(self, by_cell: _ChiSquared, data_cell: Array) -> Excess:
+    def _test_excess(self, by_cell: _ChiSquared, family: Array) -> Excess:
         """Test for blocks that differ too much, in each cell and then in all cells together."""
         tested = by_cell.degrees > 0
         if not tested.any():
             return Excess()
         statistic, degrees = by_cell.statistic[tested], by_cell.degrees[tested]
         self._add(special.chdtrc(degrees, statistic))
-        # Estimators that share their data count as one cell between them.
-        weights = 1 / np.bincount(data_cell[tested])[data_cell[tested]]
+        # Cells that share their random numbers count as one between them.
+        weights = 1 / np.bincount(family[tested])[family[tested]]
         pooled, pooled_degrees = float(weights @ statistic), float(weights @ degrees)
         self._add(np.atleast_1d(special.chdtrc(pooled_degrees, pooled)))
         return Excess(pooled / pooled_degrees, pooled_degrees)

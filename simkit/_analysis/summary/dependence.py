@@ -14,6 +14,7 @@ from scipy import special
 
 from simkit._analysis.summary.block_tests import BlockEvidence, Excess
 from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.families import families
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.decorators import BLOCK
 from simkit._spec.outputs.volatile import is_volatile
@@ -47,7 +48,7 @@ def examine_blocks(record: Record, cells: Cells) -> Dependence:
         with_results = np.flatnonzero(of_dgp & (cells.completed_count > 0))
         if not with_results.size:
             continue
-        evidence = _gather_evidence(cells, with_results, record.data_cell.values.ravel())
+        evidence = _gather_evidence(cells, with_results, families(record))
         if evidence.dependent or label in about.get("shared_draws", ()):
             dependent[of_dgp] = True
         elif label in about.get("drawn_in_blocks", ()):
@@ -66,7 +67,7 @@ def _safety_factor(excess: Excess, cells: Cells, of_dgp: Array) -> float:
 
 
 @np.errstate(all="ignore")
-def _gather_evidence(cells: Cells, candidates: Array, data_cell: Array) -> BlockEvidence:
+def _gather_evidence(cells: Cells, candidates: Array, family: Array) -> BlockEvidence:
     """Test each variable for dependence within blocks, in a sample of the `candidates` cells."""
     distinct = cells.distinct(candidates).cells
     length = min(int(cells.count("attempted")[distinct].max()), _MOST_BLOCKS * BLOCK)
@@ -74,7 +75,7 @@ def _gather_evidence(cells: Cells, candidates: Array, data_cell: Array) -> Block
     chosen = np.random.default_rng(0).permutation(distinct)[:most_cells]
     evidence = BlockEvidence()
     for values in _variables_to_test(cells, chosen, length):
-        evidence.test(values, data_cell[chosen])
+        evidence.test(values, family[chosen])
     return evidence
 
 

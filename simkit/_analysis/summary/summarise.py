@@ -14,6 +14,7 @@ from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.choosing import Chooser, Excuses, Function, Metric, free_name
 from simkit._analysis.summary.custom import Custom
 from simkit._analysis.summary.dependence import examine_blocks
+from simkit._analysis.summary.families import families
 from simkit._analysis.summary.ownership import Ownership
 from simkit._analysis.summary.shifting import Retransform
 from simkit._analysis.summary.simulation_errors import (
@@ -56,7 +57,7 @@ def summarise(
     summary.keep_cell_fact(CellFact.SAFETY, cells.variable(np.where(safety > 1, safety, 0)))
     # A table from elsewhere has no seed, and does not say which of its cells share their data.
     if record.about["seed"] is not None:
-        summary.keep_cell_fact(CellFact.DATA_CELL, record.data_cell.variable + 1)
+        summary.keep_cell_fact(CellFact.FAMILY, cells.variable(families(record) + 1))
     if record.about["conditional"]:
         labels = record.about.get("random_setups")
         conditional = cells.wanted if labels is None else cells.of_dgps(labels)

@@ -36,6 +36,8 @@ class Component:
     """The name of its first parameter, in a role that gets the data or a step there."""
     repeats: int | None = None
     """For a simulated value, how many calls are averaged."""
+    common: frozenset[str] = frozenset()
+    """For a part of a dgp, those of `factors` whose levels get common random numbers."""
 
 
 def read_component(

@@ -83,6 +83,8 @@ class Program:
                 by_title[stage.title] = component.function, component.batched, component.swept
                 if stage.role == roles.STEP:  # Its name decides its stream, and is in no key.
                     by_title[stage.title] += (stage.name,)
+                if component.common:  # These decide streams too.
+                    by_title[stage.title] += (sorted(component.common),)
             else:
                 by_title[stage.title] = stage.constant
         for name, factor in self.factors.items():
@@ -136,6 +138,13 @@ def _itself(data: Any) -> Any:
     return data
 
 
+def _paired(part: Any, common: Iterable[str]) -> Any:
+    """Return a part of a dgp with the common factors that it names, if it is a component."""
+    if not isinstance(part, Component):
+        return part
+    return replace(part, common=part.factors.intersection(common))
+
+
 def compile_study(study: Study) -> Program:
     """Read the signatures of a study's functions, and connect them."""
 
@@ -167,5 +176,7 @@ def compile_study(study: Study) -> Program:
         draw = read(title, dgp.draw, roles.DRAW)
         setup = read(f"the setup of {title}", dgp.setup, roles.SETUP) if dgp.setup else None
         exact = {name: read_exact(name, title, value) for name, value in dgp.exact.items()}
+        draw, setup = _paired(draw, dgp.common), _paired(setup, dgp.common)
+        exact = {name: _paired(value, dgp.common) for name, value in exact.items()}
         stages[label] = connect(setup, draw, exact, steps, estimators, score)
     return Program(int(study.seed), study.design.factors, stages, estimators, score, study.timed)

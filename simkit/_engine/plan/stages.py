@@ -78,6 +78,12 @@ class Stage:
         return frozenset().union(*(component.factors for component in components))
 
     @functools.cached_property
+    def stream_factors(self) -> frozenset[str]:
+        """Those of its factors that are not common. Each of their levels has its own stream."""
+        components = [stage.component for stage in self.lineage if stage.component]
+        return self.factors.difference(*(component.common for component in components))
+
+    @functools.cached_property
     def needs_blocks(self) -> bool:
         """Whether it can be computed only for a whole block of replicates at a time.
 

@@ -71,7 +71,7 @@ class Binder:
             arguments |= sweep.arguments
             levels |= sweep.codes
         # Only the data's levels are in the key, so that every k or B sees the same stream.
-        data_keys = self.program.keys(restricted(at.levels, draw.factors))
+        data_keys = self.program.keys(restricted(at.levels, draw.stream_factors))
         key = stream_key(self.program.seed, at.dgp, data_keys, stage.role.name, stage.name)
         identity = at.dgp, stage.role.name, stage.name, stage.label_seen(at.estimator), levels
         return Call(stage.component, stage.role, arguments, key, identity)
@@ -91,7 +91,8 @@ class Binder:
         """Call a fixed stage. It is part of no one replicate, so its failure ends the run."""
         assert stage.component is not None
         levels = restricted(at.levels, stage.factors)
-        key = stream_key(self.program.seed, stage.name, self.program.keys(levels))
+        level_keys = self.program.keys(restricted(levels, stage.stream_factors))
+        key = stream_key(self.program.seed, stage.name, level_keys)
         arguments = {
             name: copy(value) if name == "setup" or is_container(value) else value
             for name, value in self._shared_arguments(stage, at).items()

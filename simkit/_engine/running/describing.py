@@ -17,7 +17,7 @@ from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.returned.columns import as_numbers, is_numeric, term_labels
 from simkit._engine.shipping.loading import Modules
 from simkit._engine.store.manifest import NO_ENTRY, ExactTable, FixedValue, Manifest, slots_of
-from simkit._spec.about import About, AboutSimulated, new_about
+from simkit._spec.about import About, AboutCommon, AboutSimulated, new_about
 from simkit._spec.declaring.grid import Factor, Plain
 from simkit._spec.declaring.level_texts import texts_of_levels
 from simkit._spec.declaring.study import Study
@@ -36,6 +36,8 @@ def describe_run(plan: Plan, ids: Sequence[int], file: str | None) -> Manifest:
     about = _about(plan, file)
     if simulated := _about_simulated(plan.study):
         about["simulated"] = simulated
+    if common := _about_common(program):
+        about["common"] = common
     if study.other_levels is not None:
         given = study.other_levels.given
         about["set_levels"] = {name: texts_of_levels(study, name) for name in given}
@@ -152,6 +154,18 @@ def _factors_used(program: Program) -> dict[str, dict[str, list[str]]]:
     return {
         dgp: {estimator: used_by(stage) for estimator, stage in stages.outputs.items()}
         for dgp, stages in program.stages.items()
+    }
+
+
+def _about_common(program: Program) -> dict[str, AboutCommon]:
+    draws = {dgp: stages.draw for dgp, stages in program.stages.items()}
+    return {
+        dgp: AboutCommon(
+            paired=sorted(draw.factors - draw.stream_factors),
+            independent=sorted(draw.stream_factors),
+        )
+        for dgp, draw in draws.items()
+        if draw.factors != draw.stream_factors
     }
 
 

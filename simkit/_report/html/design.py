@@ -51,6 +51,7 @@ def design(results: Results, metrics: Iterable[str]) -> dict[str, Any]:
     }
     return parts | {
         "notation": notation(parts["measures"]),
+        "common": results.about.get("common", {}),
         "scenarios": _design_table(results),
         "left_out": int((series < 0).sum()),
         "combinations": series.size,

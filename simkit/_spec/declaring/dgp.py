@@ -1,6 +1,6 @@
 """A data-generating process with its exact values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -23,6 +23,9 @@ class DGP:
         Other exact values by name, each given as `truth` is.
     setup : callable, optional
         Makes what stays fixed over replicates. It may name ``rng`` and factors.
+    common : str or list of str, optional
+        Factors of `draw` or `setup` whose levels get common random numbers. They enter no random
+        stream, so their levels are paired, and a difference between them needs fewer replicates.
 
     Examples
     --------
@@ -30,6 +33,12 @@ class DGP:
     >>> def exponential(rng, n, scale=1.0):
     ...     return rng.exponential(scale, size=n)
     >>> dgp = sk.DGP(exponential, truth=lambda scale=1.0: scale)
+
+    A built-in dgp gets common random numbers from `dataclasses.replace`:
+
+    >>> from dataclasses import replace
+    >>> replace(sk.dgps.gaussian_classes(), common="separation").common
+    ('separation',)
     """
 
     draw: Callable[..., Any]
@@ -37,6 +46,18 @@ class DGP:
     truth: Any = None
     known: Mapping[str, Any] | None = None
     setup: Callable[..., Any] | None = None
+    common: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        given: object = vars(self).pop("common")
+        if isinstance(given, str):
+            given = (given,)
+        elif isinstance(given, Iterable):
+            given = tuple(given)
+        # With no common factors the class's default serves. A component may hold a DGP, and the
+        # version of its stored results hashes the attributes of the instance.
+        if given is not None and given != ():
+            vars(self)["common"] = given
 
     @property
     def exact(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from simkit._spec.declaring.authors import note_author
 from simkit._spec.declaring.changing import fields_at
+from simkit._spec.declaring.checking.common_factors import mistakes_in_common_factors
 from simkit._spec.declaring.checking.steps import check_steps
 from simkit._spec.declaring.checking.timing import check_timing
 from simkit._spec.declaring.checking.validation import check_functions, check_options
@@ -126,6 +127,7 @@ class Study(Declaration):
         if not is_grid_unreadable:  # Otherwise every factor would be reported as missing.
             mistakes += check_wiring(self, complete=not unusable)
             mistakes += check_steps(self, complete=not unusable)
+            mistakes += mistakes_in_common_factors(self)
         cells = math.prod(len(labels) for labels in self.cell_coords.values())
         if cells > MAX_CELLS:
             mistakes.append(

@@ -31,7 +31,8 @@ def until(
     mcse : dict, optional
         The largest Monte Carlo standard error wanted, by metric. Each data cell (a dgp and its
         factors) doubles until every estimator in it meets every target. An error that a heavy
-        tail or a strong skew makes doubtful meets none.
+        tail or a strong skew makes doubtful meets none. Those that differ only in the dgp's
+        ``common`` factors double together.
     decided : bool
         Double all cells until no claim is inconclusive.
     start, limit : int

@@ -163,3 +163,14 @@ def test_a_reanalysis_does_not_pass_for_its_run(folder, monkeypatch):
     assert "bias ** 2 / mse" not in page
     assert "keep(estimate, truth)" in page
     assert "Excluded" in page
+
+
+def test_the_design_says_which_dgp_has_common_random_numbers(tmp_path):
+    def normal(rng, n, centre):
+        return rng.normal(centre, size=n).mean()
+
+    dgps = {"paired": sk.DGP(normal, common="centre"), "apart": normal}
+    study = sk.Study("common", grid={"n": [1], "centre": [0, 1]}, dgp=dgps, replicates=4)
+    page = report(tmp_path, study=study)
+    assert page.count("common random numbers") == 1
+    assert "all levels of <code>centre</code>" in page
