@@ -30,9 +30,27 @@ def library_version(name: str) -> str | None:
     if name == "simkit":
         return simkit.__version__
     if name in CORE and name not in sys.modules:
-        return importlib.metadata.version(name)
+        return _installed_version(name, _installed_at(name))
     version = getattr(sys.modules.get(name), "__version__", None)
     return version if isinstance(version, str) else None
+
+
+@functools.cache
+def _main_file(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def _installed_at(name: str) -> int | None:
+    """Return a time that changes when a package is installed again."""
+    file = _main_file(name)
+    return file.stat().st_ctime_ns if file and file.exists() else None
+
+
+@functools.cache
+def _installed_version(name: str, _installed_at: int | None) -> str:
+    """Read a version once for each installation, since that searches the whole import path."""
+    return importlib.metadata.version(name)
 
 
 def is_other_library(name: str) -> bool:

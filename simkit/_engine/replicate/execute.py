@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from simkit._engine.isolation.copying import approximate_bytes
+from simkit._engine.isolation.threads import one_thread
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.work import AGAIN, Piece, Task, Work
 from simkit._engine.replicate.arguments import Binder
@@ -51,7 +50,7 @@ class Executor:
         interval = _WATCHED_INTERVAL if watch else task.seconds
         self._caller.watch = watch
         self._binder.setups.memory_limit = task.memory_limit
-        with threadpool_limits(1), self._caller.active():
+        with one_thread(), self._caller.active():
             for index, work in enumerate(task.works):
                 if index > 0 and not work.follows_previous and perf_counter() > deadline:
                     return

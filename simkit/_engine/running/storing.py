@@ -19,9 +19,12 @@ _COMMIT_INTERVAL_SECONDS = 1.0
 
 
 def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
-    """Commit pieces about once a second, and whatever is in hand if the run is interrupted."""
+    """Commit pieces about once a second, and whatever is in hand if the run is interrupted.
+
+    Work that took less than that in all shares the run's next commit.
+    """
     uncommitted: list[NewPiece] = []
-    last_commit = time.monotonic()
+    began = last_commit = time.monotonic()
     try:
         for pieces in arriving:
             for piece in pieces:
@@ -31,7 +34,8 @@ def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
                 uncommitted = []
                 last_commit = time.monotonic()
     finally:
-        run.journal.append(uncommitted)
+        was_quick = time.monotonic() < began + _COMMIT_INTERVAL_SECONDS
+        run.journal.append(uncommitted, may_wait=was_quick)
     take_inventory(run)
 
 
@@ -54,6 +58,8 @@ def _accept(run: Run, piece: Piece) -> NewPiece:
 
 def _without_local_paths(run: Run, piece: Piece) -> Piece:
     """Return a piece whose incidents can be shared. Some may then turn out to be the same."""
+    if not piece.incidents:
+        return piece
     incidents: dict[Incident, list[int]] = {}
     for incident, replicates in piece.incidents.items():
         shortened = shareable(incident, run.plan.versions.project.folder)

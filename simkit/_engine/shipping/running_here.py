@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from threadpoolctl import threadpool_limits
-
+from simkit._engine.isolation.threads import one_thread
 from simkit._engine.plan.declared_state import DeclaredState
 from simkit._engine.plan.program import Program
 from simkit._engine.replicate.arguments import Binder
@@ -25,7 +24,7 @@ def running_here(study: Study, program: Program) -> Iterator[Binder]:
     except StudyError:  # A study that cannot be fingerprinted cannot be run, but can be replayed.
         state = None
     try:
-        with threadpool_limits(1), Modules().installed(), caller.active():
+        with one_thread(), Modules().installed(), caller.active():
             yield Binder(program, caller)
     finally:
         if state is not None:

@@ -19,7 +19,6 @@ from simkit._engine.store.manifest import Manifest
 from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.series_table import SeriesTable
 from simkit._spec.errors import RunError
-from simkit._spec.record import Status
 
 FILE_NAME = "journal.sqlite"
 _ROW_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
@@ -27,6 +26,8 @@ _ROW_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
 _ROWS_PER_QUERY = 256
 _NUMBERS_PER_QUERY = 2**22
 _SECONDS_TO_WAIT_FOR_A_LOCK = 120
+# More would not fit in SQLite's cache, which then locks readers out until the commit.
+_MOST_PAGES_UNCOMMITTED = 32
 
 _ADVICE = {
     "SQLITE_FULL": "The disk is full. Free some space and run again: finished work is kept.",
@@ -67,6 +68,8 @@ def open_journal(folder: Path, *, create: bool = False) -> Iterator[Journal]:
                 if not create:
                     # A run is about to make the tables, so a reader gets empty ones of its own.
                     connection = stack.enter_context(closing(sqlite3.connect(":memory:")))
+                # Until it has results there is nothing to lose, so no commit waits for the disk.
+                connection.execute("PRAGMA synchronous = OFF")
                 schema.create(connection)
             schema.bring_up_to_date(connection, path, in_the_file=create)
             yield Journal(connection, path)
@@ -81,7 +84,10 @@ def journal_for_a_run(folder: Path | None) -> Iterator[Journal]:
     """Lock a folder and open its journal. With no folder, yield an empty one in memory."""
     if folder is not None:
         with locked(folder), open_journal(folder, create=True) as journal:
-            yield journal
+            try:
+                yield journal
+            finally:
+                journal.commit()
         return
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("PRAGMA temp_store = MEMORY")  # A large sort would go through a file.
@@ -97,6 +103,7 @@ class Journal:
         self.series = SeriesTable(connection)
         self._db = connection
         self._origin_ids: dict[States, int] = {}
+        self._pages_committed = 0
 
     def _damaged(self, what: str) -> RunError:
         return RunError(f"Cannot use {self.path}: {what} fails its checksum. {_DAMAGED}")
@@ -125,42 +132,63 @@ class Journal:
         (count,) = self._db.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()
         return int(count)
 
-    def append(self, new_pieces: Iterable[NewPiece]) -> None:
-        """Store all of some pieces, or none."""
-        with self._transaction_with_origins():
-            for series_id, piece, origin in new_pieces:
-                for part in rows.cut_to_size(piece, _ROW_BYTES):
-                    query = "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)"
-                    self._db.execute(query, (self._insert(series_id, part), self._id_of(origin)))
+    def append(self, new_pieces: Iterable[NewPiece], *, may_wait: bool = False) -> None:
+        """Store all of some pieces, or none.
 
-    def _insert(self, series_id: int, piece: Piece) -> int | None:
-        """Add a piece's row, and return the row's id."""
-        contents = rows.encode(piece)
-        place = series_id, piece.start, piece.stop
-        retryable = contents.status.count(Status.TIMEOUT) + contents.status.count(Status.CRASH)
-        checksum = rows.checksum_of(*place, contents)
-        query = (
-            "INSERT INTO blocks (series, start, stop, completed, retryable, seconds, checksum, "
-            "outputs, notes, status, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        A commit takes as long as a small run. So a few pieces that `may_wait` are left for the next
+        commit, and until then only this connection sees them.
+        """
+        if not self._db.in_transaction:
+            self._db.execute("PRAGMA synchronous = FULL")
+            self._pages_committed = self._pages()
+        with self._all_or_none():
+            self._insert(new_pieces)
+            if not may_wait or self._pages() > self._pages_committed + _MOST_PAGES_UNCOMMITTED:
+                self.commit()
+
+    def commit(self) -> None:
+        """Make lasting whatever `append` has left waiting."""
+        self._db.commit()
+
+    def _pages(self) -> int:
+        (count,) = self._db.execute("PRAGMA page_count").fetchone()
+        return int(count)
+
+    def _insert(self, new_pieces: Iterable[NewPiece]) -> None:
+        """Add the rows of some pieces, and their provenance."""
+        (last_id,) = self._db.execute("SELECT coalesce(max(id), 0) FROM blocks").fetchone()
+        parts = [
+            (series_id, part, self._id_of(origin))
+            for series_id, piece, origin in new_pieces
+            for part in rows.cut_to_size(piece, _ROW_BYTES)
+        ]
+        numbered = list(enumerate(parts, start=last_id + 1))
+        self._db.executemany(
+            "INSERT INTO blocks (id, series, start, stop, completed, retryable, seconds, checksum, "
+            "outputs, notes, status, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((id_, *rows.row_of(series_id, part)) for id_, (series_id, part, _) in numbered),
         )
-        row = *place, piece.completed, retryable, piece.seconds, checksum, *contents
-        return self._db.execute(query, row).lastrowid
+        self._db.executemany(
+            "INSERT OR REPLACE INTO provenance VALUES (?, ?, NULL)",
+            ((id_, origin_id) for id_, (_, _, origin_id) in numbered),
+        )
 
     def mark_verified(self, verified: Iterable[tuple[StoredPiece, States]]) -> None:
         """Record that some stored pieces have passed their checks, each in some origin."""
-        with self._transaction_with_origins():
+        with self._all_or_none():
             self._db.executemany(
                 "UPDATE provenance SET verified = ? WHERE block = ?",
                 [(self._id_of(origin), stored.id) for stored, origin in verified],
             )
+            self.commit()
 
     @contextmanager
-    def _transaction_with_origins(self) -> Iterator[None]:
+    def _all_or_none(self) -> Iterator[None]:
         try:
-            with self._db:
-                yield
+            yield
         except BaseException:
-            self._origin_ids.clear()  # The rollback has removed any origins that were added.
+            self._origin_ids.clear()  # The rollback removes any origins that were added.
+            self._db.rollback()
             raise
 
     def _id_of(self, origin: States) -> int:

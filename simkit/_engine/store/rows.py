@@ -82,6 +82,16 @@ def checksum_of(series: int, start: int, stop: int, contents: Contents) -> int:
     return checksum
 
 
+def row_of(series_id: int, piece: Piece) -> tuple[object, ...]:
+    """Return the columns of a piece's row, from ``series`` to ``checksum`` and then `Contents`."""
+    contents = encode(piece)
+    status = contents.status
+    completed = status.count(Status.OK) + status.count(Status.WARNED)
+    retryable = status.count(Status.TIMEOUT) + status.count(Status.CRASH)
+    place = series_id, piece.start, piece.stop
+    return *place, completed, retryable, piece.seconds, checksum_of(*place, contents), *contents
+
+
 def encode(piece: Piece) -> Contents:
     """Return a piece as the journal stores it."""
     if piece.times is not None:
@@ -93,11 +103,23 @@ def encode(piece: Piece) -> Contents:
         for incident, replicates in piece.incidents.items()
     ]
     return Contents(
-        outputs=json.dumps([_listed(output) for output in piece.outputs]),
+        outputs=_encode_outputs(piece.outputs),
         notes=json.dumps({"incidents": incidents, "shared_seconds": piece.shared_seconds}),
         status=piece.status.tobytes(),
-        data=b"".join(values.astype(_NUMBER_TYPE, copy=False).tobytes() for values in piece.values),
+        data=b"".join([np.ascontiguousarray(values, _NUMBER_TYPE).data for values in piece.values]),
     )
+
+
+def _encode_outputs(outputs: tuple[Output, ...]) -> str:
+    # The labels 1 and 1.0 are equal, so a cache would write one for the other.
+    if any(output.labels for output in outputs):
+        return _outputs_as_json.__wrapped__(outputs)
+    return _outputs_as_json(outputs)
+
+
+@functools.lru_cache(maxsize=_OUTPUT_LISTS_CACHED)
+def _outputs_as_json(outputs: tuple[Output, ...]) -> str:
+    return json.dumps([_listed(output) for output in outputs])
 
 
 def _listed(output: Output) -> tuple[object, ...]:

@@ -84,11 +84,12 @@ def assemble(journal: Journal, manifest: Manifest, project: Path | None = None) 
     for name in {SECONDS, *about.get("volatile", ())}.intersection(map(str, returned.data_vars)):
         replicates[name].attrs |= volatile_attributes(about.get("computed_by_block", ()))
     by_component = longest_first(times.by_component)
+    cells = _over_cells(manifest, data_cell)
     record = Record(
         replicates=replicates,
         returned=returned,
-        series=_over_cells(manifest, _numbered_by_first_cell(series)),
-        data_cell=_over_cells(manifest, data_cell),
+        series=cells.copy(deep=False, data=_numbered_by_first_cell(series).reshape(cells.shape)),
+        data_cell=cells,
         failures=as_frame(failures),
         about=about | {"seconds": times.seconds, "seconds_by_component": by_component},
         repeats=_repeats(manifest, dimensions),
@@ -267,7 +268,7 @@ def _coords_of_cells(manifest: Manifest) -> dict[str, Any]:
 
 def _over_cells(manifest: Manifest, by_position: Integers) -> xr.DataArray:
     variable = _variable(manifest, by_position, list(manifest["cell_coords"]))
-    return xr.DataArray(variable, xr.Dataset(coords=_coords_of_cells(manifest)).coords)
+    return xr.DataArray(variable, xr.Coordinates(_coords_of_cells(manifest)))
 
 
 def _numbered_by_first_cell(series: Integers) -> Integers:
