@@ -54,6 +54,8 @@ _VERDICT_TYPES = {
     **SIDE_TYPES,
 }
 _BLANK_BY_TYPE = {"str": "", "float64": math.nan, "int64": 0, "bool": False}
+_TEXT = pd.StringDtype(na_value=np.nan)
+"""What pandas calls "str", which takes it long to look up."""
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -121,11 +123,15 @@ def _judge_or_leave_open(
 
 def verdicts_table(columns: Columns) -> pd.DataFrame:
     """Return `Results.verdicts` from its columns."""
+    if not columns["claim"]:
+        return _NO_VERDICTS.copy()
     return _typed(columns, _VERDICT_TYPES).set_index("claim")
 
 
 def contrasts_table(columns: Columns) -> pd.DataFrame:
     """Return `Results.contrasts` from its columns."""
+    if not columns["claim"]:
+        return _NO_CONTRASTS.copy()
     return _typed(columns, _CONTRAST_TYPES)
 
 
@@ -134,12 +140,16 @@ def _typed(columns: Columns, types: Mapping[str, str]) -> pd.DataFrame:
 
     A column that is not given is blank, as the sides are in exports of format 1.
     """
-    rows = pd.RangeIndex(len(columns["claim"]))
-    typed = {
-        name: pd.Series(columns.get(name, _BLANK_BY_TYPE[dtype]), rows, dtype)
-        for name, dtype in types.items()
-    }
+    typed: dict[str, Any] = {}
+    for name, dtype in types.items():
+        values = columns.get(name, [_BLANK_BY_TYPE[dtype]] * len(columns["claim"]))
+        typed[name] = pd.array(values, _TEXT) if dtype == "str" else np.array(values, dtype)
     return pd.DataFrame(typed)
+
+
+# To copy a table takes a tenth as long as to make one, which a small run without claims notices.
+_NO_VERDICTS = _typed({"claim": []}, _VERDICT_TYPES).set_index("claim")
+_NO_CONTRASTS = _typed({"claim": []}, _CONTRAST_TYPES)
 
 
 @np.errstate(all="ignore")

@@ -15,7 +15,7 @@ import xarray as xr
 from simkit._analysis.claims.judging import contrasts_table, verdicts_table
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.io import first_format
-from simkit._analysis.io.apostrophes import is_formula_or_value, with_apostrophes
+from simkit._analysis.io.csv_tables import Columns, columns_of, write_csv
 from simkit._analysis.io.netcdf.writing import write_netcdf
 from simkit._analysis.io.packing import end_to_end, taken_apart, with_text_coded, with_text_restored
 from simkit._analysis.results import Internals, Results
@@ -46,14 +46,15 @@ def save(results: Results, folder: str | Path) -> None:
     summary, run_id = results.internals.variants.summary, results.about["run_id"]
     record = results.internals.record
     stamps = {"run_id": run_id, "simkit_format": FORMAT, "about": json.dumps(results.about)}
-    writers = {
+    verdicts = columns_of(results.verdicts)
+    writers: dict[str, Writer] = {
         "replicates.nc": _netcdf(with_text_coded(results.replicates), stamps),
         "summary.nc": _netcdf(summary.values, stamps),
         "subsets.nc": _netcdf(_subsets(summary, record), stamps),
-        _MANIFEST: _json(_manifest(results, summary, record)),
+        _MANIFEST: _json(_manifest(results, summary, record, verdicts)),
         # The tables come last, since Windows refuses to replace a file that a spreadsheet has open.
-        "summary.csv": _csv(tables.wide(summary), run_id),
-        "verdicts.csv": _csv(results.verdicts.reset_index(), run_id),
+        "summary.csv": functools.partial(write_csv, columns_of(tables.wide(summary)), run_id),
+        "verdicts.csv": functools.partial(write_csv, verdicts, run_id),
     }
     replace_files(Path(folder), writers)
 
@@ -76,7 +77,9 @@ def _subsets(summary: Summary, record: Record) -> xr.Dataset:
     return xr.Dataset(variables | summary.facts)
 
 
-def _manifest(results: Results, summary: Summary, record: Record) -> dict[str, Any]:
+def _manifest(
+    results: Results, summary: Summary, record: Record, verdicts: Columns
+) -> dict[str, Any]:
     """Return the contents of results.json: all that `read` needs which is not an array."""
     return {
         "format": FORMAT,
@@ -89,20 +92,20 @@ def _manifest(results: Results, summary: Summary, record: Record) -> dict[str, A
         "measures": summary.measures,
         "metric_inputs": summary.ownership.by_metric,
         "messages": record.messages.texts if record.messages else [],
-        "failures": results.failures.to_dict("list"),
-        "verdicts": _columns(results.verdicts.reset_index()),
-        "contrasts": _columns(results.contrasts),
+        "failures": _as_lists(columns_of(results.failures)),
+        "verdicts": _as_lists(verdicts),
+        "contrasts": _as_lists(columns_of(results.contrasts)),
     }
 
 
-def _columns(table: pd.DataFrame) -> dict[Any, list[Any]]:
+def _as_lists(columns: Columns) -> dict[str, list[Any]]:
     """Return a table's columns, with NaN and infinity as text: JSON has no such numbers."""
-    columns = {}
-    for name, column in table.items():
-        columns[name] = list(column)
-        if column.dtype.kind == "f":
-            columns[name] = [x if math.isfinite(x) else str(x) for x in column]
-    return columns
+    lists = {}
+    for name, values in columns:
+        lists[name] = values.tolist()
+        if values.dtype.kind == "f":
+            lists[name] = [x if math.isfinite(x) else str(x) for x in lists[name]]
+    return lists
 
 
 def _json(content: dict[str, Any]) -> Writer:
@@ -113,13 +116,6 @@ def _json(content: dict[str, Any]) -> Writer:
 def _netcdf(dataset: xr.Dataset, stamps: dict[str, Any]) -> Writer:
     """Return the writer of a dataset as netCDF, with the `stamps` that tie it to its run."""
     return functools.partial(write_netcdf, dataset, stamps)
-
-
-def _csv(table: pd.DataFrame, run_id: str) -> Writer:
-    """Return the writer of a table, with an apostrophe before what a spreadsheet would alter."""
-    table = with_apostrophes(table, is_formula_or_value)
-    table.insert(table.shape[1], "run_id", run_id, allow_duplicates=True)
-    return lambda path: table.to_csv(path, index=False, encoding="utf-8")
 
 
 def exported_run_id(folder: str | Path) -> str | None:

@@ -8,7 +8,7 @@ import xarray as xr
 from simkit._analysis.summary import notes
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.ownership import Ownership
-from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.arrays import Array, with_axes_moved, with_trailing_axes
 from simkit._spec.outputs.lacking import is_lacking
 from simkit._spec.record import Record
 
@@ -38,6 +38,7 @@ class Availability:
         self.notes: list[str] = []
         self._ownership = Ownership.of(record.about)
         self._has_nan: dict[str, xr.Variable] = {}
+        self._flat_present: dict[tuple[str, tuple[str, ...]], Array] = {}
         for name in self.stored:
             if name in self.outputs:
                 self.present[name] = record.returned.variables[name]
@@ -91,7 +92,9 @@ class Availability:
         defined = np.ones((cells.size, *(cells.size_of(dim) for dim in inner)), bool)
         no_results = with_trailing_axes(cells.completed_count == 0, defined.ndim)
         for name in ("status", *inputs):
-            present = self._by_cell_and_inner(self.present[name], inner)
+            if (name, inner) not in self._flat_present:
+                self._flat_present[name, inner] = self._by_cell_and_inner(self.present[name], inner)
+            present = self._flat_present[name, inner]
             if name != "status" and cells.varies(name):
                 present = present | no_results
             defined &= present
@@ -111,4 +114,4 @@ class Availability:
         other_axes = tuple(axis for axis, dim in enumerate(dims, 1) if dim not in inner)
         values = with_trailing_axes(np.asarray(values.any(axis=other_axes)), 1 + len(inner))
         axes = [1 + inner.index(dim) for dim in dims if dim in inner]
-        return np.moveaxis(values, range(1, 1 + len(axes)), axes)
+        return with_axes_moved(values, range(1, 1 + len(axes)), axes)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.arrays import Array, with_axes_moved, with_trailing_axes
 from simkit._analysis.uncertainty.halves import HALVES, half_sums
 from simkit._spec.decorators import BLOCK
 from simkit._spec.outputs.lacking import is_lacking
@@ -30,6 +30,8 @@ def describe(labels: Mapping[Any, Any]) -> str:
 
 def broadcast(variable: xr.Variable, sizes: Mapping[Any, int]) -> Array:
     """Return a variable's values over the dimensions in `sizes`, in their order."""
+    if variable.dims == tuple(sizes):
+        return variable.values
     return np.asarray(variable.set_dims(dict(sizes)).values)  # type: ignore[no-untyped-call]
 
 
@@ -82,6 +84,7 @@ class Cells:
         self.categories = categories_by_dimension(replicates)
         self._codes: dict[str, xr.Variable] = {}
         self._lacking: dict[str, xr.Variable | None] = {}
+        self._counts: dict[str, Array] = {}
 
     @classmethod
     def of(cls, record: Record, dependent: Array | bool = False) -> "Cells":
@@ -96,7 +99,7 @@ class Cells:
     @cached_property
     def completed_count(self) -> Array:
         """How many replicates each cell completed."""
-        return self.count("completed")
+        return np.asarray(np.count_nonzero(self.completed, axis=1))
 
     @cached_property
     def blocks(self) -> Array:
@@ -127,7 +130,7 @@ class Cells:
         A timing is then one measurement for all the replicates of a block.
         """
         where = np.zeros(self.size, bool)
-        for name in self.replicates.variables.keys() & names:
+        for name in filter(self.replicates.variables.__contains__, names):
             for dgp, estimator in producers_by_block(self.replicates.variables[name].attrs):
                 where |= self.of_dgps([dgp]) & self.of_estimators([estimator])
         return where
@@ -190,7 +193,11 @@ class Cells:
 
     def count(self, name: str) -> Array:
         """Return one of the counts, by cell."""
-        return np.asarray(np.count_nonzero(self.counted(name), axis=1))
+        if name == "completed":
+            return self.completed_count
+        if name not in self._counts:
+            self._counts[name] = np.count_nonzero(self.counted(name), axis=1)
+        return self._counts[name]
 
     def half_counts(self, name: str) -> Array:
         """Return one of the counts by half-sample and cell, on the scale of the whole."""
@@ -260,7 +267,7 @@ class Cells:
         """Return a variable in some cells, which replace its cell dimensions as the first axis."""
         shared = [dim for dim in self.dims if dim in variable.dims]
         axes = [variable.get_axis_num(dim) for dim in shared]
-        values = np.moveaxis(variable.values, axes, range(len(axes)))
+        values = with_axes_moved(variable.values, axes, range(len(axes)))
         if not shared:
             return np.broadcast_to(values, (len(cells), *values.shape))
         # One cell, or a run of them, may be most of the study, so those are returned as views.
@@ -273,6 +280,8 @@ class Cells:
 
     def distinct(self, cells: Array, names: Iterable[str] = ()) -> Distinct:
         """Return one of each set of `cells` that are copies, and agree in the named variables."""
+        if np.array_equal(self.series_number[cells], cells):  # Each is the first of its copies.
+            return Distinct(cells, np.arange(len(cells)))
         # Copies share their outputs, but a known value can differ between them, or fail in one.
         telling_dims: set[object] = set()
         for name in set(names) - self.outputs:
@@ -280,9 +289,11 @@ class Cells:
         keys = [self.series_number, self.completed_count]
         keys += [self.position[dim] for dim in self.dims if dim in telling_dims]
         # The keys are folded into one number. Renumbering at each step keeps it from overflowing.
-        combined = np.zeros(len(cells), int)
-        for key in keys:
-            _, combined = np.unique(combined * (key.max() + 1) + key[cells], return_inverse=True)
+        combined = keys[0][cells]
+        for key in keys[1:]:
+            if key.min() < key.max():
+                folded = combined * (key.max() + 1) + key[cells]
+                _, combined = np.unique(folded, return_inverse=True)
         _, first, copy_of = np.unique(combined, return_index=True, return_inverse=True)
         return Distinct(cells[first], copy_of)
 

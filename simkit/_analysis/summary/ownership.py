@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from simkit._analysis.summary.cells import broadcast
-from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.arrays import Array, positions_by_key, row_numbers
 from simkit._spec.about import About
 
 OWNERS = ("dgp", "estimator")
@@ -180,22 +180,17 @@ class _CellTable:
         """Yield the labels of each dgp and estimator, and its rows."""
         labels = {name: _flat(self._cells[name].variable, self._cells) for name in self.owners}
         numbers = self._numbers(np.arange(self.size), self.owners)
-        for number in np.unique(numbers):
-            rows = np.flatnonzero(numbers == number)
+        for rows in positions_by_key(numbers):
             yield {name: by_row[rows[0]] for name, by_row in labels.items()}, rows
 
     def numbered(self, contents: Iterable[xr.Variable]) -> Array:
         """Return a number for each row, which rows share if they agree in all the `contents`."""
-        keys = []
+        columns = [np.zeros((self.size, 1))]
         for variable in contents:
             if variable.size:
                 values = broadcast(variable, {**self._cells.sizes, **variable.sizes})
-                by_row = values.reshape(self.size, -1)
-                # Bytes make NaN equal to itself, and adding zero makes -0.0 equal to 0.0.
-                plain = np.where(np.isnan(by_row), np.nan, by_row + 0.0)
-                codes, _ = pd.factorize(np.array([row.tobytes() for row in plain], object))
-                keys.append(codes)
-        return _combined(keys, self.size)
+                columns.append(values.reshape(self.size, -1))
+        return row_numbers(np.hstack(columns))
 
     def needed(self, rows: Array, content_numbers: Array, named: set[str]) -> set[str]:
         """Return the `named` columns, and any others that it takes to tell contents apart."""
@@ -216,8 +211,10 @@ class _CellTable:
         """
         numbers, present = self._numbers(rows, own), self.present[rows]
         has_a_say = present | ~np.isin(numbers, numbers[present])
-        labels = pd.Series(self._codes[name][rows]).where(has_a_say)
-        return np.asarray(labels.groupby(numbers).transform("nunique") == 1)
+        sets, labels = numbers[has_a_say], self._codes[name][rows][has_a_say]
+        any_label = np.zeros(len(rows), labels.dtype)
+        any_label[sets] = labels
+        return ~np.isin(numbers, sets[labels != any_label[sets]])
 
     def _numbers(self, rows: Array, names: Iterable[str]) -> Array:
         return _combined([self._codes[name][rows] for name in names], len(rows))

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.summary.cells import Cells
-from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.arrays import Array, with_axes_moved, with_trailing_axes
 
 _VALUES_AT_ONCE = 2**16
 """Cells are handled together up to this many values, so that the temporaries stay in cache."""
@@ -41,13 +41,13 @@ class Portion(NamedTuple):
         else:
             values = values[None]
         values = with_trailing_axes(values, 2 + len(inner))
-        return np.moveaxis(values, range(2, 2 + len(dims)), [2 + axis for axis in axes])
+        return with_axes_moved(values, range(2, 2 + len(dims)), [2 + axis for axis in axes])
 
 
 def portions(cells: Cells, chosen: Array, count: str, inner: dict[str, int]) -> Iterator[Portion]:
     """Yield the portions of those of some cells that have any replicate in one of the counts."""
     counted = cells.counted(count)
-    chosen = np.intersect1d(chosen, np.flatnonzero(counted.any(axis=1)))
+    chosen = np.sort(chosen[cells.count(count)[chosen] > 0])
     values_per_cell = max(1, counted.shape[1] * math.prod(inner.values()))
     cells_at_once = max(1, _VALUES_AT_ONCE // values_per_cell)
     for together in _cells_together(chosen, cells.blocks, cells_at_once):

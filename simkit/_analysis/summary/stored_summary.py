@@ -241,7 +241,8 @@ class Summary:
         # The half-samples of copies may be rounded differently, so errors agree only this far.
         for name in contents.keys() & {f"{name}_mcse" for name in names}:
             with np.errstate(over="ignore"):
-                contents[name] = contents[name].astype(np.float32)
+                rounded = contents[name].values.astype(np.float32)
+            contents[name] = xr.Variable(contents[name].dims, rounded)
         return self.ownership.owned(present, names, contents.values())
 
     def distinct_cells(self, series: xr.DataArray, metrics: Collection[str] = ()) -> Array:

@@ -1,6 +1,6 @@
 """Labelled arrays as data frames, and the summary in its two forms: wide and tidy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,17 @@ def frame_of(
         positions = broadcast(xr.Variable(dim, np.arange(size)), sizes).ravel()
         along = [name for name, coord in template.coords.variables.items() if coord.dims == (dim,)]
         for name in dict.fromkeys([dim, *along]):
-            table[str(name)] = encode(template[name].values).take(positions)
+            table[str(name)] = encode(_labels(template, name)).take(positions)
     for name, column in columns.items():
         variable = column.variable if isinstance(column, xr.DataArray) else column
         table[name] = broadcast(variable, sizes).ravel()
     return pd.DataFrame(table)
+
+
+def _labels(template: xr.DataArray, name: Hashable) -> Array:
+    """Return a coordinate's values, or the positions along a dimension that has none."""
+    coordinate = template.coords.variables.get(name)
+    return np.arange(template.sizes[name]) if coordinate is None else coordinate.values
 
 
 def wide(summary: Summary, *, with_bounds: bool = False) -> pd.DataFrame:
@@ -141,6 +147,8 @@ def nullable(labels: pd.Series) -> pd.Series:
 
 def _concatenated(frames: list[pd.DataFrame], summary: Summary) -> pd.DataFrame:
     """Concatenate, with labels first. Whole-number labels stay so where some rows lack them."""
+    if len(frames) == 1:
+        return frames[0].reset_index(drop=True)
     labels = _label_names(summary)
     for frame in frames:
         for name in set(frame.columns) & set(labels):

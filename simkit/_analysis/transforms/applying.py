@@ -94,6 +94,8 @@ def with_listed_categories(record: Record, coords: Mapping[str, Sequence[Any]]) 
             labels = coords[level_dimension(name)]
             first = [text_of(x) if is_text_type(type(x)) else str(x) for x in labels]
             listed[name] = with_categories_first(variable, first)
+    if not listed:
+        return record
     return dataclasses.replace(record, replicates=record.replicates.assign(listed))
 
 

@@ -1,8 +1,10 @@
 """Small tools for the arrays that the analysis passes around."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -14,6 +16,30 @@ def with_trailing_axes(values: Array, ndim: int) -> Array:
     This lets an array by cell broadcast against one by cell and further dimensions.
     """
     return values.reshape(values.shape + (1,) * (ndim - values.ndim))
+
+
+def with_axes_moved(values: Array, sources: Sequence[int], destinations: Sequence[int]) -> Array:
+    """Return `np.moveaxis`, whose checks cost more than a small cell's sums if no axis moves."""
+    if list(sources) == list(destinations):
+        return values
+    return np.moveaxis(values, sources, destinations)
+
+
+def positions_by_key(keys: Array) -> list[Array]:
+    """Return the positions that have each distinct key, in ascending order of the keys."""
+    if not keys.size:
+        return []
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+
+def row_numbers(table: Array) -> Array:
+    """Number the distinct rows of a table of floats in order of appearance. NaN equals itself."""
+    plain = np.add(table, 0.0, order="C")  # This makes -0.0 equal to 0.0.
+    plain[np.isnan(plain)] = np.nan  # There are NaNs with other bits.
+    rows_as_bytes = plain.view(f"V{plain.itemsize * plain.shape[1]}").ravel().astype(object)
+    numbers, _ = pd.factorize(rows_as_bytes)
+    return numbers
 
 
 def with_gaps_filled(values: Array, used: Array) -> Array:

@@ -42,6 +42,7 @@ class Terms:
 
     def __init__(self, recipe: Recipe, terms: tuple[Array, ...], used: Array, blocks: int) -> None:
         self.recipe = recipe
+        self._terms = terms
         self.used = used
         self.blocks = blocks
         self.complete = bool(used.all())
@@ -51,9 +52,15 @@ class Terms:
         else:
             self.count = used.sum(axis=0, dtype=float)
             self.means = [np.where(used, term, 0).sum(axis=0) / self.count for term in terms]
-        self.deviations = [term - mean for term, mean in zip(terms, self.means, strict=True)]
-        if not self.complete:
-            self.deviations = [np.where(used, deviations, 0) for deviations in self.deviations]
+
+    @cached_property
+    def deviations(self) -> list[Array]:
+        """Each term less its mean, and 0 where it is not used. A proportion may need none."""
+        deviations = [term - mean for term, mean in zip(self._terms, self.means, strict=True)]
+        self._terms = ()  # They may be large.
+        if self.complete:
+            return deviations
+        return [np.where(self.used, each, 0) for each in deviations]
 
     def estimate(self) -> Estimate:
         """Return the measure, its MCSE and its traits."""
