@@ -6,14 +6,28 @@ times faster than `deep_copy`.
 
 import copy as standard_copy
 import dataclasses
+import functools
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.deep_copy import COPYING_ERRORS, deep_copy, read_only_view
-from simkit._engine.isolation.sharing import SCALARS, has_state, is_never_copied
+from simkit._engine.isolation.deep_copy import (
+    COPYING_ERRORS,
+    NO_STAND_INS,
+    StandIns,
+    deep_copy,
+    read_only_view,
+)
+from simkit._engine.isolation.sharing import (
+    LONG,
+    SCALARS,
+    has_state,
+    is_long_and_flat,
+    is_never_copied,
+)
+from simkit._engine.isolation.watched import Watched
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import is_from
 
@@ -29,12 +43,20 @@ def is_container(value: object) -> bool:
     return is_from(value, "pandas", "DataFrame", "Series")
 
 
+def is_record(value: object) -> bool:
+    """Whether a value is no more than its attributes, as a dataclass is."""
+    kind = type(value)
+    has_fields = kind is types.SimpleNamespace or dataclasses.is_dataclass(kind)
+    return has_fields and hasattr(value, "__dict__")
+
+
 def copy(value: Any) -> Any:
     """Return a deep copy."""
     kind = type(value)
     if kind is np.ndarray and value.dtype.kind != "O":
         return value.__copy__()  # It keeps the layout in memory, on which rounding can depend.
-    if kind is dict:  # Outputs are mostly dicts of scalars, for which this saves a call each.
+    # Outputs are mostly short dicts of scalars, for which this saves a call each.
+    if kind is dict and len(value) < LONG:
         return {key: item if type(item) in SCALARS else copy(item) for key, item in value.items()}
     if kind in SCALARS:
         return value
@@ -51,32 +73,62 @@ def lend(value: Any) -> Any:
     return _rebuild(value, lend, lending=True)
 
 
-def _rebuild(value: Any, copy_item: Callable[[Any], Any], *, lending: bool) -> Any:
+def lend_with(value: Any, stand_ins: StandIns) -> Any:
+    """Return what `lend` does, but with stand-ins for some of the value's parts."""
+    if id(value) in stand_ins:
+        return stand_ins[id(value)]
+    if type(value) is np.ndarray or type(value) in SCALARS:
+        return lend(value)
+    lend_item = functools.partial(lend_with, stand_ins=stand_ins)
+    return _rebuild(value, lend_item, lending=True, stand_ins=stand_ins)
+
+
+def lend_table(table: Any) -> Any:
+    """Return a frame or Series that shares its cells with another, until it is written to."""
+    return _with_attributes_of(table, table.copy(deep=False))
+
+
+def _rebuild(
+    value: Any,
+    copy_item: Callable[[Any], Any],
+    *,
+    lending: bool,
+    stand_ins: StandIns = NO_STAND_INS,
+) -> Any:
     """Return a new container or object, with `copy_item` of whatever the old one holds."""
     kind = type(value)
-    if kind is dict:
-        return {key: copy_item(item) for key, item in value.items()}
-    if kind is tuple or kind is list:
-        return kind(map(copy_item, value))
+    if kind is tuple:
+        return tuple(map(copy_item, value))
+    if kind is dict or kind is list:
+        return _rebuild_container(value, copy_item)
     if isinstance(value, tuple) and hasattr(kind, "_make"):  # It is a named tuple.
         return kind._make(map(copy_item, value))
+    if isinstance(value, Watched):
+        return copy_item(value.copy())
     if is_from(value, "pandas", "DataFrame", "Series"):
         return _with_attributes_of(value, _copy_table(value, deep=not lending))
     if is_never_copied(value) or (kind is types.FunctionType and not has_state(value)):
         return value
-    is_record = kind is types.SimpleNamespace or dataclasses.is_dataclass(kind)
-    if is_record and hasattr(value, "__dict__"):
+    if is_record(value):
         copied = standard_copy.copy(value)
         vars(copied).update(copy_item(vars(value)))
         return copied
     try:
-        copied = deep_copy(value, lending=lending)
+        copied = deep_copy(value, lending=lending, stand_ins=stand_ins)
     except COPYING_ERRORS as error:
         raise StudyError(
             f"data, setups and outputs are copied for each function that uses them, but a "
             f"{kind.__name__} cannot be ({error}). Return arrays, or another object that can."
         ) from None
     return _with_attributes_of(value, copied) if isinstance(value, np.ndarray) else copied
+
+
+def _rebuild_container(container: Any, copy_item: Callable[[Any], Any]) -> Any:
+    if is_long_and_flat(container):
+        return container.copy()
+    if type(container) is list:
+        return list(map(copy_item, container))
+    return {key: copy_item(item) for key, item in container.items()}
 
 
 def _copy_table(table: Any, *, deep: bool) -> Any:

@@ -10,16 +10,26 @@ import functools
 import gc
 import pickle
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.sharing import SCALARS, has_state, held_by, is_never_copied
+from simkit._engine.isolation.sharing import (
+    SCALARS,
+    has_state,
+    held_by,
+    is_long_and_flat,
+    is_never_copied,
+)
 from simkit._engine.isolation.streams import global_generators
 from simkit._engine.usercode.modules import is_user_module
 
 COPYING_ERRORS = (TypeError, pickle.PicklingError)
+
+StandIns = Mapping[int, Any]
+"""What a copy is to hold in place of some parts of the original, by their ids."""
+NO_STAND_INS: StandIns = types.MappingProxyType({})
 
 _Memo = dict[int, Any]
 
@@ -31,12 +41,13 @@ def read_only_view(array: Any) -> Any:
     return view
 
 
-def deep_copy(value: Any, *, lending: bool) -> Any:
+def deep_copy(value: Any, *, lending: bool, stand_ins: StandIns = NO_STAND_INS) -> Any:
     """Return a copy of any object. If `lending`, the arrays within it are read-only views."""
     memo: _Memo = {id(generator): generator for generator in global_generators()}
+    memo.update(stand_ins)
     cells: dict[int, types.CellType] = {}
     functions, methods = [], []
-    for item in _objects_within(value):
+    for item in _objects_within(value, skipped=stand_ins):
         if isinstance(item, types.FunctionType) and has_state(item):
             memo[id(item)] = _with_empty_cells(item, memo)
             cells |= {id(cell): cell for cell in item.__closure__ or ()}
@@ -45,6 +56,8 @@ def deep_copy(value: Any, *, lending: bool) -> Any:
             memo[id(item)] = item
         elif type(item) is types.BuiltinMethodType:  # Such as the pop of a list.
             methods.append(item)
+        elif is_long_and_flat(item):
+            memo[id(item)] = item.copy()
         elif lending and type(item) is np.ndarray and item.dtype.kind != "O":
             memo[id(item)] = read_only_view(item)
 
@@ -59,9 +72,9 @@ def deep_copy(value: Any, *, lending: bool) -> Any:
     return copy.deepcopy(value, memo)
 
 
-def _objects_within(value: Any) -> Iterator[Any]:
+def _objects_within(value: Any, skipped: StandIns) -> Iterator[Any]:
     """Yield a value, and the objects within it among which the user's closures may be."""
-    seen = set()
+    seen = set(skipped)
     waiting = [value]
     while waiting:
         item = waiting.pop()
@@ -71,11 +84,12 @@ def _objects_within(value: Any) -> Iterator[Any]:
         yield item
         if isinstance(item, types.FunctionType):
             waiting += held_by(item)
-        elif _may_hold_closures(item):
+        elif may_hold_closures(item) and not is_long_and_flat(item):
             waiting += gc.get_referents(item)
 
 
-def _may_hold_closures(value: object) -> bool:
+def may_hold_closures(value: object) -> bool:
+    """Whether a value is a container or the user's own object, and not a library's."""
     if isinstance(value, dict | list | tuple | functools.partial | types.MethodType):
         return True
     return not isinstance(value, type) and is_user_module(type(value).__module__)

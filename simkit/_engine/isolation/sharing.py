@@ -13,6 +13,16 @@ from simkit._engine.usercode.reach import reach_of
 
 SCALARS = frozenset({float, int, bool, str, type(None), np.float64, np.float32, np.int64, np.bool_})
 """The usual immutable types. Testing for one of these is the fast path of every copy."""
+LONG = 32
+"""From so many items on, it is quicker to test a container as a whole than item by item."""
+
+
+def is_long_and_flat(value: Any) -> bool:
+    """Whether a value is a long list or dict of scalars, of which a shallow copy is a deep one."""
+    if type(value) not in (list, dict) or len(value) < LONG:
+        return False
+    has_flat_values = type(value) is list or SCALARS.issuperset(map(type, value.values()))
+    return has_flat_values and SCALARS.issuperset(map(type, value))
 
 
 def is_immutable(value: Any) -> bool:

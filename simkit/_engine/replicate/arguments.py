@@ -36,7 +36,7 @@ class Binder:
     def __init__(self, program: Program, caller: Caller) -> None:
         self.program = program
         self.caller = caller
-        self.setups = Setups(caller.tracker)
+        self.setups = Setups(caller.tracker, caller.lender)
 
     def setup(self, cell: DataCell) -> Setup:
         """Return a data cell's setup, whose value is None if its dgp has none."""

@@ -7,16 +7,18 @@ from then on, and the chunk is computed again.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
 from simkit._engine.isolation.copying import copy, is_container, lend
 from simkit._engine.isolation.global_state import GlobalState
+from simkit._engine.isolation.loans.lender import Lender, Loan
 from simkit._engine.isolation.sharing import SCALARS, is_immutable
 from simkit._engine.isolation.streams import Key, Streams
 from simkit._engine.plan.components import Component
@@ -32,7 +34,7 @@ from simkit._spec.roles import Role
 
 # numpy, numba and Cython have no exception of their own for a write to a read-only array, so only
 # these words tell it from other errors. A false match costs no more than some copying.
-_READ_ONLY_WORDS = ("read-only", "readonly", "writeable", "writable")
+_READ_ONLY_WORDS = ("read-only", "readonly", "writeable", "writable", "own its data")
 _FLOAT = np.dtype(np.float64)
 
 _Result = TypeVar("_Result")
@@ -73,6 +75,8 @@ class _Learned:
     """It draws from a global generator or changes a setting, so each call gets those afresh."""
     writes_to_arguments: bool = False
     """It gets copies, and not read-only views."""
+    needs_own_setup: bool = False
+    """It altered or refused the parts of a setup that a loan shares, so it gets no loans."""
     returns_flat_dicts: bool = False
     """Its dicts hold only numbers and strings, so a shallow copy of each is enough."""
     has_returned_deep_dict: bool = False
@@ -94,6 +98,7 @@ class Caller:
         self.timed = timed
         self._stopwatch = Stopwatch()
         self.streams = Streams()
+        self.lender = Lender()
         self.tracker = tracker or Tracker()
         self.watch: Watch | None = None
         self.always_copies = raising
@@ -185,27 +190,38 @@ class Caller:
             self._learned[title] = _Learned(incidents, uses_global_state=self._raising)
         return self._learned[title]
 
+    def _loan_for(self, call: Call) -> Loan | None:
+        """Return the loan of a call's setup, if that is large and the component only reads it."""
+        if "setup" not in call.arguments or self._learned_of(call).needs_own_setup:
+            return None
+        # A loan's arrays are paged in by the call, which would count toward its time.
+        if self.protector(call) is copy or self._is_timed(call):
+            return None
+        return self.lender.loan_of(call.arguments["setup"])
+
     def _all_keywords(
-        self, call: Call, varying: Iterable[dict[str, Any]] | None
+        self, call: Call, varying: Iterable[dict[str, Any]] | None, loan: Loan | None
     ) -> Iterable[dict[str, Any]]:
         """Return each call's keywords: the shared ones, protected, and those that vary."""
         protect = self.protector(call)
         same_for_all: dict[str, Any] = {}
-        protected_each_time: dict[str, Any] = {}
+        protected_each_time: dict[str, Callable[[], Any]] = {}
         for name, value in call.arguments.items():
             # A level that is an object of its own kind keeps its identity, for `is` and `==`.
             is_object_level = name in call.component.factors and not is_container(value)
-            if name == "rng" or is_object_level or is_immutable(value):
+            if name == "setup" and loan is not None:
+                protected_each_time[name] = loan.lend
+            elif name == "rng" or is_object_level or is_immutable(value):
                 same_for_all[name] = value
             elif is_immutable(protected := protect(value)):
                 same_for_all[name] = protected
             else:
-                protected_each_time[name] = value
+                protected_each_time[name] = functools.partial(protect, value)
         if protected_each_time:
             return (
                 same_for_all
                 | of_this_call
-                | {name: protect(v) for name, v in protected_each_time.items()}
+                | {name: fresh() for name, fresh in protected_each_time.items()}
                 for of_this_call in (itertools.repeat({}) if varying is None else varying)
             )
         if varying is None:
@@ -237,13 +253,14 @@ class Caller:
         results: list[Any] = []
         incidents: Incidents = []
         failed = set()
+        loan = self._loan_for(call)
         caught_warnings.clear()
         self.tracker.begin(call.component.title, call)
         for replicate, stream_start, positional, keywords in zip(
             replicates,
             self.streams.states(call.key, replicates),
             itertools.repeat(()) if first is None else zip(first),
-            self._all_keywords(call, varying),
+            self._all_keywords(call, varying, loan),
             strict=False,
         ):
             generator_memory[:] = stream_start
@@ -257,7 +274,7 @@ class Caller:
             except (Exception, SystemExit) as error:
                 if self._raising or isinstance(error, StudyError):
                     raise
-                incidents.append((replicate, self._failure(call, error)))
+                incidents.append((replicate, self._failure(call, error, loan)))
                 failed.add(replicate)
             else:
                 # The result is copied, since the function may fill the same array or dict again.
@@ -277,6 +294,8 @@ class Caller:
         self.tracker.end()
         if watch:
             watch.leave()
+        if loan is not None and not self.lender.is_intact(loan):
+            self._redo_without_loans(learned)
         self._check_global_state(learned)
         if results and type(results[-1]) is dict:
             _check_flatness(learned, results[-1])
@@ -306,11 +325,21 @@ class Caller:
             learned.uses_global_state = True
             raise RedoError
 
-    def _failure(self, call: Call, error: BaseException) -> Incident:
-        """Describe an error, unless it may have come from simkit's own read-only views."""
+    def _redo_without_loans(self, learned: _Learned) -> NoReturn:
+        learned.needs_own_setup = True
+        self.lender.forget()
+        self._global_state.start_watching()
+        raise RedoError
+
+    def _failure(self, call: Call, error: BaseException, loan: Loan | None) -> Incident:
+        """Describe an error, unless it may have come from simkit's own views and loans."""
         learned, text = self._learned_of(call), describe(error)
+        # Compiled code may insist on a plain list or dict, and a loan has subclasses of them.
+        if loan is not None and isinstance(error, TypeError):
+            self._redo_without_loans(learned)
         if not learned.writes_to_arguments and any(word in text for word in _READ_ONLY_WORDS):
             learned.writes_to_arguments = True
+            self.lender.forget()  # The calls so far may have altered the loan.
             self._global_state.start_watching()
             raise RedoError
         return learned.incidents.of_error(error, call.arguments)

@@ -26,6 +26,7 @@ from simkit._engine.tracking.tracker import Tracker
 
 # A chunk is small enough that its data and results stay in the processor's cache between stages.
 _CHUNK_SECONDS, _CHUNK_BYTES, _CHUNK_REPLICATES = 0.05, 2**21, 1024
+_CHUNK_TO_LENDING = 5  # A chunk may take so many times as long as the check of a loan after it.
 _PIECE_BYTES = 2**25
 # A watched process may be killed at any moment, so it hands over its results this often.
 _WATCHED_INTERVAL = 0.1
@@ -79,6 +80,7 @@ class _WorkInProgress:
         self._program = binder.program
         self._seeding = seeding
         self._tracker = binder.caller.tracker
+        self._lender = binder.caller.lender
         self._tracker.take_reads()  # Whatever was read before belongs to an earlier work.
         began = perf_counter()
         self._setup_seconds = binder.setup(work.cell).seconds
@@ -104,7 +106,7 @@ class _WorkInProgress:
         start, size = self._work.start, 1
         while start < self._work.stop:
             span = self._span(start, size)
-            began = perf_counter()
+            began, lending_before = perf_counter(), self._lender.seconds
             try:
                 chunk = self._compute(span)
             except RedoError:
@@ -120,7 +122,8 @@ class _WorkInProgress:
             if now > self._pending.ledger.began + interval or self._pending.bytes > _PIECE_BYTES:
                 yield self._hand_over(span, chunk.groups_done)
                 self._pending = PendingChunks(self._work, span.stop, Ledger(self._steps))
-            size = _next_size(size, (now - began) / len(span), chunk)
+            lending = self._lender.seconds - lending_before
+            size = _next_size(size, (now - began - lending) / len(span), lending, chunk)
             start = span.stop
 
     def _span(self, start: int, size: int) -> range:
@@ -213,10 +216,13 @@ class _WorkInProgress:
         return pieces
 
 
-def _next_size(size: int, seconds_per_replicate: float, latest: _Chunk) -> int:
-    """Return how many replicates the next chunk may have."""
+def _next_size(size: int, seconds_per_replicate: float, lending: float, latest: _Chunk) -> int:
+    """Return how many replicates the next chunk may have.
+
+    `lending` is the seconds that a chunk of any size spends on the loan of a large setup.
+    """
     # Failures are often quick, and say little about how long a success takes.
     growth = 16 if latest.has_every_result else 2
-    by_time = _CHUNK_SECONDS / max(seconds_per_replicate, 1e-9)
+    by_time = max(_CHUNK_SECONDS, _CHUNK_TO_LENDING * lending) / max(seconds_per_replicate, 1e-9)
     by_memory = _CHUNK_BYTES / max(latest.bytes_per_replicate, 1)
     return max(1, int(min(growth * size, by_time, by_memory, _CHUNK_REPLICATES)))

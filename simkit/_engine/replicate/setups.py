@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from simkit._engine.isolation.loans.lender import Lender
 from simkit._engine.tracking.reads import Read
 from simkit._engine.tracking.tracker import Tracker
 
@@ -28,9 +29,10 @@ class Setup(NamedTuple):
 class Setups:
     """Holds the latest setup, and earlier slow ones while this process has memory to spare."""
 
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Tracker, lender: Lender) -> None:
         self.memory_limit: int | None = None
         self._tracker = tracker
+        self._lender = lender
         self._held: dict[Hashable, Setup] = {}
         self._latest: Hashable = None
         self._keep_latest = False
@@ -40,6 +42,7 @@ class Setups:
         if key != self._latest and not self._keep_latest:
             self._held.pop(self._latest, None)
         if key not in self._held:
+            self._lender.forget()
             self._make_room()
             self._held[key] = self._made(make)
         setup = self._held[key]

@@ -1,0 +1,203 @@
+"""A large setup is not copied for each call, yet every call behaves as if it had a deep copy."""
+
+import collections
+import contextlib
+import copy
+import dataclasses
+import heapq
+import pickle
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import toys
+from scipy import sparse, spatial
+from sklearn.tree import DecisionTreeRegressor
+
+import simkit as sk
+from simkit._engine.isolation import copying
+from simkit._engine.isolation.loans.lender import Loan
+from simkit._engine.plan.components import Component
+from simkit._engine.replicate.calls import Call, Caller, RedoError
+from simkit._spec import roles
+
+MANY = 2500
+LARGE = 2**17
+
+
+class Holder:
+    def __init__(self, held):
+        self.held = held
+
+
+@dataclasses.dataclass
+class Record:
+    held: object
+
+
+def unsorted_matrix():
+    columns = np.arange(LARGE)[::-1].copy()
+    return sparse.csr_array((np.arange(1.0, LARGE + 1), columns, [0, LARGE]), shape=(1, LARGE))
+
+
+def fitted_tree():
+    x = np.arange(300.0)
+    return DecisionTreeRegressor().fit(x[:, None], x)
+
+
+def frame():
+    return pd.DataFrame(
+        {"x": np.arange(float(MANY)), "label": pd.Series(["a"] * MANY, dtype=object)}
+    )
+
+
+def numbers():
+    return list(range(MANY))
+
+
+def write_quietly(matrix):
+    with contextlib.suppress(ValueError):
+        matrix.data[0] += 1
+
+
+def write_behind_pandas(holder):
+    holder.held["x"].array[0] += 1
+
+
+def negate(array):
+    np.negative(array, out=array)
+
+
+# Each has a setup, a way to alter it, and a number that shows the alteration.
+ALTERATIONS = {
+    "sparse data": (unsorted_matrix, lambda m: negate(m.data), lambda m: m.data[0]),
+    "sparse indices": (unsorted_matrix, lambda m: m.sort_indices(), lambda m: m.indices[0]),
+    "caught error": (unsorted_matrix, write_quietly, lambda m: m.data[0]),
+    "resized": (unsorted_matrix, lambda m: m.data.resize(3, refcheck=False), lambda m: m.data.size),
+    "attribute": (
+        lambda: Holder(unsorted_matrix()),
+        lambda holder: setattr(holder, "held", -holder.held),
+        lambda holder: holder.held.data[0],
+    ),
+    "generator": (
+        lambda: {"large": unsorted_matrix(), "own": Holder(np.random.default_rng(0))},
+        lambda setup: setup["own"].held.random(),
+        lambda setup: setup["own"].held.random(),
+    ),
+    "appended": (numbers, lambda items: items.append(1), len),
+    "reversed": (lambda: Record(numbers()), lambda r: r.held.reverse(), lambda r: r.held[0]),
+    "heap": (numbers, lambda items: heapq.heapreplace(items, MANY), lambda items: items[0]),
+    "nested": (
+        lambda: {key: [key, -key] for key in range(MANY)},
+        lambda rows: rows[1].reverse(),
+        lambda rows: rows[1][0],
+    ),
+    "default": (lambda: collections.defaultdict(int, enumerate(numbers())), lambda d: d[-1], len),
+    "set": (lambda: set(numbers()), lambda items: items.symmetric_difference_update([0]), len),
+    "array in a list": (
+        lambda: [np.ones(2) for _ in range(MANY)],
+        lambda arrays: negate(arrays[0]),
+        lambda arrays: arrays[0][0],
+    ),
+    "held twice": (
+        lambda: Holder(((rows := [[row] for row in numbers()]), rows[0])),
+        lambda holder: holder.held[1].append(1),
+        lambda holder: len(holder.held[0][0]),
+    ),
+    "column": (frame, lambda table: table.isetitem(0, -1.0), lambda table: table.iat[0, 0]),
+    "cell": (lambda: Holder(frame()), write_behind_pandas, lambda h: h.held.iat[0, 0]),
+    "tree": (fitted_tree, lambda fit: fit.tree_.value.fill(7), lambda fit: fit.tree_.value.max()),
+}
+
+
+def results_of(function, setup, replicates):
+    caller = Caller()
+    call = Call(Component("it", function), roles.ESTIMATOR, {"setup": setup}, (1, 2), None)
+    with caller.active():
+        while True:
+            with contextlib.suppress(RedoError):
+                return caller.run(call, replicates, first=replicates)[0].rows()
+
+
+@pytest.mark.parametrize("case", ALTERATIONS)
+def test_a_call_that_alters_a_large_setup_sees_its_own_change_and_no_other(case):
+    make, alter, read = ALTERATIONS[case]
+
+    def component(replicate, setup):
+        if replicate in (1, 3):  # The second may undo the first.
+            alter(setup)
+        return read(setup)
+
+    setup = make()
+    assert Loan(setup).saves_copying
+    expected = [component(replicate, copy.deepcopy(setup)) for replicate in range(5)]
+    assert expected[0] != expected[1]
+    assert results_of(component, setup, range(5)) == expected
+    assert component(0, setup) == expected[0]
+
+
+@pytest.mark.parametrize(
+    ("make", "part"),
+    [
+        (numbers, lambda items: items),
+        (lambda: Holder({key: [key] for key in range(MANY)}), lambda holder: holder.held),
+        (lambda: {"model": fitted_tree()}, lambda setup: setup["model"].tree_),
+        (lambda: spatial.KDTree(np.arange(5000.0)[:, None]), lambda tree: tree),
+    ],
+)
+def test_calls_that_only_read_share_the_large_parts(make, part):
+    seen = []
+    results_of(lambda _, setup: seen.append(part(setup)), make(), range(2))
+    assert len(seen) == 2
+    assert seen[0] is seen[1]
+
+
+def test_arrays_in_a_librarys_object_are_mapped_with_the_layout_of_a_copy():
+    square = np.arange(4.0 * LARGE).reshape(-1, 512)
+    arrays = [square, square.T, square[::-2, ::3], square.T[::2], square.astype("M8[s]")]
+    for lent, array in zip(Loan(collections.deque(arrays)).lend(), arrays, strict=True):
+        np.testing.assert_array_equal(lent, array, strict=True)
+        assert lent.strides == copy.deepcopy(array).strides
+        assert lent.flags.writeable
+        assert not lent.flags.owndata
+
+
+def test_arrays_are_copied_where_no_file_can_be_made(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    assert results_of(lambda _, setup: setup.data[1], unsorted_matrix(), range(2)) == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "kind", [dict, set, collections.Counter, collections.OrderedDict, list, frozenset]
+)
+def test_a_lent_container_reads_like_a_copy_and_its_own_copies_are_plain(kind):
+    keys = np.random.default_rng(0).integers(2**40, size=MANY).tolist()
+    setup = kind(dict.fromkeys(keys, 1))
+    lent = Loan(setup).lend()
+    assert repr(lent) == repr(copy.deepcopy(setup))
+    assert list(lent) == list(copy.deepcopy(setup))
+    for copied in (copying.copy(lent), copy.deepcopy(lent), pickle.loads(pickle.dumps(lent))):
+        assert type(copied) is kind
+        assert copied == setup
+
+
+def test_code_that_insists_on_a_plain_list_gets_one():
+    def strict(_, setup):
+        if type(setup) is not list:
+            raise TypeError("Argument has incorrect type")
+        return len(setup)
+
+    assert results_of(strict, numbers(), range(2)) == [MANY, MANY]
+
+
+def test_one_estimator_cannot_alter_a_large_setup_for_another(tmp_path):
+    def takes_last(x, setup):
+        return setup["items"].pop() + setup["matrix"].data[0]
+
+    study = toys.study(
+        grid={"n": [3]},
+        dgp=sk.DGP(toys.normal, setup=lambda: {"items": numbers(), "matrix": unsorted_matrix()}),
+        estimators={"takes": takes_last, "counts": lambda x, setup: len(setup["items"])},
+    )
+    assert (toys.run(study, tmp_path).replicates.estimate == MANY).all()
