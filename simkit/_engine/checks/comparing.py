@@ -190,13 +190,16 @@ def are_identical(one: Piece, other: Piece, span: range) -> bool:
 
     def bits(piece: Piece) -> list[bytes]:
         rows = slice(span.start - piece.start, span.stop - piece.start)
-        return [piece.status[rows].tobytes(), *(values[rows].tobytes() for values in piece.values)]
+        return [piece.status[rows].tobytes(), *[values[rows].tobytes() for values in piece.values]]
 
     return one.outputs == other.outputs and bits(one) == bits(other)
 
 
 def is_discrete(piece: Piece) -> bool:
     """Whether a piece begins with only a few whole numbers, which often agree by chance."""
+    for values in piece.values:
+        if values.size and values.item(0) % 1 > 0:  # This settles most pieces, and is quick.
+            return False
     first_rows = [values[0][~is_lacking(values[0])] for values in piece.values]
     return bool(first_rows) and all(
         row.size <= _MOST_DISCRETE_NUMBERS and (row == row.round()).all() for row in first_rows

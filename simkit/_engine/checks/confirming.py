@@ -17,6 +17,7 @@ from simkit._engine.checks.originals import compare_with_originals, quick_enough
 from simkit._engine.checks.repeatability import error_if_unrepeatable
 from simkit._engine.checks.repeats import Repeater, fresh_copy_name
 from simkit._engine.checks.sampling import DISCRETE_SAMPLE, Sample, Spans, first_of_each_error, only
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.plan import Producer
 from simkit._engine.plan.work import USUAL_COPY
 from simkit._engine.pools.dispatch import Dispatcher
@@ -49,6 +50,7 @@ class Refusal(NamedTuple):
     error: StudyError
 
 
+@collector_paused()
 def unconfirmed_in(inventory: Inventory) -> Unconfirmed:
     """Return the pieces that are new in this run, or that an interrupted run left unchecked."""
     unconfirmed: Unconfirmed = {}
@@ -61,6 +63,7 @@ def unconfirmed_in(inventory: Inventory) -> Unconfirmed:
 class NewResultsCheck:
     """Checks unconfirmed pieces, with the pool that computed them."""
 
+    @collector_paused()
     def __init__(
         self,
         unconfirmed: Unconfirmed,
@@ -121,6 +124,8 @@ class NewResultsCheck:
         tracebacks: dict[Producer, set[str]] = {}
         spans: Spans = {}
         for number, new in self._unconfirmed.items():
+            if not any(stored.has_failures for stored in new):
+                continue
             for traceback, replicate in first_of_each_error(self._inventory.journal, new).items():
                 known = tracebacks.setdefault(self._plan.producer(number), set())
                 if traceback not in known and len(known) < _ERRORS_REPEATED:

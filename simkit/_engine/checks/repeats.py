@@ -19,6 +19,7 @@ from simkit._engine.checks.comparing import (
 from simkit._engine.checks.mismatches import Mismatch, MismatchKind, RepeatFindings
 from simkit._engine.checks.sampling import Spans, only, seconds_per_replicate
 from simkit._engine.checks.volatile import repeatable_part, volatile_advice
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.work import USUAL_COPY, Piece, Work
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
@@ -51,11 +52,8 @@ class Repeater:
         seconds: float = math.inf,
     ) -> None:
         """Compare some replicates, or as many of them as can be started within some `seconds`."""
-        works = self._inventory.works((n, span) for n in spans for span in spans[n])
-        if backwards:
-            works = [work._replace(series=work.series[::-1]) for work in reversed(works)]
         known_before = set(self.findings.mismatches.values())
-        self._compare_works([work._replace(copy_name=copy_name) for work in works], seconds)
+        self._compare_works(self._works(spans, copy_name, backwards=backwards), seconds)
 
         # An error may be a passing one. So a new one is forgotten, and counts if it comes again.
         second_tries = []
@@ -66,6 +64,15 @@ class Repeater:
                 second_tries.append(work._replace(copy_name=copy_name))
         self._compare_works(second_tries, seconds)
 
+    @collector_paused()
+    def _works(self, spans: Spans, copy_name: str, *, backwards: bool) -> list[Work]:
+        works = self._inventory.works((n, span) for n in spans for span in spans[n])
+        step = -1 if backwards else 1
+        return [
+            Work(work.cell, work.series[::step], work.start, work.stop, copy_name=copy_name)
+            for work in works[::step]
+        ]
+
     def compare_each_alone(self, spans: Spans, seconds: float) -> None:
         """Compare some replicates, with each span in a fresh copy of the program of its own."""
         plan = self._inventory.plan
@@ -74,6 +81,8 @@ class Repeater:
 
     def _compare_works(self, works: list[Work], seconds: float) -> None:
         """Compute some works, and compare each new piece with the stored ones that it overlaps."""
+        if not works:
+            return
         for pieces in self._dispatcher.run(works, seconds=seconds):
             overlapping = [
                 (piece, stored)
@@ -94,7 +103,8 @@ class Repeater:
         all_stored = self._inventory.stored[number]
         span = range(max(new.start, old.start), min(new.stop, old.stop))
         if is_evidence(new, span):
-            findings.reads[number] = findings.reads.get(number, frozenset()) | new.reads
+            earlier = findings.reads.get(number)
+            findings.reads[number] = earlier | new.reads if earlier else new.reads
         if is_discrete(new) and seconds_per_replicate(all_stored) < _QUICK_REPLICATE_SECONDS:
             findings.discrete_series.add(number)
         if are_identical(new, old, span):

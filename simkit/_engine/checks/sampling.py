@@ -30,6 +30,8 @@ class Sample:
     `among` restricts the sample to some of the series' stored pieces.
     """
 
+    __slots__ = ("_spans", "size")
+
     def __init__(
         self,
         inventory: Inventory,
@@ -77,7 +79,7 @@ def _usable_spans(
 
 def _covered_spans(stored_pieces: Sequence[StoredPiece]) -> list[range]:
     spans: list[range] = []
-    for start, stop in sorted((stored.start, stored.stop) for stored in stored_pieces):
+    for start, stop in sorted([(stored.start, stored.stop) for stored in stored_pieces]):
         if spans and start <= spans[-1].stop:
             spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
         else:
@@ -105,5 +107,8 @@ def first_of_each_error(journal: Journal, stored_pieces: Sequence[StoredPiece]) 
 
 def seconds_per_replicate(stored_pieces: Sequence[StoredPiece]) -> float:
     """Return about how long one replicate of a series takes."""
-    seconds = sum(stored.seconds for stored in stored_pieces)
-    return seconds / sum(stored.replicates for stored in stored_pieces)
+    seconds, replicates = 0.0, 0
+    for stored in stored_pieces:
+        seconds += stored.seconds
+        replicates += stored.stop - stored.start
+    return seconds / replicates

@@ -29,6 +29,7 @@ from simkit._engine.checks.sampling import (
     seconds_per_replicate,
 )
 from simkit._engine.fingerprints.inputs import LIBRARY, UNTRACKED, Input, States, listing
+from simkit._engine.garbage import collector_paused
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import NOT_REPRODUCED, Inventory
 from simkit._engine.store.origins import Change, Origins
@@ -80,12 +81,16 @@ class StoredResultsCheck:
         """By series, the pieces that need a wide sample."""
         self._from_format_1: set[int] = set()
         """The series with pieces whose files and variables were not recorded."""
-        for number, stored_pieces in enumerate(inventory.stored):
-            if stored_pieces:
-                self._compare_origins(number, stored_pieces)
         # Every series' origins count, since a file that one has cached is among the others' reads.
         origin_ids = {stored.origin for pieces in inventory.stored for stored in pieces}
-        self._recorded_files = RecordedFiles(self._origin_by_id[id_] for id_ in origin_ids)
+        in_use = [self._origin_by_id[id_] for id_ in origin_ids]
+        if any(origins.changed_inputs(origin) or UNTRACKED in origin for origin in in_use):
+            for number, stored_pieces in enumerate(inventory.stored):
+                if stored_pieces:
+                    self._compare_origins(number, stored_pieces)
+        else:
+            self._to_check = [number for number, stored in enumerate(inventory.stored) if stored]
+        self._recorded_files = RecordedFiles(in_use)
         if doubt_all:
             self._in_doubt = {number: inventory.stored[number] for number in self._to_check}
 
@@ -136,6 +141,7 @@ class StoredResultsCheck:
                 raise error
         return self._conclusions(repeater.findings)
 
+    @collector_paused()
     def _one_replicate_of_each(self, seconds: float) -> Spans:
         """Choose the first sample: one replicate of each series that is quick enough to try.
 
@@ -163,7 +169,7 @@ class StoredResultsCheck:
         }
         spans = {}
         for number in findings.reads.keys() - stale:
-            has_suspect_dgp = self._plan.producer(number).dgp in suspect_dgps
+            has_suspect_dgp = bool(suspect_dgps) and self._plan.producer(number).dgp in suspect_dgps
             if has_suspect_dgp or self._has_unrecorded_inputs(number, findings.reads[number]):
                 self._in_doubt[number] = self._inventory.stored[number]
             elif number in findings.discrete_series:
@@ -178,7 +184,7 @@ class StoredResultsCheck:
     def _has_unrecorded_inputs(self, number: int, reads: States) -> bool:
         """Whether a series turns out to read files or variables that its origins do not watch."""
         if number not in self._from_format_1:
-            return bool(self._read_from_elsewhere(reads).doubtful)
+            return bool(reads and self._read_from_elsewhere(reads).doubtful)
         return any(input_.kind not in LIBRARY for input_, _ in self._origins.record(number, reads))
 
     def _read_from_elsewhere(self, reads: States) -> Change:
@@ -221,7 +227,7 @@ class StoredResultsCheck:
             stale=dict.fromkeys(implicated, NOT_REPRODUCED), warnings=self._warnings(findings)
         )
         for number, reads in findings.reads.items():
-            if changed := self._read_from_elsewhere(reads).decisive:
+            if reads and (changed := self._read_from_elsewhere(reads).decisive):
                 staleness.stale[number] = f"{listing(changed)} changed"
         for mismatch in findings.of_kind(MismatchKind.NO_LONGER_RAISES):
             if self._inventory.has_results(mismatch.series_number):

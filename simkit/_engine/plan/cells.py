@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from simkit._engine.garbage import collector_paused
 from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, user_traceback
 from simkit._spec.roles import WHERE, label_arguments
@@ -27,15 +28,19 @@ class Cell(NamedTuple):
 
 def restricted(levels: Levels, factors: Collection[str]) -> Levels:
     """Return the levels of some factors only."""
-    return tuple([level for level in levels if level[0] in factors])
+    for name, _ in levels:
+        if name not in factors:
+            return tuple([level for level in levels if level[0] in factors])
+    return levels  # Sharing it saves a wide study much memory.
 
 
 def kept_cells(study: Study) -> list[Cell]:
     """Return the cells that `where` keeps, with the estimator varying fastest."""
     factors = study.design.factors
-    scenarios = [tuple(sorted(zip(factors, codes, strict=True))) for codes in study.design.rows()]
-    combinations = itertools.product(study.dgps, scenarios, study.estimators or [""])
-    cells = [Cell(position, *combination) for position, combination in enumerate(combinations)]
+    with collector_paused():
+        scenarios = [tuple(sorted(zip(factors, row, strict=True))) for row in study.design.rows()]
+        combinations = itertools.product(study.dgps, scenarios, study.estimators or [""])
+        cells = [Cell(position, *combination) for position, combination in enumerate(combinations)]
     if study.design.only_cells is not None:
         cells = [cell for cell in cells if cell.position in study.design.only_cells]
     if study.where is None:

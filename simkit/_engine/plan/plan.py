@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.cells import Cell, Levels, kept_cells, restricted
 from simkit._engine.plan.program import Program, Titles, compile_study
 from simkit._engine.plan.simulated import AllRepeats
@@ -79,8 +80,9 @@ class Plan:
         self._factors_in_versions |= {
             name for at in self.program.means or {} for name, _ in at.levels
         }
-        for cell in self.cells:
-            self._add_cell(cell)
+        with collector_paused():
+            for cell in self.cells:
+                self._add_cell(cell)
 
     def _compile(self) -> Program:
         return compile_study(self.study).with_means_of(self.repeats)
@@ -99,22 +101,21 @@ class Plan:
                 self.known_series.setdefault(name, {})[cell.position] = number
 
     def _add_data_cell(self, data_cell: DataCell) -> int:
-        if data_cell not in self._data_cell_numbers:
-            self._data_cell_numbers[data_cell] = len(self.data_cells)
+        number = self._data_cell_numbers.setdefault(data_cell, len(self.data_cells))
+        if number == len(self.data_cells):
             self.data_cells.append(data_cell)
-        return self._data_cell_numbers[data_cell]
+        return number
 
     def _add_series(self, data: int, cell: Cell, estimator: str, known: str | None) -> int:
         """Return the number of a series, which all cells that differ in no factor of it share."""
         stage = self.program.stages[cell.dgp].last_stage(estimator, known)
         levels = restricted(cell.levels, stage.factors)
-        identity = data, estimator, levels, known
-        if identity not in self._series_numbers:
-            series = Series(len(self.wanted), estimator, levels, known)
+        number = self._series_numbers.setdefault((data, estimator, levels, known), len(self.wanted))
+        if number == len(self.wanted):
+            series = Series(number, estimator, levels, known)
             key, titles = self._key(series, self.data_cells[data]), self._titles_of(stage, levels)
             self.wanted.append(WantedSeries(series, data, key, self.versions.of(titles), titles))
-            self._series_numbers[identity] = series.number
-        return self._series_numbers[identity]
+        return number
 
     def _key(self, series: Series, data_cell: DataCell) -> str:
         """Return the text by which the journal recognises a series in every later run."""

@@ -179,6 +179,8 @@ def remainder(works: Iterable[Work], pieces: Iterable[Piece]) -> list[Work]:
 
     left = []
     for work in works:
+        if all(first_missing(work, series) == work.stop for series in work.series):
+            continue
         by_start: dict[int, list[Series]] = {}
         for series in work.series:
             by_start.setdefault(first_missing(work, series), []).append(series)

@@ -19,8 +19,10 @@ class Costs:
 
     def per_replicate(self, work: Work) -> float:
         """Return the seconds that one replicate takes, for all the series of a work."""
-        untimed = self._of_untimed_series
-        return sum(self._by_series.get(series.number, untimed) for series in work.series)
+        seconds = 0.0
+        for series in work.series:
+            seconds += self._by_series.get(series.number, self._of_untimed_series)
+        return seconds
 
     def seconds_for(self, works: Iterable[Work]) -> float:
         """Return the seconds that some works take on one slot."""

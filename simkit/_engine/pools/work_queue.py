@@ -27,7 +27,11 @@ class WorkQueue:
         self._program = program
         self._costs = costs
         self._slow_setups = slow_setups
-        self._works = deque(self._grouped_by_setup(self._batched_apart(works)))
+        if program.replicates_per_call > 1:
+            works = self._batched_apart(works)
+        if any(stages.setup for stages in program.stages.values()):
+            works = self._grouped_by_setup(works)
+        self._works = deque(works)
 
     def __len__(self) -> int:
         return len(self._works)
@@ -49,7 +53,7 @@ class WorkQueue:
         for _ in range(len(self._works)):
             work = self._take_one(seconds_left)
             taken.append(work)
-            seconds_left -= self._costs.seconds_for([work])
+            seconds_left -= self._costs.per_replicate(work) * (work.stop - work.start)
             is_full = seconds_left < seconds / _SLACK_DIVISOR
             next_must_follow = bool(self._works) and self._works[0].follows_previous
             if is_full and not next_must_follow:

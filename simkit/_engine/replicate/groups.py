@@ -76,6 +76,8 @@ def groups_of(
             unswept = restricted(series.levels, estimator.factors - estimator.swept_together)
             by_call.setdefault((series.estimator, unswept), []).append(series)
     groups += [EstimatorGroup(binder, steps, dgp, series) for series in by_call.values()]
+    if len(groups) == 1:
+        return groups
     by_steps: dict[frozenset[StepAt], list[Group]] = {}
     for group in groups:
         by_steps.setdefault(_steps_of(group), []).append(group)

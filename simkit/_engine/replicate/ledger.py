@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from time import perf_counter
 from typing import NamedTuple
@@ -46,9 +47,15 @@ class Ledger:
         A group's time is divided equally among its series, and a step's among those that need it.
         What is left went into drawing the data, which all of them needed.
         """
-        users = Counter(step for group in spans for steps in group.steps.values() for step in steps)
-        charged = sum(self._by_group[g] for g in spans) + sum(self._by_step[s] for s in users)
-        results = sum(len(group.series) * len(span) for group, span in spans.items())
+        users: dict[StepAt, int] = defaultdict(int)
+        charged, results = 0.0, 0
+        for group, span in spans.items():
+            charged += self._by_group[group]
+            results += len(group.series) * len(span)
+            for step in itertools.chain.from_iterable(group.steps.values()):
+                users[step] += 1
+        for step in users:
+            charged += self._by_step[step]
         drawing_per_result = (perf_counter() - self.began - charged) / results
         costs = {}
         for group, span in spans.items():

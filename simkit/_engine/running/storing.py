@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Iterable
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.work import Incident, Output, Piece
 from simkit._engine.running import limits
 from simkit._engine.running.state import Run
@@ -42,7 +43,9 @@ def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
 def _accept(run: Run, piece: Piece) -> NewPiece:
     """Check a piece's outputs, and take note of what it shows about its component."""
     number = piece.series
-    first_completed = piece.start + int((piece.status <= Status.WARNED).argmax())
+    first_completed = piece.start
+    if piece.incidents:
+        first_completed += int((piece.status <= Status.WARNED).argmax())
     _check_outputs(run, number, piece.outputs, first_completed)
     run.origins.note_written_files(piece)
     # Of the pieces that are stored, only a trial's has a tag. That is a first call, which may
@@ -88,6 +91,7 @@ def check_fit(run: Run, counts: Counts) -> None:
     )
 
 
+@collector_paused()
 def take_inventory(run: Run) -> None:
     """Read again what the journal holds."""
     run.inventory = Inventory(run.plan, run.journal, run.inventory.ids)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.versions import what_changed
 from simkit._engine.plan.work import DataCell, Piece, Series, Work
@@ -26,14 +28,16 @@ NOT_REPRODUCED = "stored results no longer reproduce"
 _MORE_REPLICATES = "more replicates"
 _WITHOUT_TIMES = "stored without times"
 
+_START = operator.attrgetter("start")
+
 
 def gaps(stored_pieces: Iterable[StoredPiece], count: int) -> Iterator[range]:
     """Yield the spans of a series' first `count` replicates that no stored piece covers."""
     reached = 0
-    for start, stop in sorted((stored.start, stored.stop) for stored in stored_pieces):
-        if gap := range(reached, min(start, count)):
-            yield gap
-        reached = max(reached, stop)
+    for stored in sorted(stored_pieces, key=_START):
+        if reached < min(stored.start, count):
+            yield range(reached, min(stored.start, count))
+        reached = max(reached, stored.stop)
     if reached < count:
         yield range(reached, count)
 
@@ -110,6 +114,7 @@ class Inventory:
                 spans += [(number, span) for span in spans_where(is_due)]
         return self.works(spans)
 
+    @collector_paused()
     def works(self, spans: Iterable[tuple[int, range]]) -> list[Work]:
         """Return the works that cover some spans, each given after the number of its series."""
         by_data_cell: dict[int, dict[range, list[Series]]] = {}
@@ -121,10 +126,10 @@ class Inventory:
             works += _sharing_data(self.plan.data_cells[data_cell], series_by_span)
         return works
 
-    def reasons(self, works: Iterable[Work], why_set_aside: Mapping[int, str]) -> Counter[str]:
+    def reasons(self, works: Sequence[Work], why_set_aside: Mapping[int, str]) -> Counter[str]:
         """Count the results of some works by the reason why they have to be computed."""
         table = self.journal.series
-        latest_digest = {row.key: row.digest for row in table.rows() if row.id in self._by_id}
+        latest_digest = table.latest_digests() if works else {}
         parts = {wanted.version.digest: wanted.version.parts for wanted in self.plan.wanted}
 
         @functools.cache  # Thousands of series may have gone through the same edit.

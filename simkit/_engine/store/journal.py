@@ -6,12 +6,13 @@ import json
 import math
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from simkit._engine.fingerprints.inputs import States
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.work import Piece
 from simkit._engine.store import pruning, rows, schema
 from simkit._engine.store.lock import locked
@@ -104,6 +105,9 @@ class Journal:
         self._db = connection
         self._origin_ids: dict[States, int] = {}
         self._pages_committed = 0
+        self._listed: dict[int, list[StoredPiece]] = {}
+        self._listed_at: int | None = None
+        """SQLite's count of other connections' commits, or None once this one changes a piece."""
 
     def _damaged(self, what: str) -> RunError:
         return RunError(f"Cannot use {self.path}: {what} fails its checksum. {_DAMAGED}")
@@ -184,6 +188,8 @@ class Journal:
 
     @contextmanager
     def _all_or_none(self) -> Iterator[None]:
+        """Return the context in which stored pieces are added or marked."""
+        self._listed_at = None
         try:
             yield
         except BaseException:
@@ -211,22 +217,43 @@ class Journal:
         except (ValueError, TypeError):
             raise self._damaged("the origin of a block") from None
 
-    def stored_pieces(self) -> dict[int, list[StoredPiece]]:
+    def stored_pieces(self) -> Mapping[int, list[StoredPiece]]:
         """Return the stored pieces of each series, oldest first, by the series' id."""
+        (data_version,) = self._db.execute("PRAGMA data_version").fetchone()
+        if self._listed_at != data_version:
+            self._listed = self._list_pieces()
+            self._listed_at = data_version
+        return self._listed
+
+    @collector_paused()
+    def _list_pieces(self) -> dict[int, list[StoredPiece]]:
         query = (
             "SELECT id, series, start, stop, completed, seconds, coalesce(verified, computed), "
             "verified IS NOT NULL, outputs FROM blocks LEFT JOIN provenance ON block = id "
             "ORDER BY id"
         )
         by_series: dict[int, list[StoredPiece]] = {}
-        for id_, *columns, outputs in self._db.execute(query).fetchall():
+        for row in self._db.execute(query).fetchall():
+            id_, series, start, stop, completed, seconds, origin, is_confirmed, layout = row
             try:
-                stored = StoredPiece._make([id_, *columns, *rows.decode_layout(outputs)])
+                outputs, is_timed = rows.decode_layout(layout)
             except (ValueError, TypeError):
                 raise self._damaged(f"block {id_}") from None
-            if stored.origin is None:  # Its row of the table `provenance` is lost.
+            if origin is None:  # Its row of the table `provenance` is lost.
                 raise self._damaged(f"block {id_}")
-            by_series.setdefault(stored.series, []).append(stored)
+            stored = StoredPiece(
+                id_,
+                series,
+                start,
+                stop,
+                completed,
+                seconds,
+                origin,
+                is_confirmed,
+                outputs,
+                is_timed,
+            )
+            by_series.setdefault(series, []).append(stored)
         return by_series
 
     def read(self, stored_pieces: Iterable[StoredPiece]) -> Iterator[Piece]:
@@ -237,7 +264,10 @@ class Journal:
                 f"WHERE id IN ({', '.join('?' * len(group))})"
             )
             fetched = self._db.execute(query, [stored.id for stored in group]).fetchall()
-            by_id = {id_: (checksum, rows.Contents(*rest)) for id_, checksum, *rest in fetched}
+            by_id = {
+                id_: (checksum, rows.Contents(outputs, notes, status, data))
+                for id_, checksum, outputs, notes, status, data in fetched
+            }
             for stored in group:
                 checksum, contents = by_id[stored.id]
                 if checksum != rows.checksum_of(stored.series, stored.start, stored.stop, contents):
@@ -248,6 +278,7 @@ class Journal:
         """Remove some series and every manifest but the latest, and give the space back."""
         by_series = self.stored_pieces()
         piece_ids = [stored.id for id_ in series_ids for stored in by_series.get(id_, ())]
+        self._listed_at = None
         pruning.delete(self._db, series_ids, piece_ids)
 
     def free_bytes(self) -> int:
@@ -261,7 +292,8 @@ def _one_query_at_a_time(stored_pieces: Iterable[StoredPiece]) -> Iterator[list[
     numbers = 0
     for stored in stored_pieces:
         group.append(stored)
-        numbers += stored.replicates * sum(math.prod(output.shape) for output in stored.outputs)
+        for output in stored.outputs:
+            numbers += (stored.stop - stored.start) * math.prod(output.shape)
         if len(group) == _ROWS_PER_QUERY or numbers >= _NUMBERS_PER_QUERY:
             yield group
             group = []

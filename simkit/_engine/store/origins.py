@@ -124,8 +124,9 @@ class Origins:
 
     def note_written_files(self, piece: Piece) -> None:
         """Take note of the files that the components turn out to write themselves."""
-        self._scratch_files.update(map(self._project.stored_name, piece.scratch))
-        self._product_files.update(map(self._project.stored_name, piece.products))
+        if piece.scratch or piece.products:
+            self._scratch_files.update(map(self._project.stored_name, piece.scratch))
+            self._product_files.update(map(self._project.stored_name, piece.products))
 
     def without_scratch(self, origin: States) -> States:
         """Return an origin without the files that have turned out to be no inputs."""
@@ -165,13 +166,17 @@ class Origins:
                 self._today |= _version_states([input_.name])
         self._changed_inputs.clear()
 
-    def change(self, number: int, origin: States) -> Change:
-        """Compare the origin of a series' stored piece with today. `survey` must come first."""
+    def changed_inputs(self, origin: States) -> frozenset[Input]:
+        """Return those of an origin's inputs that differ today. `survey` must come first."""
         if origin not in self._changed_inputs:
             self._changed_inputs[origin] = frozenset(
                 input_ for input_, state in origin if self._differs_today(input_, state)
             )
-        changed = self._changed_inputs[origin]
+        return self._changed_inputs[origin]
+
+    def change(self, number: int, origin: States) -> Change:
+        """Compare the origin of a series' stored piece with today."""
+        changed = self.changed_inputs(origin)
         # A file that is gone decides nothing, since it may be a cache, or on another machine.
         present = [input_ for input_ in changed if self._today.get(input_, MISSING) != MISSING]
         decisive = {input_ for input_ in present if input_.kind is Kind.FILE}

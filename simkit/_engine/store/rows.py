@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import math
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 from simkit._engine.plan.work import Incident, Output, Piece
 from simkit._spec.record import Status
 
-_NUMBER_TYPE = "<f8"
+_NUMBER_TYPE = np.dtype("<f8")
 # Format 1 has no flag for an incident in the dgp. The messages of those, and no others, begin so.
 _FORMAT_1_DGP_PREFIX = "in dgp"
 # Nearly all the rows of a journal have one of a few lists of outputs, and JSON is slow.
@@ -67,19 +66,9 @@ def checksum_of(series: int, start: int, stop: int, contents: Contents) -> int:
     SQLite does not notice changed bytes within a value, as from a failing disk or a bad copy. The
     row's place is covered too, so that sound values cannot pass for those of another series or
     other replicates. It is no protection against deliberate changes.
-
-    `series`, `start` and `stop` must be plain Python integers, because their `repr` is hashed. That
-    of a numpy integer is "np.int64(3)", which would not match the 3 that is read back.
     """
-    checksum = zlib.crc32(repr((series, start, stop)).encode())
-    for part in (
-        contents.outputs.encode(),
-        contents.notes.encode(),
-        contents.status,
-        contents.data,
-    ):
-        checksum = zlib.crc32(part, checksum)
-    return checksum
+    text = f"({series}, {start}, {stop}){contents.outputs}{contents.notes}"
+    return zlib.crc32(contents.data, zlib.crc32(contents.status, zlib.crc32(text.encode())))
 
 
 def row_of(series_id: int, piece: Piece) -> tuple[object, ...]:
@@ -131,14 +120,14 @@ def _listed(output: Output) -> tuple[object, ...]:
 
 def decode(stored: StoredPiece, contents: Contents) -> Piece:
     """Undo `encode`. The piece has the id of its series in place of a number."""
-    numbers = np.frombuffer(contents.data, dtype=_NUMBER_TYPE)
     count = stored.replicates
     values = []
+    offset = 0
     for output in stored.outputs:
-        size = count * math.prod(output.shape)
-        values.append(numbers[:size].reshape(count, *output.shape))
-        numbers = numbers[size:]
-    status = np.frombuffer(contents.status, dtype=np.int8)
+        array = np.ndarray((count, *output.shape), _NUMBER_TYPE, contents.data, offset)
+        values.append(array)
+        offset += array.nbytes
+    status = np.frombuffer(contents.status, np.int8)
     notes = json.loads(contents.notes or "[]")
     if isinstance(notes, list):  # Formats 1 and 2 have only the incidents.
         notes = {"incidents": notes, "shared_seconds": None}
@@ -151,7 +140,9 @@ def decode(stored: StoredPiece, contents: Contents) -> Piece:
         _decode_incidents(notes["incidents"]),
         stored.seconds,
         shared_seconds=notes["shared_seconds"],
-        times=numbers if stored.is_timed else None,
+        times=np.frombuffer(contents.data, _NUMBER_TYPE, offset=offset)
+        if stored.is_timed
+        else None,
     )
 
 

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.versions import Parts, Version
 
 NO_ID = 0
@@ -46,47 +47,56 @@ class SeriesTable:
         )
         return [SeriesRow(*row) for row in self._db.execute(query).fetchall()]
 
+    def latest_digests(self) -> dict[str, str]:
+        """Return, by key, the version of the newest series that has any stored pieces."""
+        query = (
+            "SELECT key, version FROM series WHERE id IN (SELECT series FROM blocks) ORDER BY id"
+        )
+        return dict(self._db.execute(query).fetchall())
+
     def ids_of(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
         """Return the id of each key at its version, or `NO_ID` if no such series is in use."""
-        return [row.id if row else NO_ID for row in self._find(wanted)]
+        return [id_ for id_, _ in self._find(wanted)]
 
-    def _find(self, wanted: Sequence[tuple[str, Version]]) -> list[SeriesRow | None]:
-        """Look up the series in use for each key and version, so that its results are reused."""
-        in_use = {(row.key, row.digest): row for row in self.rows() if not row.is_set_aside}
+    @collector_paused()
+    def _find(self, wanted: Sequence[tuple[str, Version]]) -> list[tuple[int, str]]:
+        """Return the id of the series in use for each key and version, and its stored digest."""
+        query = "SELECT id, key, version FROM series WHERE id NOT IN (SELECT series FROM retired)"
+        rows = self._db.execute(f"{query} ORDER BY id").fetchall()
+        in_use = {(key, digest): id_ for id_, key, digest in rows}
         aliases: dict[str, list[str]] = {}
         for located_digest, digest in self._db.execute(
             "SELECT located, digest FROM aliases"
         ).fetchall():
             aliases.setdefault(located_digest, []).append(digest)
 
-        def find(key: str, version: Version) -> SeriesRow | None:
+        def find(key: str, version: Version) -> tuple[int, str]:
             # The same code may be stored under another digest, from format 1 or another folder.
             for digest in (
                 version.digest,
                 version.located_digest,
                 *aliases.get(version.located_digest, ()),
             ):
-                if (key, digest) in in_use:
-                    return in_use[key, digest]
-            return None
+                if id_ := in_use.get((key, digest)):
+                    return id_, digest
+            return NO_ID, version.digest
 
         return [find(key, version) for key, version in wanted]
 
     def register(self, wanted: Sequence[tuple[str, Version]]) -> list[int]:
         """Return the id of each key at its version, adding the series that are new."""
-        rows = self._find(wanted)
+        found = self._find(wanted)
         ids = []
         with self._db:
             self._add_versions([version for _, version in wanted])
-            for (key, version), row in zip(wanted, rows, strict=True):
-                if row is None:
+            for (key, version), (id_, stored_digest) in zip(wanted, found, strict=True):
+                if id_ == NO_ID:
                     query = "INSERT INTO series (key, version) VALUES (?, ?)"
-                    ids.append(self._db.execute(query, (key, version.digest)).lastrowid or NO_ID)
-                    continue
-                if row.digest != version.digest:  # It was found through an alias.
+                    id_ = self._db.execute(query, (key, version.digest)).lastrowid or NO_ID
+                elif stored_digest != version.digest:  # It was found through an alias.
                     query = "UPDATE series SET version = ? WHERE id = ?"
-                    self._db.execute(query, (version.digest, row.id))
-                ids.append(row.id)
+                    self._db.execute(query, (version.digest, id_))
+                ids.append(id_)
         return ids
 
     def _add_versions(self, versions: list[Version]) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from simkit._engine.plan.work import THE_DGP, Output, Piece
-from simkit._engine.store.failures import estimator_at
 from simkit._engine.store.journal import Journal
 from simkit._engine.store.manifest import Manifest
 from simkit._engine.store.rows import StoredPiece
@@ -24,12 +24,13 @@ def timed_only(stored_pieces: Iterable[StoredPiece]) -> list[StoredPiece]:
 
 
 def usable_pieces(
-    by_series: dict[int, list[StoredPiece]], manifest: Manifest
-) -> dict[int, list[StoredPiece]]:
+    by_series: Mapping[int, list[StoredPiece]], manifest: Manifest
+) -> Mapping[int, list[StoredPiece]]:
     """Return those of each series' stored pieces that a run can use."""
     if not manifest["about"].get("timed"):
         return by_series
-    return by_series | {id_: timed_only(by_series.get(id_, ())) for id_ in set(manifest["series"])}
+    timed = {id_: timed_only(by_series.get(id_, ())) for id_ in set(manifest["series"])}
+    return {**by_series, **timed}
 
 
 def with_times_as_an_output(piece: Piece) -> Piece:
@@ -70,10 +71,10 @@ class TimeTally:
 
     def __init__(self, manifest: Manifest) -> None:
         self.by_component: dict[str, float] = defaultdict(float)
-        self._owners = {
-            id_: owner_title(estimator_at(manifest["cell_coords"], position))
-            for position, id_ in enumerate(manifest["series"])
-        }
+        # The estimator is the dimension that varies fastest.
+        estimators = manifest["cell_coords"].get("estimator") or [""]
+        titles = itertools.cycle([owner_title(str(label)) for label in estimators])
+        self._owners = dict(zip(manifest["series"], titles, strict=False))
         self._repeats_wanted: dict[int, int] = {}
         for name, table in manifest["exact"].items():
             self._owners |= dict.fromkeys(table["series"], owner_title(None, known=name))
@@ -98,7 +99,7 @@ class TimeTally:
         for title, seconds in parts.items():
             self.by_component[title] += share * seconds
 
-    def add_repeats(self, journal: Journal, by_series: dict[int, list[StoredPiece]]) -> None:
+    def add_repeats(self, journal: Journal, by_series: Mapping[int, list[StoredPiece]]) -> None:
         """Count the repeats that the run's simulated values use."""
         for id_, count in self._repeats_wanted.items():
             for piece in journal.read(s for s in by_series.get(id_, ()) if s.start < count):

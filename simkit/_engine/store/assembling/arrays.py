@@ -115,23 +115,21 @@ class ArrayReader:
         uneven = layout.uneven.intersection(names)
         for name in uneven:
             arrays.values[name].fill(LACKING)
+        free_before = list(layout.counts)  # By row, the first replicate that has been read.
         for piece in self._journal.read(layout.stored):
             row = layout.first_row[piece.series]
-            stop = min(piece.stop, layout.counts[row])
-            # Newer pieces have been read already, and they override this one.
-            is_free = arrays.status[row, piece.start : stop] == Status.PENDING
-            self._copy_in(piece, arrays, row, is_free)
-            self._times.add(piece, len(is_free))
-            # In the order of their messages, so that it does not matter how work was split.
-            for incident in sorted(piece.incidents, key=lambda incident: incident.message):
-                replicates = piece.incidents[incident]
-                used = [r for r in replicates if r < stop and is_free[r - piece.start]]
-                if used and (count_dgp_incidents or not incident.in_dgp):
-                    self._tally.add(incident, layout.cells[row], used)
-                at = np.array(used, np.intp)
-                is_cause = arrays.status[row, at] == incident.status
-                message = self._tally.shareable(incident).message
-                self.messages.add(message, arrays.messages[row], at[is_cause])
+            used = range(piece.start, min(piece.stop, layout.counts[row]))
+            self._times.add(piece, len(used))
+            is_free = None
+            if used.stop > free_before[row] or piece.incidents:
+                # Newer pieces have been read already, and they override this one.
+                is_free = arrays.status[row, used.start : used.stop] == Status.PENDING
+            free_before[row] = min(free_before[row], used.start)
+            self._copy_in(piece, arrays, row, len(used), is_free)
+            if is_free is not None:
+                self._add_incidents(
+                    piece, arrays, row, is_free, layout.cells[row], count_dgp_incidents
+                )
         for name in uneven:
             arrays.returned[name] = settle_lacking(arrays.values[name], arrays.status)
         every_array: list[NDArray[Any]] = [
@@ -148,17 +146,42 @@ class ArrayReader:
                     array[row] = array[source]
         return arrays
 
-    def _copy_in(self, piece: Piece, arrays: Arrays, row: int, is_free: NDArray[np.bool_]) -> None:
-        """Copy those of a piece's first replicates for which `is_free` is true."""
-        count = len(is_free)
+    def _add_incidents(
+        self,
+        piece: Piece,
+        arrays: Arrays,
+        row: int,
+        is_free: NDArray[np.bool_],
+        cell: int,
+        count_dgp_incidents: bool,
+    ) -> None:
+        """Count the incidents on the replicates that were copied in, and note their messages."""
+        stop = piece.start + len(is_free)
+        # In the order of their messages, so that it does not matter how work was split.
+        for incident in sorted(piece.incidents, key=lambda incident: incident.message):
+            replicates = piece.incidents[incident]
+            used = [r for r in replicates if r < stop and is_free[r - piece.start]]
+            if used and (count_dgp_incidents or not incident.in_dgp):
+                self._tally.add(incident, cell, used)
+            at = np.array(used, np.intp)
+            is_cause = arrays.status[row, at] == incident.status
+            message = self._tally.shareable(incident).message
+            self.messages.add(message, arrays.messages[row], at[is_cause])
+
+    def _copy_in(
+        self, piece: Piece, arrays: Arrays, row: int, count: int, is_free: NDArray[np.bool_] | None
+    ) -> None:
+        """Copy a piece's first `count` replicates, or only those for which `is_free` is true."""
         columns = slice(piece.start, piece.start + count)
         status = piece.status[:count]
-        np.copyto(arrays.status[row, columns], status, where=is_free)
-        if piece.incidents and not (is_free & (status <= Status.WARNED)).any():
-            return  # Every replicate that is used has failed, so the row returns nothing here.
+        if is_free is None:
+            arrays.status[row, columns] = status
+        else:
+            np.copyto(arrays.status[row, columns], status, where=is_free)
+            if piece.incidents and not (is_free & (status <= Status.WARNED)).any():
+                return  # Every replicate that is used has failed, so the row returns nothing here.
         if self._is_timed:
             piece = with_times_as_an_output(piece)
-        all_are_free = is_free.all()
         for output, values in zip(piece.outputs, piece.values, strict=True):
             if not values.size:
                 continue
@@ -169,7 +192,7 @@ class ArrayReader:
             terms = term_index(output, self._dimensions)
             arrays.returned[output.name][(row, *terms)] = True
             target = arrays.values[output.name][row, columns]
-            if all_are_free:  # This is the usual case, and a slice is much faster than a mask.
+            if is_free is None or is_free.all():  # A slice is much faster than a mask.
                 target[:, *terms] = values[:count]
             else:
                 free = target[is_free]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.plan import LEFT_OUT
 from simkit._engine.store.assembling.arrays import (
     ArrayReader,
@@ -44,6 +46,7 @@ class Assembled(NamedTuple):
     """The rows of `Record.failures`, each with all that is known of its incident."""
 
 
+@collector_paused()
 def assemble(journal: Journal, manifest: Manifest, project: Path | None = None) -> Assembled:
     """Return what is stored of the run that a manifest describes.
 
@@ -115,7 +118,7 @@ def _as_text(codes: xr.Variable, categories: list[str], declared: list[str]) -> 
 
 
 def _layouts_of_exact_values(
-    manifest: Manifest, counts: Integers, by_series: dict[int, list[StoredPiece]]
+    manifest: Manifest, counts: Integers, by_series: Mapping[int, list[StoredPiece]]
 ) -> dict[str, RowLayout]:
     """Return a layout, with a row for each slot, for each exact value that varies by replicate."""
     kept_cells = np.flatnonzero(np.array(manifest["series"]) != LEFT_OUT)
