@@ -86,6 +86,9 @@ def solve(
     the study's journal, so nothing is run twice. The study's exports are left as they are. Only
     the cells that the expression uses are run.
 
+    If every dgp lists `along` in ``common``, about four levels are enough. The error is then
+    larger, since it is that of a single level, where independent ones average theirs.
+
     Parameters
     ----------
     study : Study

@@ -211,3 +211,18 @@ def test_a_mean_over_rows_has_all_of_them_at_the_tables_own_levels(options):
     study = sk.Study("mean", grid=rows, dgp=lambda n, slope: {"area": n * slope}, replicates=30)
     found = solved(lambda s: s.area.groupby("n").mean(), options, study, target=50)
     assert found.size == 30  # The mean is 2n, though the table's own rows give 10 and 60.
+
+
+@pytest.mark.slow
+def test_paired_levels_give_the_error_of_one_level_from_fewer_of_them():
+    grid = {"n": [25], "effect": [0.4, 0.6]}
+    apart = dataclasses.replace(STUDY, grid=grid, replicates=2000)
+    paired = dataclasses.replace(apart, dgp=sk.DGP(z_test, common="effect"))
+    options = {"along": "effect", "target": 0.8, "root": None, "workers": 0, "progress": False}
+    found, unpaired = (sk.solve(study, power, **options) for study in (paired, apart))
+    # The crossing is then a sample quantile of the noise, whose error is known.
+    density = np.exp(-(special.ndtri(0.8) ** 2) / 2) / np.sqrt(2 * np.pi)
+    error = np.sqrt(0.8 * 0.2 / 2000) / density / 5
+    assert found.mcse.item() == pytest.approx(error, rel=0.3)
+    assert abs(found.value.item() - Z / 5) < 3 * error
+    assert found.results.summary.effect.size < unpaired.results.summary.effect.size

@@ -19,6 +19,8 @@ _CLEAR, _NEAR = 4, 10
 and near enough for a parabola to fit."""
 _POINTS = 7
 """Levels are added until the window has about this many."""
+_PAIRED_POINTS = 4
+"""Levels with common random numbers share their error, so further ones would not average it out."""
 _REACH = 64
 """Unless bounds are given, levels go up to this many times beyond the study's own."""
 _FINEST = 1e-4
@@ -147,6 +149,8 @@ class Curve:
     scale: Scale
     goal: str
     """The target and the cell, in words."""
+    is_paired: bool = False
+    """Whether its levels have common random numbers."""
 
     @property
     def clear(self) -> Array:
@@ -173,7 +177,8 @@ class Curve:
             wanted |= self.scale.between(*pairs[0])
         if far[-1]:
             wanted |= self.scale.between(*pairs[-1])
-        if not wanted and len(window) < _POINTS:
+        enough = _PAIRED_POINTS if self.is_paired else _POINTS
+        if not wanted and len(window) < enough:
             for low, high in pairs:
                 wanted |= self.scale.between(low, high)
         return wanted

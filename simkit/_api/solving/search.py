@@ -42,6 +42,7 @@ class Search:
         self._expression, self._along, self._target = expression, along, target
         self._scale, self._run = scale, run
         self._known = {"truth", *(name for dgp in study.dgps.values() for name in dgp.known or ())}
+        self._is_paired = all(along in dgp.common for dgp in study.dgps.values())
         self._grids = Grids(study, along, scale.level)
         self._chosen: set[Point] = set()
         """The cells to run."""
@@ -145,7 +146,8 @@ class Search:
             at = latest.curves.positions(place, levels.tolist())
             if not np.isnan(latest.gaps[at]).all():
                 goal = f"{self._target:g}{place}"
-                curves[place] = Curve(levels, latest.gaps[at], latest.noise[at], self._scale, goal)
+                gaps, noise = latest.gaps[at], latest.noise[at]
+                curves[place] = Curve(levels, gaps, noise, self._scale, goal, self._is_paired)
         if not curves:
             raise StudyError(
                 f"solve: the expression or its error is NaN at every level of {self._along!r}."
