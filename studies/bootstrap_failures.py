@@ -23,7 +23,7 @@ import numpy as np
 from scipy import special, stats
 
 import simkit as sk
-from simkit.claims import approximately, equal, increasing, less_than
+from simkit.claims import approximately, decreasing, equal, increasing, less_than
 from simkit.estimators import bootstrap
 from simkit.figures import lines
 
@@ -229,7 +229,8 @@ bootstrap_failures_dependence = sk.Study(
     "bootstrap_failures_dependence",
     description="The mean of an AR(1) series, resampled as single points and as blocks.",
     grid={"n": [200, 3000], "phi": [0, 0.5, 0.8], "block_length": [1, 10, 50], "B": [199]},
-    dgp=replace(AR1, known=AR1.known | {"gls_mean": gls_mean}),
+    # Every phi gets the same innovations, which shows a loss of a third of a point in coverage.
+    dgp=replace(AR1, known=AR1.known | {"gls_mean": gls_mean}, common="phi"),
     estimators={"blocks": partial(bootstrap, interval="percentile", resampling="circular")},
     score=chance_of_covering,
     metrics={"block_variance": block_variance},
@@ -264,6 +265,13 @@ bootstrap_failures_dependence = sk.Study(
             along="block_length",
             select={"n": 3000, "phi": 0.8, "block_length": [1, 10, 50]},
             margin=0.01,
+        ),
+        decreasing(
+            "stronger dependence lowers the coverage, even with blocks of 50 at n = 3000",
+            "covered",
+            along="phi",
+            select=LONG_BLOCKS,
+            margin=0.001,
         ),
         restores_95(
             "single points cover 95% by n = 3000, at phi = 0.5",
