@@ -72,6 +72,11 @@ def medians(timings: Mapping[str, Callable[[], float]]) -> dict[str, float]:
     return {name: statistics.median(times[name] for times in rounds) for name in timings}
 
 
+def median_seconds(call: Callable[[], object]) -> float:
+    """Return the median time of a call that has no peer."""
+    return medians({"alone": partial(seconds, lambda _: call(), 1)})["alone"]
+
+
 @contextmanager
 def first_release() -> Iterator[Path]:
     """Unpack the first release from git, and give the folder to put in ``PYTHONPATH``."""

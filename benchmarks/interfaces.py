@@ -5,11 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
-from harness import duration
+from harness import duration, median_seconds, seconds
 from threadpoolctl import threadpool_limits
 
 import simkit as sk
@@ -27,10 +26,6 @@ study = sk.Study(
 """
 
 
-def best(function, rounds=3):
-    return min(timeit.repeat(function, number=1, repeat=rounds))
-
-
 def commands(folder):
     (folder / "tiny.py").write_text(STUDY)
 
@@ -43,7 +38,7 @@ def commands(folder):
         python("-m", "simkit", "run", "tiny.py", "--root", root, *options, **environment)
 
     cold = {"NUMBA_CACHE_DIR": str(folder / "empty")}
-    print(f"first run, compiling the bootstrap: {duration(best(lambda: fresh(**cold), 1))}")
+    print(f"first run, compiling the bootstrap: {duration(seconds(lambda _: fresh(**cold), 1))}")
     python("-m", "simkit", "run", "tiny.py")
     for title, call in {
         "import xarray, for scale": lambda: python("-c", "import xarray"),
@@ -55,7 +50,7 @@ def commands(folder):
         "simkit check": lambda: python("-m", "simkit", "check", "tiny.py"),
         "simkit status": lambda: python("-m", "simkit", "status"),
     }.items():
-        print(f"{title}: {duration(best(call))}", flush=True)
+        print(f"{title}: {duration(median_seconds(call))}", flush=True)
 
 
 @sk.batched
@@ -116,7 +111,7 @@ def on_results(folder, levels, replicates):
         },
         "sk.report": lambda: sk.report(results),
     }
-    return {title: best(call, 2) for title, call in calls.items()}
+    return {title: median_seconds(call) for title, call in calls.items()}
 
 
 def built_ins(n):
@@ -139,7 +134,7 @@ def built_ins(n):
         "averaged_lines": lambda: estimators.averaged_lines(line, rng=rng),
     }
     with threadpool_limits(1):
-        return {title: best(call, 5) for title, call in calls.items()}
+        return {title: median_seconds(call) for title, call in calls.items()}
 
 
 def side_by_side(heading, small, large):

@@ -7,10 +7,11 @@ import io
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import ROUNDS, clock, duration
+from harness import duration, median_seconds
 
 import simkit as sk
 from simkit._report import terminal_summary
@@ -44,14 +45,8 @@ def study(name: str, sizes: int, centres: int, replicates: int) -> sk.Study:
     )
 
 
-def best(work: Callable[[], object]) -> float:
-    """Return the least time of several calls."""
-    times = []
-    for _ in range(ROUNDS):
-        start = clock()
-        work()
-        times.append(clock() - start)
-    return min(times)
+def save(draw: Callable) -> None:
+    draw().savefig(io.BytesIO())
 
 
 def figure_times(results: sk.Results) -> str:
@@ -74,21 +69,20 @@ def figure_times(results: sk.Results) -> str:
         "claim": lambda: figures.claim(results, "unbiased"),
     }
     return ", ".join(
-        f"{name} {duration(best(lambda draw=draw: draw().savefig(io.BytesIO())))}"
-        for name, draw in drawings.items()
+        f"{name} {duration(median_seconds(partial(save, draw)))}" for name, draw in drawings.items()
     )
 
 
 def measure(title: str, declared: sk.Study, root: Path) -> None:
     """Print the times for one study."""
     results = sk.run(declared, root=root, workers=0, progress=False)
-    seconds = best(lambda: sk.report(results))
+    seconds = median_seconds(lambda: sk.report(results))
     size = (root / declared.name / "report.html").stat().st_size
     missed = " MISSED" * (seconds > MOST_SECONDS or size > MOST_BYTES)
     print(
         f"{title}: report {duration(seconds)}, {size / 1e6:.2f} MB (goal 60 s, 10 MB{missed})"
-        f" | LaTeX table {duration(best(lambda: sk.table(results, format='latex')))}"
-        f" | terminal {duration(best(lambda: terminal_summary(results, 100)))}"
+        f" | LaTeX table {duration(median_seconds(lambda: sk.table(results, format='latex')))}"
+        f" | terminal {duration(median_seconds(lambda: terminal_summary(results, 100)))}"
         f"\n  {figure_times(results)}",
         flush=True,
     )
