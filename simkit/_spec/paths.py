@@ -61,6 +61,7 @@ def _from_library_folder(path: str) -> str:
     return str(_LIBRARY_FOLDER.split(path)[-1])
 
 
+@functools.cache
 def _known_folders(project: Path, home: Path) -> list[tuple[str, str]]:
     """Return folders with their short names, each before any that it lies in."""
     names = {

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec.allocator import keep_freed_memory
 from simkit._spec.errors import require_one_of
 from simkit._spec.reading.frames import check_single_feature, column_names, match_columns
 from simkit._spec.reading.row_order import check_row_order
@@ -21,9 +22,7 @@ _FEWEST_WIDE_ROWS = 10
 _COUNTED_LABELS = 256
 """Labels from 0 up to this are found by counting, which is quicker than sorting."""
 
-# glibc hands freed memory back to the system, so each fit would fault its pages in again, which can
-# double its time. Freeing one large block, never touched, makes it keep about twice that much.
-np.empty(30 * 2**20, np.uint8)
+keep_freed_memory()  # The built-ins may be called without the engine, which does this too.
 
 
 def finite(values: Any, name: str) -> Floats:

@@ -23,6 +23,7 @@ from simkit._engine.replicate.steps import SharedSteps
 from simkit._engine.replicate.values import block_of
 from simkit._engine.tracking.reads import Read, TrackingHints
 from simkit._engine.tracking.tracker import Tracker
+from simkit._spec.allocator import keep_freed_memory
 
 # A chunk is small enough that its data and results stay in the processor's cache between stages.
 _CHUNK_SECONDS, _CHUNK_BYTES, _CHUNK_REPLICATES = 0.05, 2**21, 1024
@@ -40,6 +41,7 @@ class Executor:
     """Runs the tasks of one program, and keeps what it learns about its components."""
 
     def __init__(self, program: Program, hints: TrackingHints) -> None:
+        keep_freed_memory()
         self.tracker = Tracker(hints)
         self._caller = Caller(self.tracker, timed=program.timed)
         self._binder = Binder(program, self._caller)

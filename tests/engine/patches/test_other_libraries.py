@@ -63,9 +63,14 @@ def test_an_import_is_reported_even_if_it_fails(load):
 @pytest.mark.skipif(
     sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc"
 )
-def test_importing_the_built_ins_makes_glibc_keep_large_arrays_on_its_heap():
-    script = """
-        import ctypes, importlib, numpy
+@pytest.mark.parametrize(
+    "use",
+    ["sk.estimators.least_squares", "sk.run(sk.Study('a', grid={}, dgp=lambda: 1), **here)"],
+    ids=["a built-in", "a run"],
+)
+def test_simkit_makes_glibc_keep_large_arrays_on_its_heap(use):
+    script = f"""
+        import ctypes, numpy, simkit as sk
         class Info(ctypes.Structure):
             _fields_ = [(name, ctypes.c_size_t) for name in
                         "arena ordblks smblks hblks hblkhd a b c d e".split()]
@@ -77,7 +82,8 @@ def test_importing_the_built_ins_makes_glibc_keep_large_arrays_on_its_heap():
             return mallinfo().hblks > before
         arrays = []
         print(is_mapped_alone())
-        importlib.import_module("simkit.estimators._checks")
+        here = dict(root=None, workers=0, replicates=1, progress=False)
+        {use}
         print(is_mapped_alone())
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
