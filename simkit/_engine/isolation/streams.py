@@ -16,11 +16,13 @@ from simkit._engine.patches.numpy_internals import STATE_BYTES, STATE_WORDS, sta
 Key = tuple[int, int]
 
 _WORDS_PER_COUNT = 4  # What Philox gives for one value of its counter, and what SFC64 needs.
+_STATE_AS_BYTES = np.dtype(f"V{STATE_BYTES}")
+_as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def stream_key(*identity: object) -> Key:
     """Hash plain values to a 128-bit key. Every stored result depends on this recipe."""
-    digest = hashlib.blake2b(json.dumps(identity, sort_keys=True).encode(), digest_size=16).digest()
+    digest = hashlib.blake2b(_as_json(identity).encode(), digest_size=16).digest()
     return int.from_bytes(digest[:8], "little"), int.from_bytes(digest[8:], "little")
 
 
@@ -83,9 +85,9 @@ class Streams:
 
     def states(self, key: Key, replicates: Sequence[int]) -> list[bytes]:
         """Return those starting states as the generator's `memory` holds them."""
-        words = np.zeros((len(replicates), STATE_WORDS), dtype=np.uint64)
+        words = np.zeros((len(replicates), STATE_WORDS), np.uint64)
         words[:, :_WORDS_PER_COUNT] = self.state_words(key, replicates)
-        states: list[bytes] = words.view(f"V{STATE_BYTES}").ravel().tolist()
+        states: list[bytes] = words.view(_STATE_AS_BYTES).ravel().tolist()
         return states
 
     @property

@@ -39,12 +39,12 @@ class Stage:
     """For a score, the estimator whose outputs it takes, each by its own name."""
     constant: Any = None
 
-    @property
+    @functools.cached_property
     def names(self) -> tuple[str, ...]:
         """The parameters of its function."""
         return self.component.names if self.component else ()
 
-    @property
+    @functools.cached_property
     def batched(self) -> bool:
         return self.component is not None and self.component.batched
 

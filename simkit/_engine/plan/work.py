@@ -179,11 +179,11 @@ def remainder(works: Iterable[Work], pieces: Iterable[Piece]) -> list[Work]:
 
     left = []
     for work in works:
-        if all(first_missing(work, series) == work.stop for series in work.series):
-            continue
         by_start: dict[int, list[Series]] = {}
         for series in work.series:
             by_start.setdefault(first_missing(work, series), []).append(series)
+        if by_start.keys() == {work.stop}:
+            continue
         # Series that are behind catch up first, so that from there on all share their data again.
         behind: tuple[Series, ...] = ()
         for start, stop in itertools.pairwise(sorted(by_start.keys() | {work.stop})):

@@ -37,6 +37,8 @@ class Binder:
         self.program = program
         self.caller = caller
         self.setups = Setups(caller.tracker, caller.lender)
+        self._rng_and_size: dict[Stage, dict[str, Any]] = {}
+        """Those of the two that each stage names."""
 
     def setup(self, cell: DataCell) -> Setup:
         """Return a data cell's setup, whose value is None if its dgp has none."""
@@ -64,8 +66,11 @@ class Binder:
         draw = self.program.stages[at.dgp].draw
         if "setup" in stage.component.required and "setup" not in stage.inputs:
             raise StudyError(f"{stage.title} needs 'setup', but {draw.title} has none.")
-        available = {"rng": self.caller.streams.rng} | ({"size": BLOCK} if stage.batched else {})
-        arguments = self._shared_arguments(stage, at) | stage.role.supply(stage.names, available)
+        if stage not in self._rng_and_size:
+            size = {"size": BLOCK} if stage.batched else {}
+            available = {"rng": self.caller.streams.rng} | size
+            self._rng_and_size[stage] = stage.role.supply(stage.names, available)
+        arguments = self._shared_arguments(stage, at) | self._rng_and_size[stage]
         levels: dict[str, object] = dict(restricted(at.levels, stage.factors))
         if sweep is not None:
             arguments |= sweep.arguments
@@ -84,8 +89,9 @@ class Binder:
                 value = self.fixed(earlier, at)
                 if name in stage.names:
                     arguments[name] = value
-        labels = roles.label_arguments(at.dgp, at.estimator)
-        return arguments | stage.role.supply(stage.names, labels)
+        if "dgp" in stage.names or "estimator" in stage.names:
+            arguments |= stage.role.supply(stage.names, roles.label_arguments(at.dgp, at.estimator))
+        return arguments
 
     def _call_once(self, stage: Stage, at: Coordinates) -> Any:
         """Call a fixed stage. It is part of no one replicate, so its failure ends the run."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from simkit._engine.plan.cells import Levels, restricted
@@ -90,8 +91,11 @@ def _steps_of(group: Group) -> frozenset[StepAt]:
 
 def last_uses(groups: Sequence[Group]) -> dict[Group, list[StepAt]]:
     """Return, for each group, the steps that no later one needs."""
-    last_user = {step: group for group in groups for step in _steps_of(group)}
-    by_group: dict[Group, list[StepAt]] = {group: [] for group in groups}
+    last_user: dict[StepAt, Group] = {}
+    for group in groups:
+        for steps in group.steps.values():
+            last_user |= dict.fromkeys(steps, group)
+    by_group: dict[Group, list[StepAt]] = defaultdict(list)
     for step, group in last_user.items():
         by_group[group].append(step)
     return by_group

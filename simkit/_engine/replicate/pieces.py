@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -24,21 +25,21 @@ class PendingChunks:
         self.bytes = 0
         self._start = start
         self._tag = work.tag
-        self._chunks_by_series: dict[int, list[Numbers]] = {
-            series.number: [] for series in work.series
-        }
-        self._incidents: dict[int, Incidents] = {series.number: [] for series in work.series}
+        self._chunks_by_series: dict[int, list[Numbers]] = defaultdict(list)
+        self._incidents: dict[int, Incidents] = defaultdict(list)
         self._times: dict[int, list[Times]] = {}
 
     def add(self, computed: Computed, draw_incidents: Incidents) -> None:
         """Add one chunk of one series."""
         number = computed.series.number
-        self._incidents[number] += draw_incidents + computed.incidents
+        if draw_incidents or computed.incidents:
+            self._incidents[number] += draw_incidents + computed.incidents
         if computed.times is not None:
             self._times.setdefault(number, []).append(computed.times)
         if computed.numbers is not None:
             self._chunks_by_series[number].append(computed.numbers)
-            self.bytes += sum(array.nbytes for array in computed.numbers.arrays.values())
+            for array in computed.numbers.arrays.values():
+                self.bytes += array.nbytes
 
     def pieces(self, stops: Mapping[Group, int]) -> list[Piece]:
         """Return a piece for each series, up to the replicate that its group has reached."""
@@ -52,9 +53,9 @@ class PendingChunks:
 
     def _piece(self, number: int, title: str, span: range, cost: Cost) -> Piece:
         """Join one series' chunks into a piece. A replicate's status is its worst incident's."""
-        status = np.zeros(len(span), dtype=np.int8)
+        status = np.zeros(len(span), np.int8)
         incidents: dict[Incident, list[int]] = {}
-        for replicate, incident in dict.fromkeys(self._incidents[number]):
+        for replicate, incident in dict.fromkeys(self._incidents.get(number, ())):
             if replicate in span:
                 row = replicate - span.start
                 status[row] = max(status[row], incident.status)

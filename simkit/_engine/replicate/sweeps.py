@@ -38,19 +38,22 @@ class Sweep:
             else:
                 values = [estimator.swept_defaults[name]]
             self.arguments[name] = level_array(values)
-        self.shape = tuple(len(array) for array in self.arguments.values())
-        self.positions = [self._position_of(series_levels) for series_levels in levels]
+        self.shape = tuple(map(len, self.arguments.values()))
+        self.has_several_levels = max(self.shape, default=1) > 1
+        self.positions = self._positions_of(levels)
         """Where each series lies."""
 
-    def _position_of(self, levels: dict[str, int]) -> Position:
-        return tuple(
-            self.codes[name].index(levels[name]) if name in self.codes else 0
-            for name in self.arguments
-        )
-
-    @property
-    def has_several_levels(self) -> bool:
-        return any(length > 1 for length in self.shape)
+    def _positions_of(self, levels: list[dict[str, int]]) -> list[Position]:
+        """Return the position of each series, given its levels."""
+        positions: list[Position] = [()] * len(levels)
+        for name in self.arguments:
+            if name in self.codes:
+                index_of = {code: index for index, code in enumerate(self.codes[name])}
+                indices = [index_of[series_levels[name]] for series_levels in levels]
+            else:
+                indices = [0] * len(levels)
+            positions = [(*start, index) for start, index in zip(positions, indices, strict=True)]
+        return positions
 
     def spread(self, name: str, stacked: Any) -> Any:
         """Return an output of many replicates as an array with a full axis for each swept name."""

@@ -81,9 +81,8 @@ def _warn(run: Run, staleness: Staleness) -> None:
 
 def _record(run: Run, staleness: Staleness) -> None:
     # A piece from an interrupted run is not marked, since it has yet to pass the other checks.
-    if verified := [
-        (stored, origin) for stored, origin in staleness.verified if stored.is_confirmed
-    ]:
+    verified = [(stored, origin) for stored, origin in staleness.verified if stored.is_confirmed]
+    if verified:
         run.journal.mark_verified(verified)
     run.retry_from |= dict.fromkeys(staleness.errors_gone, 0)
 

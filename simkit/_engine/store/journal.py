@@ -234,7 +234,7 @@ class Journal:
         )
         by_series: dict[int, list[StoredPiece]] = {}
         for row in self._db.execute(query).fetchall():
-            id_, series, start, stop, completed, seconds, origin, is_confirmed, layout = row
+            id_, series, start, stop, completed, seconds, origin, confirmed, layout = row
             try:
                 outputs, is_timed = rows.decode_layout(layout)
             except (ValueError, TypeError):
@@ -242,16 +242,7 @@ class Journal:
             if origin is None:  # Its row of the table `provenance` is lost.
                 raise self._damaged(f"block {id_}")
             stored = StoredPiece(
-                id_,
-                series,
-                start,
-                stop,
-                completed,
-                seconds,
-                origin,
-                is_confirmed,
-                outputs,
-                is_timed,
+                id_, series, start, stop, completed, seconds, origin, confirmed, outputs, is_timed
             )
             by_series.setdefault(series, []).append(stored)
         return by_series

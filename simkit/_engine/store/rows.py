@@ -140,9 +140,7 @@ def decode(stored: StoredPiece, contents: Contents) -> Piece:
         _decode_incidents(notes["incidents"]),
         stored.seconds,
         shared_seconds=notes["shared_seconds"],
-        times=np.frombuffer(contents.data, _NUMBER_TYPE, offset=offset)
-        if stored.is_timed
-        else None,
+        times=np.ndarray(count, _NUMBER_TYPE, contents.data, offset) if stored.is_timed else None,
     )
 
 

@@ -118,7 +118,8 @@ def merged(parts: Sequence[Part], length: int, what: str, *, swept_axes: int = 0
         by_form.setdefault((values.shape[1:], labels, categories), part)
     first, *others = by_form.values()
     if not others:
-        result = np.full((length, *first.column.values.shape[1:]), LACKING)
+        result = np.empty((length, *first.column.values.shape[1:]))
+        result.fill(LACKING)  # np.full takes several times as long on a small array.
         for _, rows, column in parts:
             result[rows] = column.values
         return Column(result, first.column.labels, first.column.categories)

@@ -12,21 +12,23 @@ from simkit._engine.replicate.returned.columns import Column, Part, Rows, merged
 from simkit._engine.replicate.returned.outputs import Numbers
 from simkit._spec.outputs.lacking import is_lacking, lengths_without_padding
 
+_NO_ROWS = np.empty(0, np.intp)
+
 
 def join_chunks(
     chunks: list[Numbers], span: range, title: str
 ) -> tuple[tuple[Output, ...], tuple[NDArray[np.float64], ...]]:
     """Return the outputs of some chunks, and their arrays, with NaN where a replicate failed."""
-    has_failed = np.ones(len(span), bool)
     parts: dict[str, list[Part]] = {}
+    completed = 0
     # A sweep that met trouble hands over those replicates before the others.
     for chunk in sorted(chunks, key=lambda chunk: chunk.replicates[0]):
         rows = _rows_of(chunk.replicates, span)
-        has_failed[rows] = False
+        completed += len(chunk.replicates)
         for name, array in chunk.arrays.items():
             column = Column(array, chunk.labels.get(name), chunk.categories.get(name))
             parts.setdefault(name, []).append(Part(chunk.replicates[0], rows, column))
-    failed_rows = np.flatnonzero(has_failed)
+    failed_rows = _NO_ROWS if completed == len(span) else _rows_without(chunks, span)
     outputs, arrays = [], []
     for name, of_output in parts.items():
         column = merged(of_output, len(span), f"output {name!r} of {title}")
@@ -35,6 +37,14 @@ def join_chunks(
         outputs.append(_described(name, column, failed_rows))
         arrays.append(column.values)
     return tuple(outputs), tuple(arrays)
+
+
+def _rows_without(chunks: list[Numbers], span: range) -> NDArray[np.intp]:
+    """Return the rows of a span that none of some chunks has."""
+    is_without = np.ones(len(span), bool)
+    for chunk in chunks:
+        is_without[_rows_of(chunk.replicates, span)] = False
+    return np.flatnonzero(is_without)
 
 
 def _rows_of(replicates: Sequence[int], span: range) -> Rows:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._engine.plan.work import Output, Piece
+from simkit._engine.plan.work import Incident, Output, Piece
 from simkit._engine.store.assembling.dimensions import Dimensions
 from simkit._engine.store.assembling.uneven import settle_lacking, uneven_outputs
 from simkit._engine.store.failures import FailureTally
@@ -127,9 +127,9 @@ class ArrayReader:
             free_before[row] = min(free_before[row], used.start)
             self._copy_in(piece, arrays, row, len(used), is_free)
             if is_free is not None:
-                self._add_incidents(
-                    piece, arrays, row, is_free, layout.cells[row], count_dgp_incidents
-                )
+                for incident, replicates in self._note_messages(piece, arrays, row, is_free):
+                    if count_dgp_incidents or not incident.in_dgp:
+                        self._tally.add(incident, layout.cells[row], replicates)
         for name in uneven:
             arrays.returned[name] = settle_lacking(arrays.values[name], arrays.status)
         every_array: list[NDArray[Any]] = [
@@ -146,27 +146,23 @@ class ArrayReader:
                     array[row] = array[source]
         return arrays
 
-    def _add_incidents(
-        self,
-        piece: Piece,
-        arrays: Arrays,
-        row: int,
-        is_free: NDArray[np.bool_],
-        cell: int,
-        count_dgp_incidents: bool,
-    ) -> None:
-        """Count the incidents on the replicates that were copied in, and note their messages."""
+    def _note_messages(
+        self, piece: Piece, arrays: Arrays, row: int, is_free: NDArray[np.bool_]
+    ) -> list[tuple[Incident, list[int]]]:
+        """Note the messages of the replicates that were copied in, and return their incidents."""
+        incidents = []
         stop = piece.start + len(is_free)
         # In the order of their messages, so that it does not matter how work was split.
         for incident in sorted(piece.incidents, key=lambda incident: incident.message):
             replicates = piece.incidents[incident]
             used = [r for r in replicates if r < stop and is_free[r - piece.start]]
-            if used and (count_dgp_incidents or not incident.in_dgp):
-                self._tally.add(incident, cell, used)
+            if used:
+                incidents.append((incident, used))
             at = np.array(used, np.intp)
             is_cause = arrays.status[row, at] == incident.status
             message = self._tally.shareable(incident).message
             self.messages.add(message, arrays.messages[row], at[is_cause])
+        return incidents
 
     def _copy_in(
         self, piece: Piece, arrays: Arrays, row: int, count: int, is_free: NDArray[np.bool_] | None
