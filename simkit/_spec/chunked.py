@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec import decorators
 from simkit._spec.marks import PREFIX, beneath_sweeps
 
 ChunkFunction = Callable[[Any, NDArray[np.uint64]], tuple[Any, NDArray[np.bool_]]]
@@ -55,18 +56,34 @@ def mark_chunked(estimator: Callable[..., Any], prepare: Prepare) -> None:
     vars(owner)[ATTRIBUTE] = _Mark(owner, prepare)
 
 
-def without_partials(function: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """Return the function beneath any partials that fix only keywords, and those keywords."""
-    fixed: dict[str, Any] = {}
-    while type(function) is functools.partial and not function.args:
-        fixed = function.keywords | fixed
-        function = function.func
-    return function, fixed
+class Unwrapped(NamedTuple):
+    """A function, and the keywords that partials around it have fixed."""
+
+    function: Callable[..., Any]
+    fixed: dict[str, Any]
+
+
+def unwrapped(function: Callable[..., Any]) -> Unwrapped:
+    """Return what lies beneath the wrappers that only fix keywords or carry marks."""
+    if type(function) is functools.partial and not function.args:
+        inner = unwrapped(function.func)
+        return Unwrapped(inner.function, inner.fixed | function.keywords)
+    if _only_carries_marks(function):
+        return unwrapped(vars(function)["__wrapped__"])
+    return Unwrapped(function, {})
+
+
+def _only_carries_marks(function: object) -> bool:
+    """Whether a function is a wrapper from `sk.reads`, `sk.pinned` or `sk.batched`."""
+    if not inspect.isfunction(function) or beneath_sweeps(function) is not None:
+        return False
+    is_a_wrapper = "__wrapped__" in vars(function)
+    return is_a_wrapper and function.__globals__.get("__name__") == decorators.__name__
 
 
 def is_chunked(function: Callable[..., Any]) -> bool:
-    """Whether a function, or the one beneath its partials, offers to compute chunks."""
-    inner, _ = without_partials(function)
+    """Whether a function, or the one beneath it, offers to compute chunks."""
+    inner = unwrapped(function).function
     mark = getattr(inner, ATTRIBUTE, None)
     return isinstance(mark, _Mark) and mark.owner is inner
 
@@ -75,7 +92,7 @@ def chunk_function(
     function: Callable[..., Any], example: Any, arguments: dict[str, Any]
 ) -> ChunkFunction | None:
     """Return what computes chunks of ``function(data, **arguments)``, which `is_chunked`."""
-    inner, fixed = without_partials(function)
+    inner, fixed = unwrapped(function)
     if "rng" in fixed:  # It would not draw from the replicates' streams.
         return None
     _, *parameters = inspect.signature(inner).parameters.values()

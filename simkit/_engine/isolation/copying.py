@@ -28,6 +28,7 @@ from simkit._engine.isolation.sharing import (
     is_never_copied,
 )
 from simkit._engine.isolation.watched import Watched
+from simkit._engine.patches.numba_internals import as_plain_dict, is_typed_dict
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import is_from
 
@@ -107,6 +108,8 @@ def _rebuild(
         return copy_item(value.copy())
     if is_from(value, "pandas", "DataFrame", "Series"):
         return _with_attributes_of(value, _copy_table(value, deep=not lending))
+    if is_typed_dict(value):
+        return _copy_typed_dict(value)
     if is_never_copied(value) or (kind is types.FunctionType and not has_state(value)):
         return value
     if is_record(value):
@@ -129,6 +132,15 @@ def _rebuild_container(container: Any, copy_item: Callable[[Any], Any]) -> Any:
     if type(container) is list:
         return list(map(copy_item, container))
     return {key: copy_item(item) for key, item in container.items()}
+
+
+def _copy_typed_dict(typed_dict: Any) -> Any:
+    """Copy one of numba's dicts. Its type fixes that its arrays are writable, so none is lent."""
+    copied = typed_dict.copy()
+    for key, item in as_plain_dict(typed_dict).items():
+        if type(item) not in SCALARS:
+            copied[key] = copy(item)
+    return copied
 
 
 def _copy_table(table: Any, *, deep: bool) -> Any:
@@ -158,6 +170,8 @@ def approximate_bytes(value: Any) -> int:
         return value.nbytes
     if isinstance(value, dict):
         return sum(map(approximate_bytes, value.values()))
+    if is_typed_dict(value):
+        return approximate_bytes(as_plain_dict(value))
     if isinstance(value, list):
         return len(value) * approximate_bytes(value[0]) if value else 0
     if isinstance(value, tuple):

@@ -15,7 +15,8 @@ from simkit._engine.patches.numpy_internals import STATE_BYTES, STATE_WORDS, sta
 
 Key = tuple[int, int]
 
-_WORDS_PER_COUNT = 4  # What Philox gives for one value of its counter, and what SFC64 needs.
+STREAM_WORDS = 4
+"""What Philox gives for one value of its counter, and what SFC64 needs."""
 _STATE_AS_BYTES = np.dtype(f"V{STATE_BYTES}")
 _as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
@@ -76,19 +77,24 @@ class Streams:
             "bit_generator": "Philox",
             "state": {"counter": (first, 0, 0, 0), "key": key},  # type: ignore[typeddict-item]
             "buffer": (0, 0, 0, 0),  # type: ignore[typeddict-item]
-            "buffer_pos": _WORDS_PER_COUNT,  # The buffer is used up.
+            "buffer_pos": STREAM_WORDS,  # The buffer is used up.
             "has_uint32": 0,
             "uinteger": 0,
         }
-        words = self._philox.random_raw((span, _WORDS_PER_COUNT))
+        words = self._philox.random_raw((span, STREAM_WORDS))
         return words[np.subtract(replicates, first)] if span > len(replicates) else words
 
     def states(self, key: Key, replicates: Sequence[int]) -> list[bytes]:
         """Return those starting states as the generator's `memory` holds them."""
         words = np.zeros((len(replicates), STATE_WORDS), np.uint64)
-        words[:, :_WORDS_PER_COUNT] = self.state_words(key, replicates)
+        words[:, :STREAM_WORDS] = self.state_words(key, replicates)
         states: list[bytes] = words.view(_STATE_AS_BYTES).ravel().tolist()
         return states
+
+    def words_for_a_loop(self, last_state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        """Return `memory` as words, for a compiled loop whose last call will start at a state."""
+        self.seed.state = last_state.tobytes().ljust(STATE_BYTES, b"\0")
+        return np.frombuffer(self.memory, dtype=np.uint64)
 
     @property
     def untouched(self) -> bool:

@@ -1,11 +1,13 @@
 """Reads from numba's functions what is needed to hash them and to build them again.
 
 numba's own pickling gives each function a private copy of its globals, so simkit has to take them
-apart itself, and numba has no public way to ask for most of the parts. Nothing here imports numba,
-which is slow to load and which most studies do not use.
+apart itself, and numba has no public way to ask for most of the parts. Importing this does not
+import numba, which is slow to load and which most studies do not use.
 """
 
+import importlib
 import sys
+import traceback
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -65,3 +67,32 @@ def is_pickling_wrapper(value: object) -> bool:
 def plain_recipe(wrapper: Any) -> Any:
     """Return how to pickle such a wrapper with the pickler that is already at work."""
     return wrapper._reduce()
+
+
+def is_typed_dict(value: object) -> bool:
+    """Whether a value is a ``numba.typed.Dict``, as a dict from a numba function usually is."""
+    kind = type(value)
+    return kind.__name__ == "Dict" and kind.__module__ == "numba.typed.typeddict"
+
+
+def as_plain_dict(typed_dict: Any) -> dict[Any, Any]:
+    """Return the keys and values of a ``numba.typed.Dict``, in their order."""
+    from simkit._compiled.dicts import entries
+
+    return dict(entries(typed_dict))
+
+
+def runs_without_python(function: Any) -> bool:
+    """Whether a value comes from ``numba.jit``, and is compiled to machine code throughout."""
+    return is_jitted(function) and not function.targetoptions.get("forceobj")
+
+
+def fill_gaps() -> None:
+    """Mend what `numba_gaps` lists, before one of the user's functions is compiled."""
+    importlib.import_module("simkit._engine.patches.numba_gaps")
+
+
+def is_from_compiling(error: BaseException) -> bool:
+    """Whether numba raised an error while it compiled a function, and not while it ran one."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(frame.f_code.co_name == "_compile_for_args" for frame in frames)

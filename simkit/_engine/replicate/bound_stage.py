@@ -9,9 +9,12 @@ from simkit._engine.isolation.copying import copy
 from simkit._engine.plan.stages import Stage
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.incidents import Incidents
+from simkit._engine.replicate.loops.compiled_stage import CompiledStage
 from simkit._engine.replicate.offered_chunks import OfferedChunks
+from simkit._engine.replicate.stacking import UnstackableError, contiguous_block
 from simkit._engine.replicate.sweeps import Sweep
-from simkit._engine.replicate.values import StageValues
+from simkit._engine.replicate.values import StageValues, with_the_rest
+from simkit._spec import roles
 from simkit._spec.chunked import is_chunked
 
 Keywords = dict[str, Any]
@@ -22,6 +25,8 @@ class ToScore(NamedTuple):
 
     results: StageValues
     as_arguments: Callable[[Any], Keywords]
+    as_stacked_arguments: Callable[[Any], Keywords]
+    """The same for all the results at once, if they are stacked."""
 
 
 class Supplied(NamedTuple):
@@ -29,6 +34,15 @@ class Supplied(NamedTuple):
 
     values: StageValues
     incidents: Incidents
+
+
+class _Given(NamedTuple):
+    """All that a stage takes from earlier ones. `BoundStage.run` explains the parts."""
+
+    data: StageValues
+    inputs: Mapping[str, Supplied]
+    safe_data: StageValues | None
+    to_score: ToScore | None
 
 
 class BoundStage:
@@ -42,6 +56,7 @@ class BoundStage:
     ) -> None:
         self.stage = stage
         self.call = binder.call(stage, at, sweep)
+        self.call.returns_outputs = stage.role in (roles.ESTIMATOR, roles.SCORE)
         self._caller = binder.caller
         self.inputs = {
             name: BoundStage(binder, earlier, at)
@@ -50,8 +65,14 @@ class BoundStage:
         }
         """The exact values that it takes, which are computed for it alone."""
         takes_only_data = stage.first_input == "data" and not (self.inputs or stage.named_steps)
-        offers_chunks = takes_only_data and is_chunked(self.call.component.function)
+        offers_chunks = (
+            takes_only_data and not stage.batched and is_chunked(self.call.component.function)
+        )
         self._chunks = OfferedChunks(self._caller, self.call) if offers_chunks else None
+        can_loop = self.call.is_compiled and not stage.batched
+        self._compiled = CompiledStage(self._caller, self.call) if can_loop else None
+        self._first_name = self.call.component.first or ""
+        self._takes_data = stage.first_input == "data" or "data" in stage.names
 
     def run(
         self,
@@ -80,39 +101,60 @@ class BoundStage:
         if not replicates:
             return StageValues(replicates=[], rows=[]), incidents
 
-        completed = self._as_a_chunk(data, replicates)
-        if completed is not None:
-            if len(completed.replicates) == len(replicates):
-                return completed, incidents
-            replicates = sorted(set(replicates).difference(completed.replicates))
-        computed, new_incidents = self._one_by_one(replicates, data, inputs, safe_data, to_score)
-        if completed is not None:
-            computed = completed.joined(computed)
+        given = _Given(data, inputs, safe_data, to_score)
+        computed, new_incidents = with_the_rest(
+            self._all_at_once(given, replicates),
+            replicates,
+            lambda rest: self._caller.run(self.call, rest, *self._arguments(given, rest)),
+        )
         return computed, incidents + new_incidents
 
-    def _as_a_chunk(self, data: StageValues, replicates: Sequence[int]) -> StageValues | None:
+    def _all_at_once(self, given: _Given, replicates: Sequence[int]) -> StageValues | None:
         """Return the values of any replicates that a single call can complete."""
-        if self._chunks is None or len(replicates) == 1:
-            return None
-        if not self._caller.may_take_chunks(self.call):
-            return None
-        return self._chunks.compute(data)
+        if self._compiled is not None:
+            return self._compiled.compute(
+                replicates,
+                columns=lambda: self._columns(given, replicates),
+                example=lambda: self._arguments_of_one(given, replicates[0]),
+            )
+        return self._chunks.compute(given.data) if self._chunks else None
 
-    def _one_by_one(
-        self,
-        replicates: Sequence[int],
-        data: StageValues,
-        inputs: Mapping[str, Supplied],
-        safe_data: StageValues | None,
-        to_score: ToScore | None,
-    ) -> tuple[StageValues, Incidents]:
-        """Make the ordinary calls, each with its own arguments."""
+    def _columns(self, given: _Given, replicates: Sequence[int]) -> Keywords:
+        """Return the arguments that vary, as columns. Raise `UnstackableError` if one has none."""
+        by_name = {name: supplied.values for name, supplied in given.inputs.items()}
+        if self._takes_data:
+            by_name["data"] = given.data
+        span = _span_of(given.data)
+        columns = {name: v.within(span).only(replicates).columns for name, v in by_name.items()}
+        if self.stage.first_input:
+            columns[self._first_name] = columns.pop(self.stage.first_input)
+        if given.to_score is not None:
+            results = given.to_score.results.only(replicates)
+            if not results.is_stacked:
+                raise UnstackableError
+            outputs = given.to_score.as_stacked_arguments(results.stacked())
+            columns |= {name: contiguous_block(output) for name, output in outputs.items()}
+        return columns
+
+    def _arguments_of_one(self, given: _Given, replicate: int) -> Keywords:
+        """Return the arguments that vary, as the ordinary call on one replicate would get them."""
+        first, keywords = self._arguments(given, [replicate])
+        [arguments] = keywords or [{}]
+        if first is not None:
+            [arguments[self._first_name]] = first
+        return arguments
+
+    def _arguments(
+        self, given: _Given, replicates: Sequence[int]
+    ) -> tuple[Iterable[Any] | None, Iterable[Keywords] | None]:
+        """Return the positional argument of each ordinary call, and the keywords that vary."""
+        data, inputs, safe_data, to_score = given
         by_name: dict[str, Iterable[Any]] = {
             name: self._per_call(inputs[name].values, replicates) for name in self.inputs
         }
         for name in self.stage.named_steps:
             by_name[name] = self._protected(inputs[name].values.within(_span_of(data)), replicates)
-        if self.stage.first_input == "data" or "data" in self.stage.names:
+        if self._takes_data:
             by_name["data"] = self._data_per_call(data, safe_data, replicates)
         first = by_name.pop(self.stage.first_input) if self.stage.first_input else None
         keywords: Iterable[Keywords] | None = None
@@ -121,7 +163,7 @@ class BoundStage:
             keywords = [to_score.as_arguments(result) for result in results]
         for name, values in by_name.items():
             keywords = _with_argument(keywords, name, values)
-        return self._caller.run(self.call, replicates, first, keywords)
+        return first, keywords
 
     def _per_call(self, values: StageValues, replicates: Sequence[int]) -> list[Any]:
         """Return an argument for each call: one a replicate, or just one if they are batched."""

@@ -21,6 +21,7 @@ from simkit._engine.isolation.global_state import GlobalState
 from simkit._engine.isolation.loans.lender import Lender, Loan
 from simkit._engine.isolation.sharing import SCALARS, is_immutable
 from simkit._engine.isolation.streams import Key, Streams
+from simkit._engine.patches import numba_internals
 from simkit._engine.plan.components import Component
 from simkit._engine.plan.work import Incident
 from simkit._engine.replicate.incidents import Incidents, IncidentWriter
@@ -28,6 +29,7 @@ from simkit._engine.replicate.stopwatch import Stopwatch
 from simkit._engine.replicate.values import StageValues, block_of, check_block
 from simkit._engine.tracking.tracker import Tracker
 from simkit._spec import roles
+from simkit._spec.chunked import unwrapped
 from simkit._spec.context import in_a_study
 from simkit._spec.errors import StudyError, describe
 from simkit._spec.roles import Role
@@ -45,6 +47,8 @@ class Watch(Protocol):
 
     def enter(self, identity: object, replicate: int) -> None: ...
     def leave(self) -> None: ...
+    def will_fail(self, identity: object, replicates: Sequence[int]) -> bool: ...
+    def words_for_a_loop(self) -> tuple[memoryview, memoryview]: ...
 
 
 class RedoError(Exception):
@@ -64,6 +68,13 @@ class Call:
     """Plain values that tell this call from every other in the study."""
     seconds: dict[int, float] = field(default_factory=dict)
     """If it is timed, its seconds on each replicate that completed when it was last run."""
+    returns_outputs: bool = False
+    """Whether its results are only read as outputs, so that any kind of dict will do for them."""
+
+    @functools.cached_property
+    def is_compiled(self) -> bool:
+        """Whether it is a call of a numba function."""
+        return numba_internals.runs_without_python(unwrapped(self.component.function).function)
 
 
 @dataclass
@@ -123,7 +134,10 @@ class Caller:
 
     def protector(self, call: Call) -> Callable[[Any], Any]:
         """Return the function that protects a value which a call shares with others."""
-        if self.always_copies or self._learned_of(call).writes_to_arguments:
+        # numba refuses a write when it compiles, where no function can hide it. A copy would also
+        # be of another type than a view, and so have the function compiled again.
+        could_hide_a_write = self.always_copies and (self._raising or not call.is_compiled)
+        if could_hide_a_write or self._learned_of(call).writes_to_arguments:
             return copy
         return lend
 
@@ -155,14 +169,14 @@ class Caller:
             call.seconds = dict.fromkeys(replicates, call.seconds[block_start] / len(replicates))
         return StageValues(replicates, stacked=stacked), incidents
 
-    def may_take_chunks(self, call: Call) -> bool:
-        """Whether one call of a loop may stand for a component's calls on many replicates.
+    def needs_ordinary_calls(self, call: Call) -> bool:
+        """Whether no loop may stand for a component's calls on many replicates.
 
-        It may not where each call is timed or watched. Replays and repeat checks also make the
-        ordinary calls, which is how a loop that gave other numbers would be caught.
+        None may where each call is timed or has the global generators seeded. Replays and repeat
+        checks make the ordinary calls too, which is how a loop with other numbers would be caught.
         """
-        is_observed = self.watch is not None or self._is_timed(call)
-        return not (is_observed or self.always_copies or self._learned_of(call).uses_global_state)
+        uses_global_state = self._learned_of(call).uses_global_state
+        return self.always_copies or uses_global_state or self._is_timed(call)
 
     def attempt(self, call: Call, shortcut: Callable[[], _Result]) -> _Result | None:
         """Return what a shortcut past a component's calls gives, or None if it raises or warns.
@@ -186,6 +200,8 @@ class Caller:
     def _learned_of(self, call: Call) -> _Learned:
         title = call.component.title
         if title not in self._learned:
+            if call.is_compiled:
+                numba_internals.fill_gaps()
             incidents = IncidentWriter(call.component, call.role)
             self._learned[title] = _Learned(incidents, uses_global_state=self._raising)
         return self._learned[title]
@@ -194,15 +210,17 @@ class Caller:
         """Return the loan of a call's setup, if that is large and the component only reads it."""
         if "setup" not in call.arguments or self._learned_of(call).needs_own_setup:
             return None
+        if call.is_compiled:  # It takes only arrays and tuples, of which views cost nothing.
+            return None
         # A loan's arrays are paged in by the call, which would count toward its time.
         if self.protector(call) is copy or self._is_timed(call):
             return None
         return self.lender.loan_of(call.arguments["setup"])
 
-    def _all_keywords(
-        self, call: Call, varying: Iterable[dict[str, Any]] | None, loan: Loan | None
-    ) -> Iterable[dict[str, Any]]:
-        """Return each call's keywords: the shared ones, protected, and those that vary."""
+    def shared_arguments(
+        self, call: Call, loan: Loan | None = None
+    ) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+        """Return the arguments that calls can share, and what makes each of the others anew."""
         protect = self.protector(call)
         same_for_all: dict[str, Any] = {}
         protected_each_time: dict[str, Callable[[], Any]] = {}
@@ -217,6 +235,13 @@ class Caller:
                 same_for_all[name] = protected
             else:
                 protected_each_time[name] = functools.partial(protect, value)
+        return same_for_all, protected_each_time
+
+    def _all_keywords(
+        self, call: Call, varying: Iterable[dict[str, Any]] | None, loan: Loan | None
+    ) -> Iterable[dict[str, Any]]:
+        """Return each call's keywords: the shared ones, protected, and those that vary."""
+        same_for_all, protected_each_time = self.shared_arguments(call, loan)
         if protected_each_time:
             return (
                 same_for_all
@@ -287,7 +312,7 @@ class Caller:
                 elif flat and kind is dict:
                     results.append(result.copy())
                 else:
-                    results.append(copy(result))
+                    results.append(_kept(result, call))
             if caught_warnings:
                 incidents += [(replicate, learned.incidents.of_warning(w)) for w in caught_warnings]
                 caught_warnings.clear()
@@ -337,12 +362,23 @@ class Caller:
         # Compiled code may insist on a plain list or dict, and a loan has subclasses of them.
         if loan is not None and isinstance(error, TypeError):
             self._redo_without_loans(learned)
-        if not learned.writes_to_arguments and any(word in text for word in _READ_ONLY_WORDS):
+        # For ``x += 1``, numba's compiler fails without saying why.
+        may_be_a_write = any(word in text for word in _READ_ONLY_WORDS) or (
+            numba_internals.is_from_compiling(error)
+        )
+        if may_be_a_write and not learned.writes_to_arguments:
             learned.writes_to_arguments = True
             self.lender.forget()  # The calls so far may have altered the loan.
             self._global_state.start_watching()
             raise RedoError
         return learned.incidents.of_error(error, call.arguments)
+
+
+def _kept(result: Any, call: Call) -> Any:
+    """Return a copy of a result. Python is slow to read numba's dicts, so outputs leave theirs."""
+    if call.returns_outputs and numba_internals.is_typed_dict(result):
+        result = numba_internals.as_plain_dict(result)
+    return copy(result)
 
 
 def _check_flatness(learned: _Learned, result: dict[str, Any]) -> None:

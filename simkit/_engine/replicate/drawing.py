@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
+from simkit._engine.plan.program import Program
 from simkit._engine.plan.work import DataCell
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.incidents import Incidents
-from simkit._engine.replicate.values import StageValues, block_of
+from simkit._engine.replicate.loops.compiled_stage import CompiledStage
+from simkit._engine.replicate.values import StageValues, block_of, with_the_rest
+from simkit._spec import roles
 
 
 class _DrawnBlock(NamedTuple):
     replicates: range
     data: StageValues
     incidents: Incidents
+
+
+def _data_are_only_outputs(program: Program, dgp: str) -> bool:
+    """Whether no function is given the data, as in a study without estimators."""
+    if any(program.estimators):
+        return False
+    stages = program.stages[dgp].all_stages()
+    return not any("data" in stage.names or stage.role == roles.STEP for stage in stages)
 
 
 class DataSource:
@@ -27,11 +39,15 @@ class DataSource:
         """Whether the latest call drew from its ``rng``."""
         self._caller = binder.caller
         self._call = binder.call(self.stage, Coordinates(cell.dgp, cell.levels))
+        self._call.returns_outputs = _data_are_only_outputs(binder.program, cell.dgp)
+        can_loop = self._call.is_compiled and not self.stage.batched
+        self._compiled = CompiledStage(self._caller, self._call) if can_loop else None
         self._block: _DrawnBlock | None = None
 
     def call(self, replicates: range) -> tuple[StageValues, Incidents]:
         """Call the dgp, whatever is kept. For a batched one, the replicates are a whole block."""
-        drawn = self._caller.run(self._call, replicates)
+        completed = self._compiled.compute(replicates) if self._compiled else None
+        drawn = with_the_rest(completed, replicates, partial(self._caller.run, self._call))
         self.used_stream = not self._caller.streams.untouched
         return drawn
 

@@ -201,7 +201,8 @@ class EstimatorGroup:
     def _data_for_every_score(self, data: StageValues) -> StageValues | None:
         """Return the data protected once for all the series' scores, if they can share that."""
         call = self._scorers[0].call
-        if len(self.series) == 1 or call.component.batched or "data" not in call.component.names:
+        may_not_need_rows = call.component.batched or call.is_compiled
+        if len(self.series) == 1 or may_not_need_rows or "data" not in call.component.names:
             return None
         protect = self._binder.caller.protector(call)
         if not is_immutable(protect(data.rows()[0])):
@@ -214,18 +215,18 @@ class EstimatorGroup:
         """Return the results to score, and the function that takes one level out of an output."""
         sweep = self._sweep
         if self._sweeps_labelled_values(results):
-            return self._one_level(results, position), lambda name, value: copy(value)
+            return self._one_level(results, position), lambda name, value, _: copy(value)
         if not sweep.shape:
-            return results, lambda name, value: copy(value) if copied else value
-        is_batched = self._scorers[0].call.component.batched
-        index: tuple[Any, ...] = (slice(None), *position) if is_batched else position
-        swept_axes = slice(len(index) - len(position), len(index))
+            return results, lambda name, value, _: copy(value) if copied else value
+        in_a_row: tuple[Any, slice] = position, slice(0, len(position))
+        in_a_block: tuple[Any, slice] = (slice(None), *position), slice(1, 1 + len(position))
 
-        def take_level(name: str, value: Any) -> Any:
+        def take_level(name: str, value: Any, is_stacked: bool) -> Any:
+            index, swept_axes = in_a_block if is_stacked else in_a_row
             if type(value) is np.ndarray and value.shape[swept_axes] == sweep.shape:
                 return copy(value[index]) if copied else value[index]
             # The output ignores an axis, so its levels share their values.
-            if is_batched:
+            if is_stacked:
                 return copy(sweep.spread(name, value)[index])
             return copy(sweep.value_at(position, name, value))
 

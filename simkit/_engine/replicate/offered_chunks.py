@@ -8,7 +8,7 @@ import numpy as np
 
 from simkit._engine.isolation.copying import copy
 from simkit._engine.replicate.calls import Call, Caller
-from simkit._engine.replicate.stacking import form_of
+from simkit._engine.replicate.stacking import UnstackableError, contiguous_block, form_of
 from simkit._engine.replicate.values import StageValues
 from simkit._spec.chunked import ChunkFunction, chunk_function
 
@@ -25,7 +25,14 @@ class OfferedChunks:
     def compute(self, data: StageValues) -> StageValues | None:
         """Return the results of the replicates that were completed, or None if there are none."""
         # Stacking takes time, and a refusal is nearly always due to the arguments.
-        if self._has_declined or (stacked := data.uniform) is None:
+        if self._has_declined or len(data.replicates) == 1:
+            return None
+        # A watch has to be told of each call, to pin a crash or a time-out to its replicate.
+        if self._caller.watch is not None or self._caller.needs_ordinary_calls(self._call):
+            return None
+        try:
+            stacked = contiguous_block(data.columns)
+        except UnstackableError:
             return None
         function = self._prepared(data, form_of(stacked))
         if function is None:

@@ -15,8 +15,8 @@ from simkit._engine.replicate.values import StageValues
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.stating.missing import BUILT_IN_KNOWN_VALUES
 
-TakeLevel = Callable[[str, Any], Any]
-"""Takes an output's name and value, and returns it at the swept level of one series."""
+TakeLevel = Callable[[str, Any, bool], Any]
+"""Takes an output's name, its value and whether that is stacked, and returns it at one level."""
 
 
 class Scorer:
@@ -45,11 +45,18 @@ class Scorer:
         safe_data: StageValues | None,
     ) -> tuple[StageValues, Incidents]:
         """Score an estimator's results. `BoundStage.run` explains `safe_data`."""
-        to_score = ToScore(results, lambda result: self._arguments_from(result, take_level))
+        is_batched = self.call.component.batched
+        to_score = ToScore(
+            results,
+            lambda result: self._arguments_from(result, take_level, is_batched),
+            lambda stacked: self._arguments_from(stacked, take_level, True),
+        )
         steps = self._steps.inputs_of(self._bound.stage, self._levels)
         return self._bound.run(data, steps=steps, safe_data=safe_data, to_score=to_score)
 
-    def _arguments_from(self, result: Any, take_level: TakeLevel) -> dict[str, Any]:
+    def _arguments_from(
+        self, result: Any, take_level: TakeLevel, is_stacked: bool
+    ) -> dict[str, Any]:
         """Return the score's arguments that come from one result of the estimator.
 
         Each is the output of the same name, cut down to this series' swept level. Raise
@@ -69,9 +76,9 @@ class Scorer:
         arguments = {}
         for name in self._names_from_estimator:
             if name in outputs:
-                arguments[name] = take_level(name, outputs[name])
+                arguments[name] = take_level(name, outputs[name], is_stacked)
             elif name == "prediction" and self._is_bare_prediction(outputs):
-                arguments[name] = take_level("estimate", outputs["estimate"])
+                arguments[name] = take_level("estimate", outputs["estimate"], is_stacked)
             elif name in self.call.component.required:
                 raise StudyError(
                     f"the score needs {name!r}, which is no factor or known value here, and "

@@ -1,22 +1,72 @@
-"""Stacks the values of a chunk for a compiled loop, if that would change nothing about them."""
+"""Stacks the values of a chunk for a compiled loop, if that would change nothing about them.
+
+A *column* has a number or an array for each replicate. The columns of tuples are a tuple of them.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _NUMBER_TYPES = {float: np.float64, int: np.int64, bool: np.bool_}
 _NUMERIC_KINDS = "biufc"
 
 
 class UnstackableError(Exception):
-    """Some values are ragged, of several types, or other than arrays, numbers and tuples."""
+    """Some values are of several types, or of a kind that a compiled loop cannot take or give."""
+
+
+class Ragged:
+    """A column of arrays whose shapes may differ. Their items lie in one flat array."""
+
+    def __init__(
+        self, flat: NDArray[Any], starts: NDArray[np.int64], shapes: NDArray[np.int64]
+    ) -> None:
+        self.flat = flat
+        self.starts = np.ascontiguousarray(starts)
+        self.shapes = np.ascontiguousarray(shapes)
+
+    @classmethod
+    def end_to_end(cls, flat: NDArray[Any], shapes: NDArray[np.int64]) -> Ragged:
+        """Return the column of arrays that lie one after another."""
+        sizes = shapes.prod(axis=1)
+        return cls(flat, sizes.cumsum() - sizes, shapes)
+
+    @classmethod
+    def of(cls, column: NDArray[Any] | Ragged) -> Ragged:
+        """Return any column of arrays in this form."""
+        if isinstance(column, Ragged):
+            return column
+        count, *shape = column.shape
+        starts = np.arange(count, dtype=np.int64) * math.prod(shape)
+        return cls(column.ravel(), starts, np.tile(np.array(shape, np.int64), (count, 1)))
+
+    def __getitem__(self, rows: slice | list[int]) -> Ragged:
+        return Ragged(self.flat, self.starts[rows], self.shapes[rows])
+
+    def rows(self) -> list[NDArray[Any]]:
+        """Return a view of each array."""
+        stops = self.starts + self.shapes.prod(axis=1)
+        places = zip(self.starts.tolist(), stops.tolist(), self.shapes.tolist(), strict=True)
+        return [self.flat[start:stop].reshape(shape) for start, stop, shape in places]
+
+    def simplified(self) -> NDArray[Any] | Ragged:
+        """Return one array with a row for each, if they all have the same shape."""
+        if (self.shapes != self.shapes[0]).any():
+            return self
+        count, shape = len(self.starts), self.shapes[0].tolist()
+        size, first = math.prod(shape), self.starts[0]
+        if self.starts[-1] - first == (count - 1) * size:
+            return self.flat[first : first + count * size].reshape(count, *shape)
+        return self.flat[self.starts[:, np.newaxis] + np.arange(size)].reshape(count, *shape)
 
 
 def stack_rows(rows: list[Any]) -> Any:
-    """Return values with replicates first. Raise `UnstackableError` unless all have one form."""
+    """Return values as columns. Raise `UnstackableError` if they differ in more than shape."""
     first = rows[0]
     kind = type(first)
     if len(set(map(type, rows))) > 1:
@@ -24,11 +74,7 @@ def stack_rows(rows: list[Any]) -> Any:
     if first is None:
         return None
     if kind is np.ndarray:
-        # Rounding can depend on how an array lies in memory, so that has to stay as it is.
-        is_plain = first.dtype.kind in _NUMERIC_KINDS and first.flags.c_contiguous
-        if not is_plain or len({(row.shape, row.strides, row.dtype) for row in rows}) > 1:
-            raise UnstackableError
-        return np.array(rows)
+        return _stack_arrays(rows)
     if kind in _NUMBER_TYPES or isinstance(first, np.number | np.bool_):
         try:
             return np.array(rows, dtype=_NUMBER_TYPES.get(kind, kind))
@@ -39,8 +85,30 @@ def stack_rows(rows: list[Any]) -> Any:
     raise UnstackableError
 
 
+def _stack_arrays(rows: list[NDArray[Any]]) -> NDArray[Any] | Ragged:
+    first = rows[0]
+    # Rounding can depend on how an array lies in memory, so that has to stay as it is.
+    kinds = {(row.dtype, row.ndim, row.flags.c_contiguous) for row in rows}
+    if kinds != {(first.dtype, first.ndim, True)} or first.dtype.kind not in _NUMERIC_KINDS:
+        raise UnstackableError
+    shapes = [row.shape for row in rows]
+    if len(set(shapes)) == 1:
+        return np.array(rows)
+    return Ragged.end_to_end(np.concatenate(rows, axis=None), np.array(shapes, np.int64))
+
+
+def repeated(value: Any, count: int) -> Any:
+    """Return columns that have the same value in every row, and hold each array only once."""
+    if _is_plain_tuple(value):
+        return _like(value, [repeated(field, count) for field in value])
+    column, always_the_first = stack_rows([value]), [0] * count
+    if column is None:
+        return None
+    return column[always_the_first] if column.ndim == 1 else Ragged.of(column)[always_the_first]
+
+
 def contiguous_block(stacked: Any) -> Any:
-    """Return a batched stage's values as `stack_rows` would, or raise `UnstackableError`."""
+    """Return stacked values as plain contiguous arrays, or raise `UnstackableError`."""
     if stacked is None:
         return None
     if _is_plain_tuple(stacked):

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.replicate.stacking import UnstackableError, contiguous_block, stack_rows
+from simkit._engine.replicate.incidents import Incidents
+from simkit._engine.replicate.stacking import contiguous_block, stack_rows
 from simkit._spec.decorators import BLOCK
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import (
@@ -33,7 +34,7 @@ def block_of(replicate: int) -> range:
     return range(start, start + BLOCK)
 
 
-def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
+def leafwise(function: Callable[..., Any], *values: Any) -> Any:
     """Apply a function to the matching leaves of some values that have the same structure.
 
     The leaves are whatever tuples, dicts and dataclasses hold, which is usually arrays.
@@ -42,15 +43,15 @@ def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
     if first is None:
         return None
     if isinstance(first, Mapping):
-        return {key: _leafwise(function, *(value[key] for value in values)) for key in first}
+        return {key: leafwise(function, *(value[key] for value in values)) for key in first}
     if isinstance(first, tuple):
-        parts = (_leafwise(function, *items) for items in zip(*values, strict=True))
+        parts = (leafwise(function, *items) for items in zip(*values, strict=True))
         return getattr(type(first), "_make", tuple)(parts)
     if dataclasses.is_dataclass(first) and not isinstance(first, type):
         fields = [{f.name: getattr(v, f.name) for f in dataclasses.fields(first)} for v in values]
         # The constructor would run __post_init__ on values that it has already processed.
         twin = copy.copy(first)
-        for name, value in _leafwise(function, *fields).items():
+        for name, value in leafwise(function, *fields).items():
             object.__setattr__(twin, name, value)
         return twin
     return function(*values)
@@ -59,7 +60,7 @@ def _leafwise(function: Callable[..., Any], *values: Any) -> Any:
 def leaves_of(value: Any) -> list[Any]:
     """Return the arrays within tuples, dicts and dataclasses."""
     leaves: list[Any] = []
-    _leafwise(leaves.append, value)
+    leafwise(leaves.append, value)
     return leaves
 
 
@@ -75,7 +76,7 @@ def _take(stacked: Any, index: int | slice | list[int]) -> Any:
             return take_rows(leaf, np.arange(len(leaf))[index])
         return np.asanyarray(leaf)[index]
 
-    return _leafwise(rows_of, stacked)
+    return leafwise(rows_of, stacked)
 
 
 def _stack(*leaves: Any) -> Any:
@@ -145,7 +146,7 @@ def check_block(stacked: Any, size: int, title: str) -> None:
                 f"{size} replicates, but one has shape {shape}."
             )
 
-    _leafwise(check, stacked)
+    leafwise(check, stacked)
 
 
 class StageValues:
@@ -178,13 +179,13 @@ class StageValues:
 
     def stacked(self) -> Any:
         """Return one value whose arrays have a leading axis of replicates."""
-        if self._stacked is None and self._rows:
+        if self._stacked is None and self.rows():
             try:
-                rows = list(map(_paired_by_position, self._rows))
+                rows = list(map(_paired_by_position, self.rows()))
             except ValueError as error:
                 raise StudyError(str(error)) from None
             try:
-                stacked = _leafwise(_stack, *rows)
+                stacked = leafwise(_stack, *rows)
                 _check_pairing(rows)
             except (ValueError, TypeError, KeyError) as error:
                 raise StudyError(
@@ -195,12 +196,13 @@ class StageValues:
         return self._stacked
 
     @functools.cached_property
-    def uniform(self) -> Any:
-        """The values as plain contiguous arrays with replicates first, or None if they are not."""
-        try:
-            return contiguous_block(self._stacked) if self.is_stacked else stack_rows(self.rows())
-        except UnstackableError:
-            return None
+    def columns(self) -> Any:
+        """The values as a compiled loop reads them. It raises `UnstackableError` if none can."""
+        return contiguous_block(self._stacked) if self.is_stacked else stack_rows(self.rows())
+
+    def restacked(self, stacked: Any) -> StageValues:
+        """Return the same arrays, which were stacked, in another structure."""
+        return StageValues(self.replicates, stacked=stacked)
 
     def joined(self, others: StageValues) -> StageValues:
         """Return these values together with those of some other replicates."""
@@ -233,3 +235,17 @@ class StageValues:
         if isinstance(index, slice):
             return StageValues(replicates, rows[index])
         return StageValues(replicates, [rows[row] for row in index])
+
+
+def with_the_rest(
+    completed: StageValues | None,
+    replicates: Sequence[int],
+    call_each: Callable[[Sequence[int]], tuple[StageValues, Incidents]],
+) -> tuple[StageValues, Incidents]:
+    """Make the ordinary calls on those replicates that a shortcut has not `completed`."""
+    if completed is None:
+        return call_each(replicates)
+    if len(completed.replicates) == len(replicates):
+        return completed, []
+    computed, incidents = call_each(sorted(set(replicates).difference(completed.replicates)))
+    return completed.joined(computed), incidents

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import mmap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ FILE_BYTES = 8 * len(_WORDS)
 def _map_words(path: str) -> memoryview:
     with Path(path).open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
+
+
+def _hash_of(identity: object) -> int:
+    digest = hashlib.sha256(repr(identity).encode()).digest()
+    return int.from_bytes(digest[:_HASH_BYTES]) + 1  # It is never _NO_CALL.
 
 
 class CurrentCall(NamedTuple):
@@ -59,15 +65,22 @@ class CallWriter:
         """Tell the supervisor which call is starting, or raise if that call is known to crash."""
         # This runs for every replicate, so it hashes an identity once and builds no CallId.
         if identity is not self._identity:
-            digest = hashlib.sha256(repr(identity).encode()).digest()
-            self._identity = identity
-            self._hash = int.from_bytes(digest[:_HASH_BYTES]) + 1  # It is never _NO_CALL.
+            self._identity, self._hash = identity, _hash_of(identity)
         if (self._hash, replicate) in self.known_to_crash:
             raise KnownToCrashError(self.known_to_crash[CallId(self._hash, replicate)])
         words = self._words
         words[_CALLS_BEGUN] += 1
         words[_CALL] = self._hash
         words[_REPLICATE] = replicate
+
+    def will_fail(self, identity: object, replicates: Sequence[int]) -> bool:
+        """Whether the call on any of some replicates is known to crash."""
+        own_hash = _hash_of(identity)
+        return any(call == own_hash and r in replicates for call, r in self.known_to_crash)
+
+    def words_for_a_loop(self) -> tuple[memoryview, memoryview]:
+        """Return the count of calls and the replicate, for a compiled loop to write itself."""
+        return self._words[_CALLS_BEGUN:], self._words[_REPLICATE:]
 
     def leave(self) -> None:
         self._words[_CALL] = _NO_CALL

@@ -64,7 +64,7 @@ def with_names_read(results: StageValues, title: str, swept_axes: int) -> StageV
         return results
     if results.is_stacked:
         stacked = _named(results.stacked(), title, 1 + swept_axes)
-        return StageValues(results.replicates, stacked=stacked)
+        return results.restacked(stacked)
     rows = results.rows()
     if _named(rows[0], title, swept_axes) is rows[0]:
         return results

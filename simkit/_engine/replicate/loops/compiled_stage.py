@@ -1,0 +1,121 @@
+"""Decides when a numba function's calls are made by a loop, and hands back what that completed."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit._engine.isolation.streams import STREAM_WORDS
+from simkit._engine.replicate.calls import Call, Caller
+from simkit._engine.replicate.loops.column_values import ColumnValues
+from simkit._engine.replicate.stacking import UnstackableError, repeated
+from simkit._engine.replicate.values import StageValues
+from simkit._spec.chunked import unwrapped
+
+if TYPE_CHECKING:
+    from simkit._engine.replicate.loops.looping import Loop
+
+CALLS_BEFORE_A_LOOP = 5000
+"""A function gets a loop once its ordinary calls have cost about what compiling that will."""
+_FEWEST_ROWS = 16  # Starting a loop costs about as much as this many ordinary calls.
+
+_calls_made: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+Varying = Callable[[], Mapping[str, Any]]
+"""Returns the arguments that differ between replicates, by name."""
+
+
+class CompiledStage:
+    """The chunks of one call of a numba function that is not batched."""
+
+    def __init__(self, caller: Caller, call: Call) -> None:
+        self._caller = caller
+        self._call = call
+        self._function, self._fixed = unwrapped(call.component.function)
+        self._loop: Loop | None = None
+        self._copied: dict[str, Any] = {}
+        """Those of the shared arguments that each call gets a copy of."""
+        self._has_given_up = False
+
+    def compute(
+        self, replicates: Sequence[int], columns: Varying = dict, example: Varying = dict
+    ) -> StageValues | None:
+        """Return the values of the replicates that a loop completed, or None if there are none.
+
+        `columns` may raise `UnstackableError`. `example` has those of the first ordinary call.
+        """
+        if not self._should_loop(replicates):
+            return None
+        try:
+            by_name = dict(columns())
+        except UnstackableError:
+            return None
+        values = self._caller.attempt(self._call, lambda: self._run(replicates, by_name, example))
+        # A replicate that the loop does not complete is computed twice.
+        if self._loop and (values is None or 2 * len(values.replicates) < len(replicates)):
+            self._has_given_up = True
+        return values
+
+    def _should_loop(self, replicates: Sequence[int]) -> bool:
+        """Count a chunk's calls, and return whether a loop may make them and would pay."""
+        calls_made = _calls_made.get(self._function, 0)
+        _calls_made[self._function] = calls_made + len(replicates)
+        if calls_made < CALLS_BEFORE_A_LOOP or len(replicates) < _FEWEST_ROWS or self._has_given_up:
+            return False
+        watch = self._caller.watch
+        if watch is not None and watch.will_fail(self._call.identity, replicates):
+            return False
+        return not self._caller.needs_ordinary_calls(self._call)
+
+    @contextmanager
+    def _watched(self, first_replicate: int) -> Iterator[list[NDArray[np.int64]]]:
+        """Return a context for a loop, with the count of calls and the replicate that it writes."""
+        watch = self._caller.watch
+        if watch is None:
+            yield [np.zeros(1, np.int64), np.zeros(1, np.int64)]
+            return
+        watch.enter(self._call.identity, first_replicate)
+        try:
+            yield [np.asarray(words) for words in watch.words_for_a_loop()]
+        finally:
+            watch.leave()
+
+    def _run(
+        self, replicates: Sequence[int], columns: dict[str, Any], example: Varying
+    ) -> StageValues | None:
+        from simkit._engine.replicate.loops.looping import Rows, loop_like  # It imports numba.
+
+        caller, call = self._caller, self._call
+        if self._loop is None:
+            shared, made_anew = caller.shared_arguments(call)
+            self._copied = {name: make() for name, make in made_anew.items()}
+            varying = dict(example()) | self._copied
+            self._loop = loop_like(self._function, self._fixed | shared | varying, varying)
+        # A later stage may need a typed dict as it is, and a loop would give it a plain one.
+        if self._loop is None or (self._loop.returns_typed_dicts and not call.returns_outputs):
+            return None
+        columns |= {name: repeated(v, len(replicates)) for name, v in self._copied.items()}
+        numbers = _as_array(replicates)
+        if "rng" in call.arguments:
+            states = caller.streams.state_words(call.key, replicates)
+        else:
+            states = np.zeros((len(replicates), STREAM_WORDS), np.uint64)
+        with self._watched(replicates[0]) as (calls_begun, current_replicate):
+            generator = caller.streams.words_for_a_loop(last_state=states[-1])
+            rows = Rows(numbers, states, generator, calls_begun, current_replicate)
+            results, is_complete = self._loop.run(columns, rows)
+        if not is_complete.any():
+            return None
+        completed = replicates if is_complete.all() else numbers[is_complete].tolist()
+        return ColumnValues(completed, results, are_outputs=call.returns_outputs)
+
+
+def _as_array(replicates: Sequence[int]) -> NDArray[np.int64]:
+    if isinstance(replicates, range):  # numpy would read it one number at a time.
+        return np.arange(replicates.start, replicates.stop, dtype=np.int64)
+    return np.array(replicates, dtype=np.int64)
