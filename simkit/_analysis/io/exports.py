@@ -16,6 +16,7 @@ from simkit._analysis.claims.judging import contrasts_table, verdicts_table
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.io import first_format
 from simkit._analysis.io.csv_tables import Columns, columns_of, write_csv
+from simkit._analysis.io.netcdf.reading import read_netcdf
 from simkit._analysis.io.netcdf.writing import write_netcdf
 from simkit._analysis.io.packing import end_to_end, taken_apart, with_text_coded, with_text_restored
 from simkit._analysis.results import Internals, Results
@@ -144,7 +145,7 @@ def read(folder: str | Path) -> Results:
                 f"The results in {folder} have format {manifest['format']}, but this version of "
                 f"simkit reads format {FORMAT}. Run the study again to export them afresh."
             )
-        datasets = [xr.load_dataset(folder / name, engine="h5netcdf") for name in _DATASETS]
+        datasets = [read_netcdf(folder / name) for name in _DATASETS]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RunError(f"Cannot read the results in {folder}: {error}") from error
     if {dataset.attrs.get("run_id") for dataset in datasets} != {manifest["about"]["run_id"]}:
@@ -153,7 +154,7 @@ def read(folder: str | Path) -> Results:
         )
     for dataset in datasets:
         dataset.attrs = {key: value for key, value in dataset.attrs.items() if key not in _STAMPS}
-    replicates, values, subsets = (dataset.drop_encoding() for dataset in datasets)
+    replicates, values, subsets = datasets
     replicates = with_text_restored(replicates)
     _remove_local_paths(manifest)
     failures = pd.DataFrame(manifest["failures"])

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 from simkit._analysis.io.netcdf.image import FileImage
+from simkit._analysis.io.netcdf.reading import read_netcdf
 from simkit._analysis.io.netcdf.writing import write_netcdf
 
 NUMBERS = np.arange(24.0).reshape(2, 3, 4)
@@ -57,7 +58,7 @@ def described(path):
 
 
 @pytest.mark.parametrize("case", DATASETS)
-def test_a_file_is_as_xarray_writes_it(case, tmp_path):
+def test_files_are_written_and_read_as_by_xarray(case, tmp_path):
     dataset, stamps = DATASETS[case], {"about": "long " * 20_000, "simkit_format": 2}
     ours, theirs = tmp_path / "ours.nc", tmp_path / "theirs.nc"
     write_netcdf(dataset, stamps, ours)
@@ -65,9 +66,12 @@ def test_a_file_is_as_xarray_writes_it(case, tmp_path):
     dataset.assign_attrs(stamps).to_netcdf(theirs, engine="h5netcdf", encoding=encoding)
 
     assert described(ours) == described(theirs)
-    found, expected = (xr.load_dataset(path, engine="h5netcdf") for path in (ours, theirs))
-    xr.testing.assert_identical(found, expected)
-    assert list(found.data_vars) == list(expected.data_vars)
+    expected = xr.load_dataset(theirs, engine="h5netcdf")
+    for found in (xr.load_dataset(ours, engine="h5netcdf"), read_netcdf(ours), read_netcdf(theirs)):
+        xr.testing.assert_identical(found, expected)
+        assert list(found.data_vars) == list(expected.data_vars)
+        for name, variable in expected.variables.items():
+            assert found[name].dtype == variable.dtype
 
 
 def test_an_image_is_like_a_real_file(tmp_path):

@@ -8,3 +8,8 @@ NOT_A_VARIABLE = b"This is a netCDF dimension but not a netCDF variable."
 """The start of the scale's name, for a dimension that has no labels."""
 NOT_A_COORDINATE = "_nc4_non_coord_"
 """The prefix of a variable that has the name of a dimension, but is not its labels."""
+PROPERTIES = "_NCProperties"
+"""An attribute of the file, which names the libraries that wrote it."""
+_OF_HDF5_SCALES = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST")
+RESERVED = frozenset({DIMENSION_NUMBER, DIMENSION_NUMBERS, PROPERTIES, *_OF_HDF5_SCALES})
+"""The attributes that a reader of netCDF does not see."""

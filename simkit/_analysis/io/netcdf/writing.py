@@ -35,7 +35,7 @@ def write_netcdf(dataset: xr.Dataset, attributes: Mapping[str, Any], path: Path)
             if variable.dims != (name,):
                 contents.add_variable(str(name), variable, coordinates_of[name])
         _set_attributes(file.id, {**dataset.attrs, **attributes, **other_coordinates})
-        _set_attributes(file.id, {"_NCProperties": _properties()})
+        _set_attributes(file.id, {conventions.PROPERTIES: _properties()})
     image.save(path)
 
 
