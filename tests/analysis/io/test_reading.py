@@ -187,6 +187,20 @@ def test_a_forgotten_factor_is_noted_where_the_ids_do_not_repeat():
     assert not read(table, factors=["n"]).notes
 
 
+def test_an_output_with_equally_frequent_values_is_no_forgotten_factor():
+    def notes(**columns):
+        table = pd.DataFrame({"run": range(40), **columns})
+        return sk.from_dataframe(table, replicate="run", estimator=None).notes
+
+    rng = np.random.default_rng(0)
+    estimate, in_turn = rng.random(40), np.tile([0, 1], 20)
+    assert not notes(loss=2.0 * in_turn)
+    assert not notes(estimate=estimate, rejected=rng.permutation(in_turn))
+    for treated in (in_turn, np.sort(in_turn)):
+        with pytest.warns(UserWarning, match="'treated' has each of its values equally often"):
+            notes(estimate=estimate, treated=treated)
+
+
 def test_a_spreadsheets_empty_rows_are_no_fits():
     table = fits()
     summary = read(table.reindex([*range(20), -1, *range(20, 42)])).summary

@@ -47,6 +47,7 @@ def replicate_numbers(columns: Columns, design: Design, terms: Sequence[Array]) 
             f"The column {header!r} {_LIKE_A_FACTOR}, but is pooled. If it is one, list it in "
             "factors=."
             for header in _forgotten_factors(columns, element)
+            if not _is_balanced_by_chance(table[header], element, codes)
         ]
     return np.asarray(codes)
 
@@ -92,6 +93,8 @@ def _forgotten_factors(columns: Columns, element: Array) -> Iterator[Hashable]:
         for name, header in columns.outputs.items()
         if columns.outputs_were_chosen or name in MEANINGFUL_OUTPUTS
     ]
+    if len(columns.outputs) == 1:  # If that were a factor, there would be nothing to analyse.
+        chosen = list(columns.outputs.values())
     for header, column in columns.table.items():
         if header in (*columns.keys, *chosen, "status", "message"):
             continue
@@ -100,6 +103,22 @@ def _forgotten_factors(columns: Columns, element: Array) -> Iterator[Hashable]:
         is_split = len(counts) > element.max() + 1
         if is_split and counts.min() == counts.max() >= _FEWEST_ROWS_OF_A_LEVEL:
             yield header
+
+
+def _is_balanced_by_chance(column: pd.Series, element: Array, ids: Array) -> bool:
+    """Whether a column is an indicator whose values come in no pattern, by row or by id.
+
+    A fair coin falls equally often on each side in 8% of runs of 100. A factor's levels come in
+    runs of one length, as the loops that made the table have left them.
+    """
+    if not column.isin([0, 1]).all():
+        return False
+    values = 2 * element + column.to_numpy(int)
+    for order in (np.argsort(element, kind="stable"), np.lexsort((ids, element))):
+        ends = np.flatnonzero(np.diff(values[order], prepend=-1, append=-1))
+        if np.ptp(np.diff(ends)) == 0:
+            return False
+    return True
 
 
 def _pairs_otherwise(column: pd.Series, element: Array, data_cell: Array, numbers: Array) -> bool:
