@@ -148,7 +148,9 @@ def features(stored, folder):
             claims.distributed("c", "estimate", lambda n: stats.norm(0, n**-0.5), margin=0.1)
         ),
         "derived": lambda: analyse(stored, derived={"share": lambda bias, mse: bias**2 / mse}),
-        "own metric": lambda: analyse(stored, metrics={"mae": lambda estimate: abs(estimate).mean()}),
+        "own metric": lambda: analyse(
+            stored, metrics={"mae": lambda estimate: abs(estimate).mean()}
+        ),
         "median": lambda: analyse(stored, metrics={"middle": sk.metrics.median_bias}),
         "transform": lambda: analyse(stored, transform=sk.wald()),
         "a look of until": one_look,

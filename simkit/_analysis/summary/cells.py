@@ -308,11 +308,16 @@ class Cells:
 
     def labels(self, cell: int) -> dict[str, Any]:
         """Return a cell's label for each of its coordinates."""
-        labels = {}
-        for name, coordinate in self.series.coords.variables.items():
-            index = [self.position[str(dim)][cell] for dim in coordinate.dims]
-            labels[str(name)] = coordinate.values.item(*index)
-        return labels
+        return {
+            name: labels.item(*(self.position[dim][cell] for dim in dims))
+            for name, (dims, labels) in self._coordinates.items()
+        }
+
+    @cached_property
+    def _coordinates(self) -> dict[str, tuple[Any, Array]]:
+        """The dimensions and labels of each coordinate, which xarray would convert at each use."""
+        coords = self.series.coords.variables
+        return {str(name): (each.dims, each.values) for name, each in coords.items()}
 
     def labelled(self, by_cell: Array) -> xr.DataArray:
         """Return one value for each cell as an array with the cells' labels."""

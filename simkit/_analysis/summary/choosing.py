@@ -118,6 +118,7 @@ class Chooser:
         if name in self.counts:
             raise StudyError(f"Metric {name!r} has the name of a count of replicates. Rename it.")
         is_built_in = getattr(_unwrapped(function), "__module__", None) == builtin.__name__
+        is_elementwise = _unwrapped(function) in (builtin.quantile, builtin.median_bias)
         if _unwrapped(function) is builtin.quantile:
             function = self._on_its_output(name, function)
         function = self._with_absent_labels(function)
@@ -144,7 +145,8 @@ class Chooser:
             return self._against_reference(name, function)
         if (standard := self._as_standard(function, inputs, factors)) is not None:
             return standard
-        return Custom(name, function, self.availability.by_cell(inputs), factors, self.levels)
+        present = self.availability.by_cell(inputs)
+        return Custom(name, function, present, factors, self.levels, is_elementwise=is_elementwise)
 
     def _against_reference(self, name: str, function: Function) -> Paired:
         """Return relative precision. If the user named no reference, a note says which it is."""

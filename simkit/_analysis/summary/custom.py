@@ -2,8 +2,8 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Custom:
     """For each variable that it names, whether each cell has that."""
     factors: tuple[str, ...]
     levels: Levels
+    is_elementwise: bool = field(default=False, kw_only=True)
+    """As in `MetricCall`."""
 
     def compute(self, cells: Cells, where: Array) -> Computed:
         """Return the metric in some cells, and NaN in the others."""
@@ -149,10 +151,12 @@ class Custom:
         on_completed, fixed = inputs_in(cells, sample.cell, self.inputs)
         per_replicate = {name: values[sample.kept] for name, values in on_completed.items()}
 
-        def function(**arrays: Array) -> Array:
+        def function(arrays: dict[str, Array]) -> Array:
             return self._as_numbers(self.function(**arrays, **levels))
 
-        return MetricCall(function, per_replicate, fixed, int(sample.kept.sum()))
+        return MetricCall(
+            function, per_replicate, fixed, int(sample.kept.sum()), self.is_elementwise
+        )
 
     def _resample(self, cells: Cells, sample: Sample) -> Resampled:
         """Compute the metric on one sample, and on the resamples from which its error comes."""
@@ -170,13 +174,11 @@ class Custom:
         completed = np.flatnonzero(cells.completed[cell])[sample.kept]
         blocks = int(cells.blocks[cell])
         by_half = (HALVES, *value.shape)
-        (doubled,) = _on_each_sample(
-            call, [np.tile(np.arange(call.replicate_count), 2)], (1, *value.shape)
-        )
-        halves = _on_each_sample(call, half_samples(completed, blocks), by_half)
+        (doubled,) = call.on_each([np.tile(np.arange(call.replicate_count), 2)], (1, *value.shape))
+        halves = call.on_each(half_samples(completed, blocks), by_half)
         if not blocks:
             return Resampled(value, doubled, halves, halves)
-        replicate_halves = _on_each_sample(call, half_samples(completed), by_half)
+        replicate_halves = call.on_each(half_samples(completed), by_half)
         return Resampled(value, doubled, halves, replicate_halves)
 
     def _value_or_explain(self, call: MetricCall, cells: Cells, cell: int) -> Array:
@@ -222,16 +224,3 @@ class Custom:
             f"Metric {self.name!r} must return {expected}, but returned shape {shape}. "
             "It should reduce over the replicates, which are the first axis."
         )
-
-
-def _on_each_sample(call: MetricCall, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
-    """Return a metric by sample, in an array of some shape, with NaN where it fails."""
-    results = np.full(shape, np.nan)
-    for sample, replicate_indices in enumerate(samples):
-        if not len(replicate_indices):
-            continue
-        try:
-            results[sample] = call.on_replicates(replicate_indices)
-        except Exception:  # A sample may be too small for the metric. The MCSE allows for gaps.
-            continue
-    return results

@@ -41,7 +41,7 @@ class Paired(Custom):
     def compute(self, cells: Cells, where: Array) -> Computed:
         """Return the measure in some cells, and NaN in the others."""
         inputs = self.inputs | {_OF_REFERENCE: self.inputs["estimate"]}
-        on_pairs = Custom(self.name, _precision_of_pairs, inputs, (), {})
+        on_pairs = Custom(self.name, _precision_of_pairs, inputs, (), {}, is_elementwise=True)
         return on_pairs.compute(self._with_reference(cells), where)
 
     def _with_reference(self, cells: Cells) -> Cells:

@@ -77,10 +77,11 @@ class BoundFunction:
         known = [name for name in self.inputs if name not in cells.outputs]
         by_arguments: dict[Hashable, list[int]] = {}
         for cell in np.flatnonzero(self.can_run()).tolist():
+            labels = cells.labels(cell) if self.factors else {}
             key = (
                 cells.series_number[cell],
                 cells.completed_count[cell],
-                *(cells.labels(cell)[factor] for factor in self.factors),
+                *(labels[factor] for factor in self.factors),
                 *(known_value_in(cells, name, cell).tobytes() for name in known),
             )
             by_arguments.setdefault(key, []).append(cell)

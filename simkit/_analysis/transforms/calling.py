@@ -107,7 +107,8 @@ def _numbers_or_text(value: object, title: str, place: str) -> Array:
 def _agree(first: Array, second: Array) -> bool:
     if first.shape != second.shape:
         return False
-    if "U" in (first.dtype.kind, second.dtype.kind):
-        return np.array_equal(first, second)
+    is_equal = np.array_equal(first, second)
+    if is_equal or "U" in (first.dtype.kind, second.dtype.kind):
+        return is_equal
     scale = np.abs(first[np.isfinite(first)]).max(initial=0)
     return bool(np.allclose(first, second, rtol=0, atol=_ROUNDING * scale, equal_nan=True))

@@ -13,7 +13,7 @@ Arrays here have the half-samples along their first axis.
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -28,6 +28,8 @@ MIRRORED = 29
 HALVES = BALANCED + MIRRORED
 ROUNDING = 1e-13
 """Relative differences below this are put down to floating point."""
+_MOST_LISTED = 4096
+"""The half-samples of this many replicates take 2 MB. Those of more are made one at a time."""
 
 
 def _hadamard_rows() -> Array:
@@ -65,12 +67,21 @@ def _members(blocks: int) -> Array:
     return np.vstack([members, ~members[:MIRRORED]])
 
 
-def half_samples(replicates: Array, blocks: int = 0) -> Iterator[Array]:
-    """Yield, for each half-sample, the positions of its members among some replicate numbers."""
+def half_samples(replicates: Array, blocks: int = 0) -> Iterable[Array]:
+    """Return, for each half-sample, the positions of its members among some replicate numbers."""
     members = _members(blocks)
     parts = replicates // BLOCK if blocks else replicates
-    groups = parts % members.shape[1]
-    return (np.flatnonzero(in_half[groups]) for in_half in members)
+    groups = (parts % members.shape[1]).astype(np.uint8)
+    if len(replicates) <= _MOST_LISTED:
+        return _listed_half_samples(groups.tobytes(), blocks)
+    return (in_half.take(groups).nonzero()[0] for in_half in members)
+
+
+@functools.lru_cache(maxsize=8)
+def _listed_half_samples(groups: bytes, blocks: int) -> tuple[Array, ...]:
+    """Return the half-samples of a few replicates, which most cells of a study have in common."""
+    is_member = _members(blocks)[:, np.frombuffer(groups, np.uint8)]
+    return tuple(row.nonzero()[0] for row in is_member)
 
 
 def block_sums(values: Array) -> Array:

@@ -145,3 +145,15 @@ def test_a_metric_that_names_a_label_which_the_study_lacks_gets_none():
 
     make_results({"estimate": normal(1, 20)}, {"estimator": ["only"]}, metrics={"m": metric})
     assert received == {(None, "only")}
+
+
+@pytest.mark.parametrize("shape", [(2, 7), (2, 234), (2, 130, 3)])
+def test_built_in_quantiles_have_the_errors_of_the_same_function_written_out(shape):
+    metrics = {
+        "built_in": sk.metrics.median_bias,
+        "own": lambda estimate, truth: np.median(estimate - truth, axis=0),
+    }
+    own = {"estimate": ["term"]} if len(shape) > 2 else {}
+    results = make_results({"estimate": normal(*shape)}, TWO, own=own, metrics=metrics, truth=0.5)
+    assert results.evaluate("built_in").equals(results.evaluate("own"))
+    assert np.isfinite(results.summary.built_in_mcse).all()

@@ -1,6 +1,6 @@
 """One cell's replicates and levels, as a metric, a transform or `keep` gets them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +40,9 @@ def known_value_in(cells: Cells, name: str, cell: int) -> Array:
     return value  # type: ignore[no-any-return]
 
 
-def levels_in(cells: Cells, cell: int, factors: Iterable[str], levels: Levels) -> dict[str, Any]:
+def levels_in(cells: Cells, cell: int, factors: Collection[str], levels: Levels) -> dict[str, Any]:
     """Return one cell's level of each of some factors, as it was written in the grid."""
-    labels = cells.labels(cell)
+    labels = cells.labels(cell) if factors else {}
     return {name: levels.get(name, {}).get(labels[name], labels[name]) for name in factors}
 
 

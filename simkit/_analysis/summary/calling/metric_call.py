@@ -1,41 +1,76 @@
 """A user's metric in one cell: calling it on some replicates, and examining it there."""
 
 import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.arrays import Array, positions_by_key
 from simkit._analysis.uncertainty.examining import Findings, Symptoms, examine
 from simkit._analysis.uncertainty.statistic import Statistic
 from simkit._analysis.uncertainty.traits import Trait, has, marked
 
 _MADE_UP_REPLICATES = 50
+_MOST_VALUES_SIDE_BY_SIDE = 4096
+"""With more, a call for each sample costs no more than one for all, and takes less memory."""
 
 
 @dataclass(frozen=True)
 class MetricCall:
     """A metric's function, and the arrays that it takes in one cell."""
 
-    function: Callable[..., Array]
+    function: Callable[[dict[str, Array]], Array]
     per_replicate: dict[str, Array]
     """The arguments that have a value for each completed replicate."""
     fixed: dict[str, Array]
     """The arguments that are the same in every replicate, such as a fixed truth."""
     replicate_count: int
     """How many replicates the cell completed."""
+    is_elementwise: bool = False
+    """Whether it is known to reduce the first axis, and to treat each element on its own."""
 
     def on_replicates(self, replicate_indices: Array) -> Array:
         """Return the metric on a subset or resample of the cell's completed replicates.
 
         `replicate_indices` count among the completed replicates only, and may repeat.
         """
-        chosen = {
-            name: values.take(replicate_indices, axis=0)
-            for name, values in self.per_replicate.items()
-        }
-        return self._call_function(chosen)
+        arguments = {}
+        for name, values in self.per_replicate.items():
+            arguments[name] = values.take(replicate_indices, axis=0)
+        # Every call gets copies, since a metric may well sort its arguments in place.
+        for name, values in self.fixed.items():
+            arguments[name] = values.copy()
+        return self.function(arguments)
+
+    def on_each(self, samples: Iterable[Array], shape: tuple[int, ...]) -> Array:
+        """Return the metric by sample, in an array of some shape, with NaN where it fails."""
+        results = np.full(shape, np.nan)
+        if self._takes_samples_side_by_side(shape[1:]):
+            samples = list(samples)
+            for alike in positions_by_key(np.array([len(sample) for sample in samples])):
+                side_by_side = np.array([samples[index] for index in alike]).T
+                if side_by_side.size:
+                    results[alike] = self.on_replicates(side_by_side)
+            return results
+        for index, sample in enumerate(samples):
+            if not len(sample):
+                continue
+            try:
+                results[index] = self.on_replicates(sample)
+            except Exception:  # A sample may be too small for the metric. The MCSE allows for gaps.
+                continue
+        return results
+
+    def _takes_samples_side_by_side(self, shape: tuple[int, ...]) -> bool:
+        """Return whether samples can pass for one more dimension of a metric of some shape."""
+        return (
+            self.is_elementwise
+            and all(values.shape[1:] == shape for values in self.per_replicate.values())
+            and all(values.ndim <= len(shape) for values in self.fixed.values())
+            and self.replicate_count * math.prod(shape) <= _MOST_VALUES_SIDE_BY_SIDE
+        )
 
     def or_nan(self, shape: tuple[int, ...]) -> Array:
         """Return the metric on all the replicates, or NaN in some shape if it refuses them."""
@@ -47,11 +82,10 @@ class MetricCall:
         return {name: x for name, x in self.per_replicate.items() if x.dtype.kind == "f"}
 
     def _call_function(self, per_replicate: dict[str, Array]) -> Array:
-        # Every call gets copies, since a metric may well sort its arguments in place.
-        fixed = {name: values.copy() for name, values in self.fixed.items()}
-        for name in self.per_replicate.keys() - per_replicate.keys():
-            fixed[name] = self.per_replicate[name].copy()
-        return self.function(**per_replicate, **fixed)
+        """Return the metric on other values of some arguments, and copies of the rest."""
+        given = self.per_replicate | self.fixed
+        copies = {name: given[name].copy() for name in given.keys() - per_replicate.keys()}
+        return self.function(per_replicate | copies)
 
     def examine(
         self, value: Array, symptoms: Symptoms, *, is_total: bool, dependent: bool
