@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from simkit._engine.checks.causes import KEEPS_STATE, between_processes, not_reproducible
@@ -13,7 +14,7 @@ from simkit._engine.checks.mismatches import (
     RepeatFindings,
     first_of_each_producer,
 )
-from simkit._engine.checks.originals import compare_with_originals, quick_enough
+from simkit._engine.checks.originals import Comparison, compare_with_originals, quick_enough
 from simkit._engine.checks.repeatability import error_if_unrepeatable
 from simkit._engine.checks.repeats import Repeater, fresh_copy_name
 from simkit._engine.checks.sampling import DISCRETE_SAMPLE, Sample, Spans, first_of_each_error, only
@@ -91,7 +92,16 @@ class NewResultsCheck:
         versions = self._plan.versions
         running_changes_objects = ran_the_originals and versions.state.has_changed()
 
-        findings = self._repeat_backwards(fresh_copy_name())
+        # This process makes its own calls while it waits for the workers' last repeats.
+        @functools.cache
+        def call_originals() -> Comparison:
+            quick = quick_enough(self._inventory, self._unconfirmed, first_call_seconds)
+            samples = {number: self._samples[number] for number in quick}
+            return compare_with_originals(self._inventory, samples, self._errors, self._seconds)
+
+        findings = self._repeat_backwards(
+            fresh_copy_name(), meanwhile=None if ran_the_originals else call_originals
+        )
         if refusal := self._refuse_unrepeatable(findings):
             return refusal
         if findings.of_kind(*CONTRADICTIONS):
@@ -103,14 +113,10 @@ class NewResultsCheck:
 
         of_originals = RepeatFindings()
         if not ran_the_originals:
+            of_originals, running_changes_objects = call_originals()
             # An error that has gone on a worker too was a passing one, and is no sign of a fault.
             passing = {m.series_number for m in findings.of_kind(MismatchKind.NO_LONGER_RAISES)}
-            candidates = [number for number in self._unconfirmed if number not in passing]
-            series_numbers = quick_enough(self._inventory, candidates, first_call_seconds)
-            samples = {number: self._samples[number] for number in series_numbers}
-            of_originals, running_changes_objects = compare_with_originals(
-                self._inventory, samples, self._errors, self._seconds
-            )
+            of_originals.forget(passing)
 
         # State can make this process differ from a worker too, so it is the first to be blamed.
         if running_changes_objects and (
@@ -133,7 +139,9 @@ class NewResultsCheck:
                     spans.setdefault(number, []).append(only(replicate))
         return spans
 
-    def _repeat_backwards(self, copy_name: str) -> RepeatFindings:
+    def _repeat_backwards(
+        self, copy_name: str, meanwhile: Callable[[], object] | None = None
+    ) -> RepeatFindings:
         """Repeat late replicates of every series, with cells and estimators in reverse order.
 
         If a component remembers earlier calls, it then remembers other ones than the first time.
@@ -142,7 +150,7 @@ class NewResultsCheck:
         samples = self._samples
         counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
         spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
-        repeater.compare(spans, copy_name=copy_name, backwards=True)
+        repeater.compare(spans, copy_name=copy_name, backwards=True, meanwhile=meanwhile)
         too_few = sorted(
             n for n in repeater.findings.discrete_series if counts[n] < DISCRETE_SAMPLE
         )

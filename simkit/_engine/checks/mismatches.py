@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -47,6 +47,14 @@ class RepeatFindings:
     """What the calls read. A series is here if and only if it gave something to compare."""
     discrete_series: set[int] = field(default_factory=set)
     """The series that need more than one replicate compared, and are quick enough for that."""
+
+    def forget(self, series_numbers: Container[int]) -> None:
+        """Drop the mismatches of some series."""
+        self.mismatches = {
+            key: mismatch
+            for key, mismatch in self.mismatches.items()
+            if mismatch.series_number not in series_numbers
+        }
 
     def of_kind(self, *kinds: MismatchKind) -> list[Mismatch]:
         """Return the mismatches of some kinds, in that order, and then the largest first."""

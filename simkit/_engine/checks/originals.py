@@ -7,7 +7,7 @@ level, and whatever pickling loses.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -22,7 +22,9 @@ from simkit._engine.checks.sampling import (
     Spans,
     seconds_per_replicate,
 )
+from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.plan.plan import Plan, Producer
+from simkit._engine.plan.program import Titles
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.pools.pools import InProcessPool
 from simkit._engine.progress import Progress
@@ -50,8 +52,7 @@ def quick_enough(
     plan = inventory.plan
     seconds = {
         number: seconds_per_replicate(inventory.stored[number])
-        for number in series_numbers
-        if not _is_all_built_in(plan, number)
+        for number in _with_any(plan, series_numbers, _may_have_settings)
     }
     return [
         number
@@ -61,12 +62,22 @@ def quick_enough(
     ]
 
 
-def _is_all_built_in(plan: Plan, number: int) -> bool:
-    """Whether a series uses only simkit's built-ins, which have no settings to lose."""
-    return all(
-        not fingerprint.functions and fingerprint.libraries <= _USED_BY_BUILT_INS
-        for fingerprint in fingerprints_behind(plan, number)
-    )
+def _may_have_settings(fingerprint: Fingerprint) -> bool:
+    """Whether some code is more than simkit's built-ins, which have no settings to lose."""
+    return bool(fingerprint.functions) or not fingerprint.libraries <= _USED_BY_BUILT_INS
+
+
+def _with_any(
+    plan: Plan, series_numbers: Iterable[int], condition: Callable[[Fingerprint], bool]
+) -> Iterator[int]:
+    """Yield those of some series that come from any code which meets a condition."""
+    answers: dict[Titles, bool] = {}
+    for number in series_numbers:
+        titles = plan.wanted[number].titles
+        if titles not in answers:
+            answers[titles] = any(map(condition, fingerprints_behind(plan, number)))
+        if answers[titles]:
+            yield number
 
 
 def compare_with_originals(
@@ -109,10 +120,8 @@ def _compare_by_priority(
 
     # A setting, or the order of a set, may matter on only some replicates.
     configured = {setting.library for setting in top_level_settings(plan)}
-    at_risk = [
-        number
-        for number in samples
-        if any(f.uses_sets or f.libraries & configured for f in fingerprints_behind(plan, number))
-    ]
+    at_risk = list(
+        _with_any(plan, samples, lambda f: f.uses_sets or bool(f.libraries & configured))
+    )
     compare_if_there_is_time(at_risk, DISCRETE_SAMPLE)
     compare_if_there_is_time(at_risk, WIDE_SAMPLE)

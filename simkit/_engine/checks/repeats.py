@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import uuid
+from collections.abc import Callable
 
 from simkit._engine.checks.comparing import (
     Values,
@@ -17,7 +18,12 @@ from simkit._engine.checks.comparing import (
     values_at,
 )
 from simkit._engine.checks.mismatches import Mismatch, MismatchKind, RepeatFindings
-from simkit._engine.checks.sampling import Spans, only, seconds_per_replicate
+from simkit._engine.checks.sampling import (
+    QUICK_REPLICATE_SECONDS,
+    Spans,
+    only,
+    seconds_per_replicate,
+)
 from simkit._engine.checks.volatile import repeatable_part, volatile_advice
 from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.work import USUAL_COPY, Piece, Work
@@ -25,7 +31,6 @@ from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.rows import StoredPiece
 
-_QUICK_REPLICATE_SECONDS = 0.1
 _REPLICATES_FOR_A_SPREAD = 200
 
 
@@ -50,10 +55,14 @@ class Repeater:
         copy_name: str = USUAL_COPY,
         backwards: bool = False,
         seconds: float = math.inf,
+        meanwhile: Callable[[], object] | None = None,
     ) -> None:
-        """Compare some replicates, or as many of them as can be started within some `seconds`."""
+        """Compare some replicates, or as many of them as can be started within some `seconds`.
+
+        `meanwhile` may be called while the pool computes the last of them.
+        """
         known_before = set(self.findings.mismatches.values())
-        self._compare_works(self._works(spans, copy_name, backwards=backwards), seconds)
+        self._compare_works(self._works(spans, copy_name, backwards=backwards), seconds, meanwhile)
 
         # An error may be a passing one. So a new one is forgotten, and counts if it comes again.
         second_tries = []
@@ -79,11 +88,13 @@ class Repeater:
         works = [plan.work([number], span) for number in spans for span in spans[number]]
         self._compare_works([work._replace(copy_name=fresh_copy_name()) for work in works], seconds)
 
-    def _compare_works(self, works: list[Work], seconds: float) -> None:
+    def _compare_works(
+        self, works: list[Work], seconds: float, meanwhile: Callable[[], object] | None = None
+    ) -> None:
         """Compute some works, and compare each new piece with the stored ones that it overlaps."""
         if not works:
             return
-        for pieces in self._dispatcher.run(works, seconds=seconds):
+        for pieces in self._dispatcher.run(works, seconds=seconds, meanwhile=meanwhile):
             overlapping = [
                 (piece, stored)
                 for piece in pieces
@@ -105,7 +116,7 @@ class Repeater:
         if is_evidence(new, span):
             earlier = findings.reads.get(number)
             findings.reads[number] = earlier | new.reads if earlier else new.reads
-        if is_discrete(new) and seconds_per_replicate(all_stored) < _QUICK_REPLICATE_SECONDS:
+        if is_discrete(new) and seconds_per_replicate(all_stored) < QUICK_REPLICATE_SECONDS:
             findings.discrete_series.add(number)
         if are_identical(new, old, span):
             return

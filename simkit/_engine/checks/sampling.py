@@ -15,6 +15,8 @@ DISCRETE_SAMPLE = 16
 """How many replicates to compare where one would agree by chance too often."""
 WIDE_SAMPLE = 256
 """So many miss a branch that 3% of replicates take with a chance of 0.97^256, or 1 in 2,400."""
+QUICK_REPLICATE_SECONDS = 0.1
+"""A check can afford more calls of a replicate that takes less than this."""
 EARLIEST = 0.0
 """The position in a `Sample` of its first replicates."""
 _MOST_PIECES_READ_FOR_ERRORS = 4

@@ -14,12 +14,13 @@ import numpy as np
 
 from simkit._engine.checks.causes import not_reproducible, on_two_runs
 from simkit._engine.checks.comparing import difference, disagreement, values_at
-from simkit._engine.checks.sampling import only
+from simkit._engine.checks.sampling import QUICK_REPLICATE_SECONDS, only, seconds_per_replicate
 from simkit._engine.checks.volatile import repeatable_part, volatile_advice
 from simkit._engine.plan.cells import Levels
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.work import AGAIN, Piece, Work, results_in
 from simkit._engine.pools.dispatch import Dispatcher
+from simkit._engine.store.inventory import Inventory
 from simkit._spec.errors import StudyError
 
 _FIRST, _ALONE = "first", "alone"  # With `AGAIN`, the tags of a trial's works.
@@ -44,14 +45,21 @@ class _Call(NamedTuple):
 
 
 def run_trials(
-    plan: Plan, dispatcher: Dispatcher, replicate_by_series: Mapping[int, int]
+    plan: Plan,
+    dispatcher: Dispatcher,
+    replicate_by_series: Mapping[int, int],
+    inventory: Inventory | None = None,
 ) -> Iterator[list[Piece]]:
     """Try the producers of some series, and yield the results of those that pass.
 
-    Raise `StudyError` for one that does not repeat, or that breaks the rule of `sk.sweeps`.
+    Raise `StudyError` for one that does not repeat, or that breaks the rule of `sk.sweeps`. A slow
+    call that sweeps nothing is made only once if an `inventory` shows that it has passed before.
     """
     trials = _choose(plan, replicate_by_series)
     works = {trial: _works_of(plan, trial) for trial in trials}
+    for trial in trials:
+        if inventory is not None and _is_not_worth_repeating(trial, inventory):
+            works[trial] = [work for work in works[trial] if work.tag == _FIRST]
     trial_of_series = {number: trial for trial in trials for number in trial.series_numbers}
     arrived: dict[_Trial, list[Piece]] = {trial: [] for trial in trials}
     for pieces in dispatcher.run(work for trial in trials for work in works[trial]):
@@ -73,13 +81,15 @@ def _choose(plan: Plan, replicate_by_series: Mapping[int, int]) -> list[_Trial]:
     """
     calls_by_producer: dict[Producer, dict[_Call, list[int]]] = {}
     for number, replicate in replicate_by_series.items():
-        wanted = plan.wanted[number]
+        wanted, producer = plan.wanted[number], plan.producer(number)
         series = wanted.series
-        stages = plan.program.stages[plan.producer(number).dgp]
+        stages = plan.program.stages[producer.dgp]
         swept = () if series.known else stages.estimator(series.estimator).swept_together
+        if not swept and producer in calls_by_producer:
+            continue
         unswept = tuple((factor, code) for factor, code in series.levels if factor not in swept)
         call = _Call(replicate, wanted.data_cell, unswept)
-        calls_by_producer.setdefault(plan.producer(number), {}).setdefault(call, []).append(number)
+        calls_by_producer.setdefault(producer, {}).setdefault(call, []).append(number)
     trials = []
     for series_by_call in calls_by_producer.values():
         candidates = (
@@ -102,6 +112,15 @@ def _works_of(plan: Plan, trial: _Trial) -> list[Work]:
         for number in dict.fromkeys(alone):
             works.append(plan.work([number], span)._replace(tag=_ALONE, follows_previous=True))
     return works
+
+
+def _is_not_worth_repeating(trial: _Trial, inventory: Inventory) -> bool:
+    number, *swept_with_it = trial.series_numbers
+    stored_pieces = inventory.stored[number]
+    has_passed = any(stored.is_confirmed and stored.completed for stored in stored_pieces)
+    if swept_with_it or not has_passed:
+        return False
+    return seconds_per_replicate(stored_pieces) > QUICK_REPLICATE_SECONDS
 
 
 def _integers_among_floats(plan: Plan, series_numbers: Sequence[int]) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Outcome, Piece, Task, Work, remainder, results_in
@@ -45,12 +45,18 @@ class Dispatcher:
         return self._costs.seconds_for(works) / max(1, self._pool.slots())
 
     def run(
-        self, works: Iterable[Work], *, total: int | None = None, seconds: float = math.inf
+        self,
+        works: Iterable[Work],
+        *,
+        total: int | None = None,
+        seconds: float = math.inf,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Iterator[list[Piece]]:
         """Yield the pieces of each task as it ends, and an empty list now and then meanwhile.
 
         With a `total` of results, of which these works are the last, progress is shown. After some
-        `seconds`, the work that has not been started is dropped.
+        `seconds`, the work that has not been started is dropped. `meanwhile` is called once, when
+        the last of the works has been handed to the pool.
         """
         queue = WorkQueue(works, self._plan.program, self._costs, self.slow_setups)
         backlog = _Backlog(queue, self._costs)
@@ -70,6 +76,9 @@ class Dispatcher:
                 while queue and self._pool.tasks_wanted() > 0:
                     self._submit(queue.take(backlog.task_seconds(slots)))
                     running += 1
+                if meanwhile is not None and not queue:
+                    meanwhile()
+                    meanwhile = None
                 pieces: list[Piece] = []
                 if finished := self._pool.finished(wait=_POLL_SECONDS):
                     running -= 1

@@ -45,12 +45,13 @@ def try_components(run: Run, counts: Counts) -> None:
     for work in missing(run, counts):
         for series in work.series:
             first_missing.setdefault(series.number, work.start)
-    storing.store(run, run_trials(run.plan, run.workers().dispatcher, first_missing))
+    dispatcher = run.workers().dispatcher
+    storing.store(run, run_trials(run.plan, dispatcher, first_missing, run.inventory))
     storing.check_fit(run, counts)
     run.shapes.dimensions()  # This raises if the outputs' dimensions conflict.
     if unseen_volatile_names(run.inventory) or unseen_known_names(run.inventory):
         # Only some cells may return such an output, so each has to show what it returns.
-        storing.store(run, run.workers().dispatcher.run(missing(run, [1] * len(counts))))
+        storing.store(run, dispatcher.run(missing(run, [1] * len(counts))))
         check_volatile_names(run.inventory)
         check_known_names(run.inventory)
 

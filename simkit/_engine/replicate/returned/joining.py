@@ -19,16 +19,19 @@ def join_chunks(
     chunks: list[Numbers], span: range, title: str
 ) -> tuple[tuple[Output, ...], tuple[NDArray[np.float64], ...]]:
     """Return the outputs of some chunks, and their arrays, with NaN where a replicate failed."""
+    if whole := _end_to_end(chunks, span):
+        described = [_described(name, Column(array), _NO_ROWS) for name, array in whole.items()]
+        return tuple(described), tuple(whole.values())
+    has_failed = np.ones(len(span), bool)
     parts: dict[str, list[Part]] = {}
-    completed = 0
     # A sweep that met trouble hands over those replicates before the others.
     for chunk in sorted(chunks, key=lambda chunk: chunk.replicates[0]):
         rows = _rows_of(chunk.replicates, span)
-        completed += len(chunk.replicates)
+        has_failed[rows] = False
         for name, array in chunk.arrays.items():
             column = Column(array, chunk.labels.get(name), chunk.categories.get(name))
             parts.setdefault(name, []).append(Part(chunk.replicates[0], rows, column))
-    failed_rows = _NO_ROWS if completed == len(span) else _rows_without(chunks, span)
+    failed_rows = np.flatnonzero(has_failed)
     outputs, arrays = [], []
     for name, of_output in parts.items():
         column = merged(of_output, len(span), f"output {name!r} of {title}")
@@ -39,12 +42,27 @@ def join_chunks(
     return tuple(outputs), tuple(arrays)
 
 
-def _rows_without(chunks: list[Numbers], span: range) -> NDArray[np.intp]:
-    """Return the rows of a span that none of some chunks has."""
-    is_without = np.ones(len(span), bool)
+def _end_to_end(chunks: list[Numbers], span: range) -> dict[str, NDArray[np.float64]] | None:
+    """Return the joined arrays if there is nothing to align, pad or fill in, as is usual."""
+    reached = span.start
     for chunk in chunks:
-        is_without[_rows_of(chunk.replicates, span)] = False
-    return np.flatnonzero(is_without)
+        is_plain = not (chunk.labels or chunk.categories)
+        is_next = chunk.replicates[0] == reached
+        reached += len(chunk.replicates)
+        has_no_gap = chunk.replicates[-1] == reached - 1
+        if not (
+            is_plain and is_next and has_no_gap and chunk.arrays.keys() == chunks[0].arrays.keys()
+        ):
+            return None
+    if not chunks or reached != span.stop:
+        return None
+    try:
+        return {
+            name: np.concatenate([chunk.arrays[name] for chunk in chunks])
+            for name in chunks[0].arrays
+        }
+    except ValueError:  # Their shapes differ.
+        return None
 
 
 def _rows_of(replicates: Sequence[int], span: range) -> Rows:
