@@ -12,7 +12,6 @@ import xarray as xr
 from simkit._analysis.claims.judging import judge
 from simkit._analysis.claims.unexpected import why_unexpected
 from simkit._analysis.derived.adding import add_derived
-from simkit._analysis.expressions.comparing import compare
 from simkit._analysis.expressions.evaluating import Evaluation, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.fits.table import table_of_fits
@@ -20,6 +19,7 @@ from simkit._analysis.glance import Glance
 from simkit._analysis.reanalysis import revising
 from simkit._analysis.reanalysis.arguments import mistakes_in_arguments
 from simkit._analysis.reanalysis.best import best
+from simkit._analysis.reanalysis.comparing import compare
 from simkit._analysis.reanalysis.contrasting import compare_quantity
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.setting_aside import Shelf

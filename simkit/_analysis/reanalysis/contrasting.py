@@ -1,6 +1,6 @@
 """Differences and ratios of any quantity, on the replicates that both sides completed.
 
-`expressions.comparing` does this for a single metric, which it can compute on just the two levels.
+`comparing` does this for a single metric, which it can compute on just the two levels.
 A quantity may use any cell, so the whole summary is made again for each pair that needs it.
 """
 

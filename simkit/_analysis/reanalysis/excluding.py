@@ -17,8 +17,8 @@ def anywhere_in_group(flags: Array, groups: Array) -> Array:
     """Return, by cell, the flags that any cell of its group has. `groups` numbers each cell's."""
     distinct, group_of_cell = np.unique(groups, return_inverse=True)
     by_group = np.zeros((len(distinct), *flags.shape[1:]), bool)
-    for group, of_cell in zip(group_of_cell, flags, strict=True):
-        by_group[group] |= of_cell
+    for cell in np.flatnonzero(flags.reshape(len(flags), -1).any(axis=1)):
+        by_group[group_of_cell[cell]] |= flags[cell]
     return np.asarray(by_group[group_of_cell])
 
 

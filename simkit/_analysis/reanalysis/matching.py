@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from simkit._analysis.summary.cells import Cells, broadcast
 from simkit._analysis.summary.choosing import Metric
 from simkit._analysis.summary.stored_summary import CellFact, Summary
 from simkit._analysis.summary.summarise import summarise_again
-from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
 from simkit._spec.outputs.lacking import LACKING
 from simkit._spec.record import Record
@@ -35,19 +35,15 @@ def matched(
     cells, summary = variants.cells, variants.summary
     if along not in cells.series.coords:
         return variants
-    groups = _groups(cells, summary, along)
+    groups = paired_groups(cells, summary, along)
     if among is not None:
         labels = broadcast(cells.series[along].variable, cells.series.sizes).ravel()
         alone = groups.max() + 1 + np.arange(cells.size)
         groups = np.where(np.isin(labels, list(among)), groups, alone)
-    unusable = ~cells.completed & (cells.completed_count > 0)[:, np.newaxis]
-    excluded = cells.completed & anywhere_in_group(unusable, groups)
-    with_gaps = _with_shared_gaps(record, cells, groups)
-    if not excluded.any() and not with_gaps:
+    whole, record = record, on_same_replicates(record, groups)
+    if record is whole:
         return variants
 
-    record = dataclasses.replace(record, replicates=record.replicates.assign(with_gaps))
-    record = excluding(record, excluded)
     metrics: dict[str, Metric] = {**summary.standard, **summary.custom}
     if summary.retransform is None:
         metrics = {n: metric for n, metric in metrics.items() if not summary.takes_retransformed(n)}
@@ -60,6 +56,22 @@ def matched(
     return result
 
 
+def on_same_replicates(
+    record: Record, groups: Array, terms: Mapping[str, list[int]] | None = None
+) -> Record:
+    """Return a record in which the cells of a group use the same replicates, or else `record`.
+
+    So do some `terms`, which are positions along a dimension of an output. A cell with no completed
+    replicate has no say.
+    """
+    cells = Cells.of(record)
+    unusable = ~cells.completed & (cells.completed_count > 0)[:, np.newaxis]
+    excluded = cells.completed & anywhere_in_group(unusable, groups)
+    if with_gaps := _with_shared_gaps(record, cells, groups, terms or {}):
+        record = dataclasses.replace(record, replicates=record.replicates.assign(with_gaps))
+    return excluding(record, excluded)
+
+
 def needs_its_code(verb: str, name: str, who: str) -> StudyError:
     """Return the error for a variable that `matched` could not compute again."""
     return StudyError(
@@ -69,29 +81,39 @@ def needs_its_code(verb: str, name: str, who: str) -> StudyError:
     )
 
 
-def _groups(cells: Cells, summary: Summary, along: str) -> Array:
+def paired_groups(cells: Cells, summary: Summary, along: str) -> Array:
     """Number the cells, so that those which are paired and differ only `along` agree."""
     compared = {"scenario", along}
     if along == "scenario":
-        compared.update(summary.ownership.factors)
+        compared.update(set(summary.ownership.factors) - set(cells.dims))
     keys = {"_family": summary.by_cell(CellFact.FAMILY)}
     for name in {*cells.dims, *summary.ownership.factors} - compared:
         keys[name] = broadcast(cells.series[name].variable, cells.series.sizes).ravel()
     return pd.DataFrame(keys).groupby(list(keys), dropna=False).ngroup().to_numpy()
 
 
-def _with_shared_gaps(record: Record, cells: Cells, groups: Array) -> dict[str, xr.Variable]:
-    """Return the outputs that change if what one cell of a group lacks is lacking in all."""
+def _with_shared_gaps(
+    record: Record, cells: Cells, groups: Array, terms: Mapping[str, list[int]]
+) -> dict[str, xr.Variable]:
+    """Return the variables that change if what one of a group or of `terms` lacks, all do."""
     changed = {}
-    for name in map(str, record.returned.data_vars):
+    for name in map(str, record.replicates.data_vars):
         if (lacking := cells.lacking(name)) is None:
             continue
-        values, own = cells.output(name), cells.flat(lacking)
-        shared = anywhere_in_group(own, groups) & ~own
-        shared &= with_trailing_axes(cells.completed, own.ndim)
-        shared &= cells.flat(record.returned.variables[name])[:, np.newaxis]
-        if shared.any():
-            with_gaps = np.where(shared, np.nan if cells.is_text(name) else LACKING, values)
+        inner = ["replicate", *cells.inner_sizes(name)]
+        own = cells.take(lacking, np.arange(cells.size))
+        shared = cells.variable(anywhere_in_group(own, groups), inner)
+        for dim in terms.keys() & inner:
+            shared[{dim: terms[dim]}] = shared[{dim: terms[dim]}].any(dim)
+        # A truth that cells share has to keep its values for those that are not paired.
+        shared = shared.all([dim for dim in cells.dims if dim not in lacking.dims]) & ~lacking
+        if name in record.returned:
+            shared &= cells.variable(cells.completed, ["replicate"])
+            shared &= record.returned.variables[name]
+        if shared.values.any():
             variable = record.replicates.variables[name]
-            changed[name] = variable.copy(data=with_gaps.reshape(variable.shape))
+            gap = np.nan if cells.is_text(name) else LACKING
+            changed[name] = variable.copy(
+                data=np.where(broadcast(shared, variable.sizes), gap, variable.values)
+            )
     return changed

@@ -8,18 +8,15 @@ import xarray as xr
 from simkit._analysis.expressions.evaluating import Evaluation, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.foreign import record_of
+from simkit._analysis.reanalysis.matching import on_same_replicates, paired_groups
 from simkit._analysis.scenarios.arrays import selectable
-from simkit._analysis.summary.cells import Cells, broadcast
 from simkit._analysis.summary.choosing import Metric
 from simkit._analysis.summary.shifting import Retransform
-from simkit._analysis.summary.standard import Standard
-from simkit._analysis.summary.stored_summary import CellFact, Summary
+from simkit._analysis.summary.stored_summary import Summary
 from simkit._analysis.summary.summarise import summarise_again
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
-from simkit._spec.outputs.lacking import LACKING
-from simkit._spec.outputs.text_outputs import is_text
-from simkit._spec.record import Status
+from simkit._spec.record import Record
 
 
 def compare(
@@ -47,17 +44,16 @@ def compare(
     counts = own.copy(data=np.minimum(own.values, of_reference.values))
     # A failure rate is about the failures themselves, and an exact metric uses no replicates.
     if averaged_over == "completed" and metric in variants.random_variables:
+        groups = cells.variable(paired_groups(cells, variants.summary, dim))
         for index, both in enumerate(zip(positions.tolist(), references.tolist(), strict=True)):
-            matched = _matched(variants, metric, dim, list(both))
+            matched = _matched(variants, metric, groups, dim, list(both))
             if matched is None:
                 continue
             first, second = (0, 1) if dim in cells.dims else both
             on_matched = evaluate(matched, np.array([first]), np.array([second]))
             for name, variable in compared.data_vars.variables.items():
                 variable[{dim: index}] = on_matched.variables[name][{dim: 0}]
-            counts[{dim: index}] = _counts(matched, metric).isel(
-                {dim: first}, missing_dims="ignore"
-            )
+            counts[{dim: index}] = _counts(matched, metric)[{dim: [first, second]}].min(dim)
     return without_idle_mark(compared).assign_coords(completed=counts)
 
 
@@ -81,60 +77,43 @@ def _pairs(summary: xr.Dataset, along: str, reference: object) -> tuple[str, Arr
     return str(dim), positions.values, references.values
 
 
-def _at_levels(cells: Cells, values: Array, pair: dict[str, list[int]]) -> Array:
-    """Return an array by cell, and perhaps replicate, over the cell dimensions at two levels."""
-    inner = ["replicate"] if values.ndim > 1 else []
-    return np.asarray(cells.variable(values, inner)[pair].values)
-
-
-def _paired_cells(variants: Variants, along: str, pair: dict[str, list[int]]) -> Array:
-    """Return the cells at two levels whose random numbers the other level has too."""
-    cells, axis = variants.cells, variants.cells.dims.index(along)
-    paired = np.flip(_at_levels(cells, cells.wanted, pair), axis)
-    if along != "estimator":
-        family = _at_levels(cells, variants.summary.by_cell(CellFact.FAMILY), pair)
-        paired = paired & (family == np.flip(family, axis))
-    return np.asarray(paired)
-
-
-def _matched(variants: Variants, name: str, dim: str, both: list[int]) -> Variants | None:
+def _matched(
+    variants: Variants, name: str, groups: xr.Variable, dim: str, both: list[int]
+) -> Variants | None:
     """Return the variants of one metric on the replicates that two levels both have.
 
     Along a cell dimension they have only those two levels. None if the replicates match already.
     """
-    cells = variants.cells
+    cells, summary = variants.cells, variants.summary
     pair = {dim: both} if dim in cells.dims else {}
-    completed = _at_levels(cells, cells.completed, pair)
-    paired, dropped = np.ones(completed.shape[:-1], bool), np.zeros(completed.shape, bool)
-    if pair:
-        paired = _paired_cells(variants, dim, pair)
-        dropped = completed & ~np.flip(completed, cells.dims.index(dim)) & paired[..., None]
-    has_gaps = name in variants.summary.metrics_with_lacking and paired.any() and len(set(both)) > 1
-    if not dropped.any() and not has_gaps:
+    completed = cells.variable(cells.completed, ["replicate"])
+    first, second = (completed.isel({dim: level}, missing_dims="ignore") for level in both)
+    completed_alike = np.array_equal(first, second)
+    if both[0] == both[1] or (completed_alike and name not in summary.metrics_with_lacking):
         return None
+    own_cells = _record_of_inputs(variants, name, pair)
+    record = on_same_replicates(own_cells, groups[pair].values.ravel(), {} if pair else {dim: both})
+    if record is own_cells:
+        return None
+    metric = {name: _metric_named(name, summary)}
+    dependent = cells.variable(cells.dependent)[pair].values.ravel()
+    again = summarise_again(record, metric, dependent, _retransform(variants, name, pair))
+    return Variants(again, record.replicates, record.series)
 
-    metric = _metric_named(name, variants.summary)
-    inputs = metric.inputs.values() if isinstance(metric, Standard) else metric.inputs
-    stored = [source for source in inputs if source in cells.replicates.data_vars]
-    replicates = cells.replicates[[*stored, *variants.summary.repeats(), "status"]].isel(pair)
-    status = replicates["status"]
-    replicates["status"] = status.copy(data=np.where(dropped, np.int8(Status.ERROR), status))
-    for source in stored:
-        gaps = cells.lacking(source)
-        if gaps is not None and dim in gaps.dims:
-            is_paired = xr.Variable(cells.dims, paired)
-            shared = gaps[{dim: both}].any(dim) & is_paired
-            two_levels = {dim: [0, 1] if pair else both}
-            replicates[source] = _with_gaps(replicates.variables[source], two_levels, shared)
-    outputs = [source for source in stored if set(status.dims) <= set(replicates[source].dims)]
+
+def _record_of_inputs(variants: Variants, name: str, pair: dict[str, list[int]]) -> Record:
+    """Return a record of just what a metric is computed from, at two levels."""
+    summary, every = variants.summary, variants.cells.replicates
+    inputs = summary.ownership.by_metric.get(name, every.data_vars)
+    stored = [str(source) for source in inputs if source in every.data_vars and source != "status"]
+    replicates = every[[*stored, *summary.repeats(), "status"]].isel(pair)
+    dims_of_output = set(replicates["status"].dims)
+    outputs = [source for source in stored if dims_of_output <= set(replicates[source].dims)]
     repeats = {
         source: variable.isel(pair, missing_dims="ignore")
-        for source, variable in variants.summary.repeats().items()
+        for source, variable in summary.repeats().items()
     }
-    record = dataclasses.replace(record_of(replicates, outputs, name), repeats=repeats)
-    dependent = _at_levels(cells, cells.dependent, pair).ravel()
-    summary = summarise_again(record, {name: metric}, dependent, _retransform(variants, name, pair))
-    return Variants(summary, replicates, record.series)
+    return dataclasses.replace(record_of(replicates, outputs, name), repeats=repeats)
 
 
 def _retransform(variants: Variants, name: str, pair: dict[str, list[int]]) -> Retransform | None:
@@ -156,18 +135,6 @@ def _retransform(variants: Variants, name: str, pair: dict[str, list[int]]) -> R
         return retransform(whole).isel(pair)
 
     return at_the_pair
-
-
-def _with_gaps(
-    variable: xr.Variable, levels: dict[str, list[int]], gaps: xr.Variable
-) -> xr.Variable:
-    """Return a copy of a variable that is lacking in some `gaps`, at some of its levels."""
-    # A truth that cells share has to keep its values for those that are not paired.
-    gaps = gaps.all([dim for dim in gaps.dims if dim not in variable.dims])
-    result = variable.copy()
-    chosen, gap_value = variable[levels], np.nan if is_text(variable) else LACKING
-    result[levels] = np.where(broadcast(gaps, chosen.sizes), gap_value, chosen.values)
-    return result
 
 
 def _metric_named(name: str, summary: Summary) -> Metric:
