@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from simkit._cli import command
+from simkit._engine.pools.local.keeping import end_kept_cluster
 
 settings.register_profile(
     "seeded",
@@ -25,6 +26,12 @@ def reference_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SIMKIT_REFERENCE_DATA does not name the folder of reference data")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_cluster_outlives_its_test():
+    yield
+    end_kept_cluster()
 
 
 @pytest.fixture

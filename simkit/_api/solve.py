@@ -17,7 +17,7 @@ from simkit._analysis.expressions.variants import VARIANT
 from simkit._analysis.results import Results
 from simkit._analysis.solving.crossing import Curve, Scale
 from simkit._analysis.solving.curves import place
-from simkit._api.run import simulate
+from simkit._api.simulating import simulate
 from simkit._api.solving.search import Round, Search
 from simkit._engine.pools.session import Session
 from simkit._spec.declaring.study import Study

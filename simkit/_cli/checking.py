@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from simkit._api.other_levels import notes_on_levels
-from simkit._api.run import simulate
+from simkit._api.simulating import simulate
 from simkit._cli.checking_simulated import check_simulated_values
 from simkit._cli.finding import studies_in
 from simkit._engine.plan.plan import Plan

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import click
 
 from simkit._analysis.results import Results
 from simkit._api.hopeless import never_succeeded
-from simkit._api.run import simulate
+from simkit._api.simulating import simulate
 from simkit._cli.exits import ExitCode, show_error
 from simkit._cli.finding import StudyInFile, studies_with_places
 from simkit._cli.showing import closing_line, show_summary
@@ -55,7 +54,7 @@ def run_studies(
     with Session(**session_options) as session:
         if report:
             # The plotting libraries are slow to import, so that is done while a cluster starts.
-            session.chores.append(lambda: importlib.import_module("simkit._report.drawing"))
+            session.slow_imports.append("simkit._report.drawing")
         studies = studies_with_places(paths, names, levels, replicates=replicates, seed=seed)
         try:
             for place, declared in studies:

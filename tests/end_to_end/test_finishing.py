@@ -60,7 +60,7 @@ def test_an_unexpected_error_does_not_exit_as_a_refuted_claim(tmp_path, simkit, 
         def fail(*_, error=error, **__):
             raise error
 
-        monkeypatch.setattr("simkit._api.run.assemble", fail)
+        monkeypatch.setattr("simkit._api.simulating.assemble", fail)
         done = simkit("run", "s.py", "--workers", 0)
         assert (done.exit_code, type(error).__name__ in done.stderr) == (3, True)
 
@@ -191,8 +191,8 @@ def test_a_table_that_is_moved_away_or_held_open_costs_no_verdict(tmp_path, monk
 
 
 @pytest.mark.processes
-def test_the_local_cluster_admits_nobody_without_the_runs_certificate():
-    with cluster.configured(Config()), cluster.local_client(Config(), 1) as client:
+def test_the_local_cluster_admits_nobody_without_the_runs_certificate(tmp_path):
+    with cluster.configured(Config()), cluster.local_client(Config(), 1, str(tmp_path)) as client:
         scheduler = client.cluster.scheduler
         (worker,) = client.scheduler_info()["workers"].values()
         (worker_address,) = client.scheduler_info()["workers"]

@@ -43,7 +43,7 @@ def test_growth_costs_only_the_new_part(tmp_path):
 
 def test_a_rerun_with_nothing_to_do_starts_no_cluster(tmp_path, monkeypatch):
     first = run(toys.study(), tmp_path)
-    monkeypatch.setattr("simkit._engine.pools.cluster.local_client", None)
+    monkeypatch.setattr("simkit._engine.pools.session.Session.pool", None)
     assert_same(first, sk.run(toys.study(), root=tmp_path))
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from simkit._api.run import simulate
+from simkit._api.simulating import simulate
 from simkit._cli.finding import studies_in
 from simkit._engine.pools.session import Session
 from simkit._spec.errors import StudyError

@@ -1,6 +1,7 @@
-"""Reads two facts about a class that are needed to copy it, and that Python does not publish."""
+"""Reads what is needed to copy a class or to start another Python, and is not published."""
 
 import abc
+import subprocess
 from enum import Enum
 from typing import Any
 
@@ -13,6 +14,11 @@ def virtual_subclasses(cls: abc.ABCMeta) -> list[type]:
     references, *_caches = abc._get_dump(cls)  # type: ignore[attr-defined]
     subclasses = (reference() for reference in references)
     return [subclass for subclass in subclasses if subclass is not None]
+
+
+def interpreter_options() -> list[str]:
+    """Return the options that this Python was started with, such as -O."""
+    return list(subprocess._args_from_interpreter_flags())  # type: ignore[attr-defined]
 
 
 def data_type_of(enumeration: type[Enum]) -> Any:

@@ -7,7 +7,7 @@ import copy
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -46,6 +46,10 @@ _LOCAL_SETTINGS: dict[str, Any] = {
     # dask always starts its web servers, which ask for no certificate. These leave them no pages.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # These watch the processes for those pages, and would keep an idle cluster busy.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
 }
 _CLOSING_SECONDS = 120  # A process takes long to end if it is large or the machine is busy.
 _SECONDS_BETWEEN_KILLS = 0.01
@@ -72,12 +76,24 @@ def remote_client(address: str) -> Iterator[Any]:
         yield client
 
 
+def private_folder() -> tempfile.TemporaryDirectory[str]:
+    """Make a folder for a local cluster's files.
+
+    Workers import from their folder, which by default lies in one that all users share.
+    """
+    parent = dask.config.get("temporary-directory", None)
+    return tempfile.TemporaryDirectory(prefix="simkit-", dir=parent, ignore_cleanup_errors=True)
+
+
 @contextmanager
-def local_client(config: Config, workers: int | None) -> Iterator[Any]:
+def local_client(
+    config: Config, workers: int | None, folder: str, preload: Sequence[str] = ()
+) -> Iterator[Any]:
     """Run single-threaded worker processes on this machine, which only this process can reach.
 
     Every user of the machine can connect to loopback, so a connection needs a certificate that is
-    made for this run and is held in memory.
+    made for this cluster and is held in memory. Workers keep their files in `folder`, and set
+    themselves up with the modules of `preload`.
     """
     with ExitStack() as stack:
         # The cluster silences dask's log, but stops before its last send has ended. That send
@@ -89,16 +105,9 @@ def local_client(config: Config, workers: int | None) -> Iterator[Any]:
         stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
         # dask hands variables to its workers by setting them in this process.
         stack.callback(_restore_environment, dict(os.environ))
-        # Workers import from their folder, which by default lies in one that all users share.
-        private_folder = tempfile.TemporaryDirectory(
-            prefix="simkit-",
-            dir=dask.config.get("temporary-directory", None),
-            ignore_cleanup_errors=True,
-        )
-        folder = stack.enter_context(private_folder)
         # The scheduler makes a folder of its own there too, and would leave it behind.
         stack.enter_context(dask.config.set({"temporary-directory": folder}))
-        cluster = _start_local_cluster(config, workers, folder)
+        cluster = _start_local_cluster(config, workers, folder, preload)
         stack.callback(_close, cluster)
         stack.callback(cluster.sync, _kill_workers, cluster)
         client = Client(cluster, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -106,7 +115,9 @@ def local_client(config: Config, workers: int | None) -> Iterator[Any]:
         yield client
 
 
-def _start_local_cluster(config: Config, workers: int | None, folder: str) -> Any:
+def _start_local_cluster(
+    config: Config, workers: int | None, folder: str, preload: Sequence[str]
+) -> Any:
     """Start single-threaded workers that listen on loopback, and keep their files in `folder`."""
     try:
         return LocalCluster(  # type: ignore[no-untyped-call]
@@ -119,7 +130,7 @@ def _start_local_cluster(config: Config, workers: int | None, folder: str) -> An
             scheduler_kwargs={"dashboard": False},
             local_directory=folder,
             memory_limit=config.local.get("memory_limit", 0),
-            preload=[lifetime.__name__, *dask.config.get("distributed.worker.preload")],
+            preload=[lifetime.__name__, *preload, *dask.config.get("distributed.worker.preload")],
             silence_logs=logging.CRITICAL,
         )
     except STARTING_ERRORS as error:

@@ -16,10 +16,9 @@ from distributed.client import ClosedClientError
 
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
-from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools.worker import do_task
-from simkit._engine.shipping.packing import pack
+from simkit._engine.shipping.packing import PickledProgram
 from simkit._spec.errors import RunError, describe
 from simkit._spec.record import Status
 
@@ -32,17 +31,14 @@ _FETCH_SECONDS = 5.0
 
 
 class DaskPool:
-    """A `Pool` on any dask client. It does the `chores` when it first has to wait."""
+    """A `Pool` on any dask client."""
 
     runs_the_originals = False
 
-    def __init__(
-        self, client: Any, plan: Plan, chores: list[Callable[[], object]], *, is_local: bool
-    ) -> None:
+    def __init__(self, client: Any, pickled: PickledProgram, timeout: float | None) -> None:
         self._client = client
-        self._chores = chores
-        self._timeout = plan.study.timeout
-        self._pickled = pack(plan.program, plan.versions, with_environment=is_local)
+        self._timeout = timeout
+        self._pickled = pickled
         self._running: dict[Any, Task] = {}
         """By their futures."""
         self._done_futures: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -84,9 +80,6 @@ class DaskPool:
         A task whose worker died ends with a `Death`. One whose worker lacked the program is sent
         again with it, and does not count as ended.
         """
-        while self._chores and self._running:
-            chore = self._chores.pop()
-            chore()
         try:
             future = self._done_futures.get(timeout=wait)
         except queue.Empty:
@@ -97,13 +90,14 @@ class DaskPool:
             future.add_done_callback(self._done_futures.put)
             return None
         except KilledWorker:
-            # All of a worker's tasks die with it, so this one may be innocent. Later tasks run
-            # under a supervisor, which finds the call to blame.
-            self._supervised = True
             incident = Incident(Status.CRASH, "its dask worker died")
             outcome = Outcome(pieces=[], death=Death(call_id=None, incident=incident))
         except CancelledError as error:
             raise _connection_lost(error) from error
+        if outcome is not None and outcome.death is not None:
+            # The call to blame is found only under a supervisor. All of a worker's tasks die with
+            # it, so this one may even be innocent.
+            self._supervised = True
         task = self._running.pop(future)
         future.release()
         if outcome is None:  # The worker did not have the program.

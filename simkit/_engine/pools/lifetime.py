@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 _PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
+RESOURCE_TRACKER_FILTER = "ignore:resource_tracker:UserWarning"
+"""Keeps multiprocessing from warning when it clears away the semaphores of killed children."""
 _shells: list[subprocess.Popen[bytes]] = []
 """Kept because Python warns when it collects a process that is still running."""
 
@@ -19,11 +21,16 @@ def dask_setup(worker: object) -> None:
 def end_with_parent() -> None:
     """Leave Ctrl-C to the parent and, on Linux, die with it even inside a C call."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     if os.name == "posix":
         _end_children_with_this_process()
         _silence_resource_tracker()
+
+
+def die_with_parent() -> None:
+    """On Linux, have this process killed when the thread that started it ends."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _end_children_with_this_process() -> None:
@@ -49,6 +56,5 @@ def _end_children_with_this_process() -> None:
 
 
 def _silence_resource_tracker() -> None:
-    """Keep multiprocessing from warning when it clears away the semaphores of killed children."""
-    filters = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker:UserWarning"]
+    filters = [os.environ.get("PYTHONWARNINGS"), RESOURCE_TRACKER_FILTER]
     os.environ["PYTHONWARNINGS"] = ",".join(filter(None, filters))

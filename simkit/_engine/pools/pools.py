@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import signal
 import threading
@@ -13,7 +14,7 @@ from typing import Protocol
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Outcome, Piece, Task
-from simkit._engine.pools.supervision.supervisor import Supervisor
+from simkit._engine.pools.supervision.supervisor import Supervisor, new_python
 from simkit._engine.replicate.execute import Executor
 from simkit._engine.shipping.hints import hints_of
 from simkit._engine.shipping.loading import CopyRunner, LoadingError, Modules
@@ -75,7 +76,8 @@ class InProcessPool:
             self._pickled = pack(plan.program, plan.versions)
         elif leave_traces:
             self._pickled = _packed_if_whole(plan)
-        self._supervisor = Supervisor(os.environ | {"PYTHONHASHSEED": "random"})
+        environment = os.environ | {"PYTHONHASHSEED": "random"}
+        self._supervisor = Supervisor(functools.partial(new_python, environment=environment))
         self._on_close = ExitStack()
         self._on_close.callback(self._supervisor.close)
         self._on_close.callback(self._copies.close)

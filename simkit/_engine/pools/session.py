@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import importlib
 import numbers
 import os
-from collections.abc import Callable
+import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from simkit._engine.plan.plan import Plan
 from simkit._engine.pools.config import read_config
-from simkit._engine.pools.pools import InProcessPool, Pool
 from simkit._spec.errors import StudyError
 from simkit._spec.names import file_name
+
+if TYPE_CHECKING:
+    from simkit._engine.plan.plan import Plan
+    from simkit._engine.pools.local.link import Link
+    from simkit._engine.pools.pools import Pool
+    from simkit._engine.shipping.packing import PickledProgram
 
 
 class Session(ExitStack):
@@ -40,8 +45,8 @@ class Session(ExitStack):
         self.retry = retry
         self.is_local = client is None and scheduler is None and cluster is None
         """Whether components see the files and environment that this process sees."""
-        self.chores: list[Callable[[], object]] = []
-        """Things to do, once, while this process first waits for a cluster."""
+        self.slow_imports: list[str] = []
+        """Modules that will be needed later, to import while a cluster starts."""
         self._config = read_config(None if config is None else Path(config))
         if cluster is not None:
             self._config.require_one_of("the cluster", cluster, self._config.clusters)
@@ -51,20 +56,56 @@ class Session(ExitStack):
         self._client = client
         self._scheduler = scheduler
         self._cluster = cluster
+        self._link: Link | None = None
 
     def folder(self, study: str) -> Path | None:
         """Return the folder of a study's results, or None if nothing is kept on disk."""
         return None if self.root is None else self.root / file_name(study)
 
+    @property
+    def _uses_kept_cluster(self) -> bool:
+        return self.is_local and self._workers != 0 and sys.platform == "linux"
+
+    def start_cluster_for_new(self, study: str) -> None:
+        """Begin to start the local cluster if a study has no results, and so is sure to need it."""
+        folder = self.folder(study)
+        if self._uses_kept_cluster and not (folder and os.path.exists(folder)):  # noqa: PTH110
+            from simkit._engine.pools.local.conditions import current_conditions
+            from simkit._engine.pools.local.keeping import start_early
+
+            start_early(current_conditions(self._config, self._workers))
+
     def pool(self, plan: Plan) -> Pool:
         """Return a pool for one study's tasks."""
+        # These are imported late, so that a cluster can start meanwhile.
+        from simkit._engine.pools.pools import InProcessPool
+        from simkit._engine.shipping.packing import pack
+
         if self._workers == 0:
             return InProcessPool(plan)
+        pickled = pack(plan.program, plan.versions, with_environment=self.is_local)
+        if self._uses_kept_cluster:
+            return self._pool_on_kept_cluster(pickled, plan.study.timeout)
         from simkit._engine.pools.dask_pool import DaskPool  # dask is slow to import.
 
         if self._client is None:
             self._client = self._connect()
-        return DaskPool(self._client, plan, self.chores, is_local=self.is_local)
+            self._import_meanwhile()
+        return DaskPool(self._client, pickled, plan.study.timeout)
+
+    def _pool_on_kept_cluster(self, pickled: PickledProgram, timeout: float | None) -> Pool:
+        from simkit._engine.pools.local.conditions import current_conditions
+        from simkit._engine.pools.local.keeping import local_cluster
+        from simkit._engine.pools.local.link import LocalPool
+
+        if self._link is None:
+            conditions = current_conditions(self._config, self._workers)
+            self._link = self.enter_context(local_cluster(conditions, self._import_meanwhile))
+        return LocalPool(self._link, pickled, timeout)
+
+    def _import_meanwhile(self) -> None:
+        for name in self.slow_imports:
+            importlib.import_module(name)
 
     def _connect(self) -> Any:
         """Start or reach the cluster, and return a client that lasts until the session ends."""
@@ -75,7 +116,8 @@ class Session(ExitStack):
             return self.enter_context(cluster.remote_client(self._scheduler))
         if self._cluster is not None:
             return self.enter_context(jobqueue.jobqueue_client(self._config, self._cluster))
-        return self.enter_context(cluster.local_client(self._config, self._workers))
+        folder = self.enter_context(cluster.private_folder())
+        return self.enter_context(cluster.local_client(self._config, self._workers, folder))
 
 
 def _check_where_to_run(workers: Any, client: Any, scheduler: Any, cluster: Any) -> None:

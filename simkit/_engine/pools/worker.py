@@ -8,9 +8,11 @@ from typing import Any
 
 from distributed import get_worker
 
+from simkit._engine.fingerprints.libraries import CORE
 from simkit._engine.plan.work import Outcome, Task
+from simkit._engine.pools import forking
 from simkit._engine.pools.pools import outcome_of
-from simkit._engine.pools.supervision.supervisor import Supervisor
+from simkit._engine.pools.supervision.supervisor import Supervisor, new_python
 from simkit._engine.shipping.loading import CopyRunner
 from simkit._engine.shipping.packing import PickledProgram, check_libraries
 
@@ -27,7 +29,7 @@ class _ThreadState(threading.local):
 
     @functools.cached_property
     def supervisor(self) -> Supervisor:
-        return Supervisor(scratch=get_worker().local_directory)
+        return Supervisor(new_python, scratch=get_worker().local_directory)
 
 
 _thread = _ThreadState()
@@ -38,16 +40,44 @@ def do_task(
 ) -> Outcome | None:
     """Do a task, or return None if it came without a program that this thread lacks."""
     worker = get_worker()
+    task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
+    if worker in forking.supervisors:
+        return _do_in_a_fork(worker, pickled, task, timeout, supervised)
     if _thread.pickled is None or _thread.pickled.id != pickled.id:
         if pickled.payload is None:
             return None
         check_libraries(pickled.libraries, worker.address)
         _thread.pickled = pickled
-    task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
     if supervised or timeout is not None or not _can_call_components(worker):
         _thread.runner.close()  # This frees the copy that earlier tasks ran in.
         return _thread.supervisor.run(_thread.pickled, task, timeout)
     return outcome_of(_thread.runner.run(_thread.pickled, task))
+
+
+def _do_in_a_fork(
+    worker: Any, pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
+) -> Outcome | None:
+    """Do a task on a worker of the kept cluster, which itself keeps nothing of the program."""
+    supervisor = forking.supervisors[worker]
+    if pickled.payload is None and not supervisor.holds(pickled):
+        return None
+    core = {name: version for name, version in pickled.libraries.items() if name in CORE}
+    _check_core_once(tuple(core.items()), worker.address)
+    # Checking a library imports it, which only the fork may do.
+    others = {name: version for name, version in pickled.libraries.items() if name not in CORE}
+    return supervisor.run(
+        pickled._replace(libraries=others),
+        task,
+        timeout,
+        is_watched=supervised or timeout is not None,
+        check_as=worker.address,
+    )
+
+
+@functools.cache
+def _check_core_once(versions: tuple[tuple[str, str], ...], worker: str) -> None:
+    """Once is enough, since a kept cluster is replaced when any library is installed."""
+    check_libraries(dict(versions), worker)
 
 
 def _can_call_components(worker: Any) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import pickle
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +18,7 @@ from simkit._engine.pools.supervision.current_call import CallWriter
 from simkit._engine.pools.supervision.supervisor import Finished, Request
 from simkit._engine.replicate.stopwatch import reporting_loading
 from simkit._engine.shipping.loading import CopyRunner
+from simkit._engine.shipping.packing import PickledProgram, check_libraries
 from simkit._spec.errors import RunError, StudyError, user_traceback
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
@@ -26,29 +29,48 @@ def _send(reply: list[Piece] | Finished, pipe: BinaryIO) -> None:
     pipe.flush()
 
 
-def _serve(calls: CallWriter, requests: BufferedReader, replies: BinaryIO, scratch: str) -> None:
+def serve(shared_file: str, requests: BufferedReader, replies: BinaryIO) -> None:
     """Do tasks until the supervisor closes the pipe."""
-    runner = CopyRunner(scratch)
+    if os.name == "posix":
+        # A process that a component forks must not keep the pipe open after this one has died.
+        null = os.open(os.devnull, os.O_WRONLY)
+        os.register_at_fork(after_in_child=lambda: os.dup2(null, replies.fileno()))
+    calls = CallWriter(shared_file)
+    os.write(replies.fileno(), b"!")  # The supervisor may now delete the file.
+    runner = CopyRunner(scratch=str(Path(shared_file).parent))
+    known_modules = set(sys.modules)
     while requests.peek(1):
         request: Request = pickle.load(requests)
-        sys.path[:] = request.import_path
         if request.new_program is not None:
             pickled = request.new_program
-        # Imports and compilation are off the clock: each new child would time out on them again.
-        pausing = (
-            reporting_loading(calls.pause, calls.resume) if request.is_timed else nullcontext()
-        )
-        calls.known_to_crash = request.task.known_to_crash
+        error = None
         try:
-            with pausing:
-                for pieces in runner.run(pickled, request.task, calls):
-                    _send(pieces, replies)
-            _send(Finished(), replies)
-        except (StudyError, RunError) as error:
-            _send(Finished(error), replies)
-        except Exception as error:  # The supervisor may be unable to unpickle any other kind.
-            _send(Finished(RunError(f"A worker failed:\n{user_traceback(error)}")), replies)
+            for pieces in _do(request, pickled, runner, calls):
+                _send(pieces, replies)
+        except (StudyError, RunError) as known:
+            error = known
+        except Exception as other:  # The supervisor may be unable to unpickle any other kind.
+            error = RunError(f"A worker failed:\n{user_traceback(other)}")
         calls.leave()
+        with suppress(AttributeError, OSError, ValueError):  # The stream may be absent or closed.
+            sys.stdout.flush()  # This process ends by being killed.
+        imported = tuple(name for name in list(sys.modules) if name not in known_modules)
+        known_modules.update(imported)
+        _send(Finished(error, imported), replies)
+
+
+def _do(
+    request: Request, pickled: PickledProgram, runner: CopyRunner, calls: CallWriter
+) -> Iterator[list[Piece]]:
+    """Yield the pieces of one request's task."""
+    sys.path[:] = request.import_path
+    if request.new_program is not None and request.check_as is not None:
+        importlib.invalidate_caches()  # A fork may have waited long for its program.
+        check_libraries(pickled.libraries, request.check_as)
+    calls.known_to_crash = request.task.known_to_crash
+    # Imports and compilation are off the clock: each new child would time out on them again.
+    with reporting_loading(calls.pause, calls.resume) if request.is_timed else nullcontext():
+        yield from runner.run(pickled, request.task, calls if request.is_watched else None)
 
 
 def _take_pipes() -> tuple[BufferedReader, BinaryIO]:
@@ -57,19 +79,9 @@ def _take_pipes() -> tuple[BufferedReader, BinaryIO]:
     replies = os.fdopen(os.dup(_STDOUT), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
     os.dup2(_STDERR, _STDOUT)
-    if os.name == "posix":
-        # A process that a component forks must not keep the pipe open after this one has died.
-        os.register_at_fork(after_in_child=lambda: os.dup2(_STDIN, replies.fileno()))
     return requests, replies
 
 
-def _main(shared_file: str) -> None:
-    end_with_parent()
-    requests, replies = _take_pipes()
-    calls = CallWriter(shared_file)
-    os.write(replies.fileno(), b"!")  # The supervisor may now delete the file.
-    _serve(calls, requests, replies, scratch=str(Path(shared_file).parent))
-
-
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    end_with_parent()
+    serve(sys.argv[1], *_take_pipes())

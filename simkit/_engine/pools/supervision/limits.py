@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 import threading
 import time
 
@@ -10,6 +9,7 @@ import psutil
 
 from simkit._engine.plan.work import Death, Incident
 from simkit._engine.pools.supervision.current_call import CallReader, CurrentCall
+from simkit._engine.pools.supervision.process import Process
 from simkit._spec.record import Status
 
 _LONGEST_INTERVAL = 0.05  # Seconds between two looks at the child.
@@ -23,7 +23,7 @@ class LimitEnforcer:
 
     def __init__(
         self,
-        process: subprocess.Popen[bytes],
+        process: Process,
         calls: CallReader,
         timeout: float | None,
         memory_limit: int | None,

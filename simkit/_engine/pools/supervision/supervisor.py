@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from simkit._engine.plan.work import Death, Incident, Outcome, Piece, Task
 from simkit._engine.pools.supervision.current_call import FILE_BYTES, CallReader
 from simkit._engine.pools.supervision.limits import LimitEnforcer
+from simkit._engine.pools.supervision.process import Process
 from simkit._engine.shipping.packing import PickledProgram
 from simkit._spec.record import Status
 
@@ -30,12 +32,34 @@ class Request(NamedTuple):
     """None if it is the program of the previous request."""
     task: Task
     is_timed: bool
+    is_watched: bool
+    """Whether the child says which call it is in, which slows small calls."""
+    check_as: str | None
+    """The worker to name if the child's libraries differ. With None, they are not checked."""
 
 
 class Finished(NamedTuple):
     """A child's last reply to a request."""
 
     error: Exception | None = None
+    imported: tuple[str, ...] = ()
+    """The modules that the task has added to the child's."""
+
+
+Launch = Callable[[str], Process]
+"""Starts a child, given the file that it is to share with its supervisor."""
+
+
+def new_python(shared_file: str, environment: dict[str, str] | None = None) -> Process:
+    """Launch a child as a program of its own."""
+    return subprocess.Popen(
+        # -P keeps the working directory off the path: a study may be named like a library.
+        [sys.executable, "-P", "-m", _CHILD_MODULE, shared_file],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        env=environment,
+    )
 
 
 class Supervisor:
@@ -44,24 +68,43 @@ class Supervisor:
     The child's temporary files lie within `scratch`, or by default in the system's folder for them.
     """
 
-    def __init__(
-        self, environment: dict[str, str] | None = None, scratch: str | None = None
-    ) -> None:
+    def __init__(self, launch: Launch, scratch: str | None = None) -> None:
+        self.imported: list[str] = []
+        """The modules that its children have imported for their tasks, in that order."""
+        self._launch = launch
         self._scratch = scratch
-        self._environment = environment
         self._child: _Child | None = None
 
-    def run(self, pickled: PickledProgram, task: Task, timeout: float | None) -> Outcome:
-        """Return what the child finished of a task, and how it died if it did."""
+    def start(self) -> _Child:
+        """Return the child, which is started unless it is running."""
         if self._child is None or self._child.process.poll() is not None:
             self.close()
-            self._child = _Child(self._environment, self._scratch)
+            self._child = _Child(self._launch, self._scratch)
+        return self._child
+
+    def holds(self, pickled: PickledProgram) -> bool:
+        """Whether the child has a program, so that it need not be given its payload."""
+        return self.start().program_id == pickled.id
+
+    def run(
+        self,
+        pickled: PickledProgram,
+        task: Task,
+        timeout: float | None,
+        *,
+        is_watched: bool = True,
+        check_as: str | None = None,
+    ) -> Outcome:
+        """Return what the child finished of a task, and how it died if it did."""
+        new_program = None if self.holds(pickled) else pickled
+        request = Request(sys.path, new_program, task, timeout is not None, is_watched, check_as)
         child = self._child
+        assert child is not None
         limits = LimitEnforcer(child.process, child.calls, timeout, task.memory_limit)
         pieces: list[Piece] = []
         try:
             with limits:
-                child.send(pickled, task, is_timed=timeout is not None)
+                child.send(request)
                 while not isinstance(reply := child.receive(), Finished):
                     pieces += reply
         except _PIPE_ERRORS:
@@ -71,6 +114,7 @@ class Supervisor:
         except BaseException:  # After Ctrl-C, say, the child would go on with the task.
             self.close()
             raise
+        self.imported += reply.imported
         if reply.error is not None:
             raise reply.error
         return Outcome(pieces)
@@ -85,8 +129,8 @@ class Supervisor:
 class _Child:
     """A running child process, with its pipes and its shared memory."""
 
-    def __init__(self, environment: dict[str, str] | None, scratch: str | None) -> None:
-        self._program_id: str | None = None
+    def __init__(self, launch: Launch, scratch: str | None) -> None:
+        self.program_id: str | None = None
         self._folder = tempfile.TemporaryDirectory(
             prefix="simkit-", dir=scratch, ignore_cleanup_errors=True
         )
@@ -95,14 +139,7 @@ class _Child:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(bytes(FILE_BYTES))
             self.calls = CallReader(path)
-            self.process = subprocess.Popen(
-                # -P keeps the working directory off the path: a study may be named like a library.
-                [sys.executable, "-P", "-m", _CHILD_MODULE, path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,
-                env=environment,
-            )
+            self.process = launch(path)
             assert self.process.stdin is not None
             assert self.process.stdout is not None
             self._requests, self._replies = self.process.stdin, self.process.stdout
@@ -119,11 +156,11 @@ class _Child:
             self.kill()
             raise
 
-    def send(self, pickled: PickledProgram, task: Task, *, is_timed: bool) -> None:
-        new_program = None if pickled.id == self._program_id else pickled
-        pickle.dump(Request(sys.path, new_program, task, is_timed), self._requests)
+    def send(self, request: Request) -> None:
+        pickle.dump(request, self._requests)
         self._requests.flush()
-        self._program_id = pickled.id
+        if request.new_program is not None:
+            self.program_id = request.new_program.id
 
     def receive(self) -> list[Piece] | Finished:
         reply: list[Piece] | Finished = pickle.load(self._replies)
@@ -141,8 +178,7 @@ class _Child:
         with suppress(ProcessLookupError, PermissionError):
             if os.name == "posix":
                 os.killpg(self.process.pid, signal.SIGKILL)
-            else:
-                self.process.kill()
+        self.process.kill()  # Windows has no groups, and a new fork may not yet have its own.
         self._replies.close()
         with suppress(BrokenPipeError):  # Closing tries to send what is left of a request.
             self._requests.close()
