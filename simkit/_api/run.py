@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from simkit._engine.pools.session import Session
@@ -74,6 +77,19 @@ def run(
     ) as session:
         if _SIMULATING not in sys.modules and isinstance(study, Study):
             session.start_cluster_for_new(study.name)  # It starts during these slow imports.
-        from simkit._api.simulating import simulate
+        with _garbage_left():
+            from simkit._api.simulating import simulate
 
         return simulate(study, session, replicates, export=True)
+
+
+@contextmanager
+def _garbage_left() -> Iterator[None]:
+    """Pause the garbage collector, which takes much of the time of imports and finds nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -16,8 +16,8 @@ from simkit._cli.exits import ExitCode, show_error
 from simkit._cli.finding import StudyInFile, studies_with_places
 from simkit._cli.showing import closing_line, show_summary
 from simkit._engine.pools.session import Session
-from simkit._report import report as write_report
 from simkit._report import write_index
+from simkit._report.html.page import report_of_run
 from simkit._report.terminal import Detail
 from simkit._spec.declaring.study import Study
 from simkit._spec.errors import RunError, StudyError
@@ -97,7 +97,7 @@ def _run_one(
 
 def _report(results: Results, study: Study) -> Path:
     try:
-        return write_report(results, study)
+        return report_of_run(results, study)
     except OSError as error:
         raise RunError(f"Cannot write the report, though the results are saved: {error}") from error
 

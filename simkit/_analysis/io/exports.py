@@ -60,6 +60,14 @@ def save(results: Results, folder: str | Path) -> None:
     replace_files(Path(folder), writers)
 
 
+def contents(results: Results) -> list[Any]:
+    """Return all that `save` writes, but for the id and the time of the run."""
+    summary, record = results.internals.variants.summary, results.internals.record
+    manifest = _manifest(results, summary, record, columns_of(results.verdicts))
+    manifest["about"] = results.about | {"run_id": "", "started": ""}
+    return [results.replicates, summary.values, _subsets(summary, record), manifest]
+
+
 def _subsets(summary: Summary, record: Record) -> xr.Dataset:
     """Return the arrays that lie behind a summary's errors, and those of its record."""
     variables = {

@@ -70,7 +70,19 @@ def report(
     if study is not None and study.name != results.name:
         raise StudyError(f"The results are those of {results.name!r}, not of {study.name!r}.")
     folder = folder_for_report(results, folder)
-    all_pictures = update_figures(results, study, folder)
+    return _write(results, study, folder, update_figures(results, study, folder))
+
+
+def report_of_run(results: Results, study: Study) -> Path:
+    """Write the report of a run of the command, and draw only if its figures would change."""
+    folder = folder_for_report(results, None)
+    return _write(results, study, folder, update_figures(results, study, folder, keep_current=True))
+
+
+def _write(
+    results: Results, study: Study | None, folder: Path, all_pictures: list[Picture]
+) -> Path:
+    """Write the page, around figures that are saved already."""
     pictures = [picture for picture in all_pictures if not picture.set_aside]
     on_figures = [picture.set_aside for picture in all_pictures if picture.set_aside]
     claims = shown_claims(results)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.colors import to_hex, to_rgb
 
 from simkit._analysis.results import Results
@@ -63,6 +62,8 @@ def _shades(color: str, count: int) -> list[str]:
     """Return shades of an estimator's colour, from dark to light, for the levels that it owns."""
     if count < 2:
         return [color] * count
+    import seaborn as sns  # It is slow to import, and a study may only name its figures.
+
     _, _, saturation = colorsys.rgb_to_hls(*to_rgb(color))
     saturation = min(saturation, _MOST_SATURATION)
     lightnesses = np.linspace(*_LIGHTNESS_RANGE, count)
@@ -83,5 +84,7 @@ def single_look(results: Results, frame: pd.DataFrame) -> Look:
 
 def theory_look(index: int, color: str | None = None) -> Look:
     """Return how a theory is drawn: dark, so that it shows on top of a line of its own colour."""
+    import seaborn as sns
+
     shade = INK if color is None else sns.set_hls_values(color, l=0.2)
     return {"color": shade, "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.1, "zorder": 3}

@@ -9,7 +9,6 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
-import seaborn as sns
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -28,6 +27,8 @@ PANEL = (5.0, 3.5)
 
 @functools.cache
 def _parameters() -> dict[Any, Any]:
+    import seaborn as sns  # It is slow to import, and a study may only name its figures.
+
     return {
         **sns.axes_style("ticks"),
         **sns.plotting_context("paper"),
@@ -149,6 +150,8 @@ def palette_for(levels: Sequence[Any], skip: int = 0) -> dict[Any, str]:
         return dict(zip(levels, PALETTE[skip:], strict=False))
     if is_text and count <= len(PALETTE):
         return dict(zip(levels, PALETTE, strict=False))
+    import seaborn as sns
+
     # The ends of viridis are left out, as they are too near black and white.
     shades = sns.color_palette("viridis", as_cmap=True)(np.linspace(0.08, 0.78, count))
     return dict(zip(levels, map(to_hex, shades), strict=True))

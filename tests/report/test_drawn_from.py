@@ -1,0 +1,76 @@
+"""The command draws figures again whenever they could come out otherwise, and only then."""
+
+import pytest
+import toys
+
+import simkit as sk
+from simkit._report import drawing
+
+STUDY = '''
+    import os
+    import numpy as np
+    from matplotlib.figure import Figure
+    import simkit as sk
+
+    HEIGHT = float(os.environ.get("HEIGHT", 1))
+
+    def picture(results):
+        """A caption."""
+        return Figure(figsize=(WIDTH, HEIGHT))
+
+    study = sk.Study("s", grid={"n": [3]}, dgp=lambda rng, n: {"x": rng.random()}, replicates=5,
+                     figures=[picture])
+'''
+
+
+@pytest.fixture
+def draws(simkit, tmp_path, monkeypatch):
+    """Write the study and run the command. Return whether that has drawn anything."""
+    calls, draw_all = [], drawing.draw_all
+    monkeypatch.setattr(drawing, "draw_all", lambda *given: calls.append(1) or draw_all(*given))
+
+    def run(source, *options):
+        calls.clear()
+        toys.write(tmp_path / "s.py", source)
+        assert simkit("run", "s.py", "--workers", 0, *options).exit_code == 0
+        return bool(calls)
+
+    return run
+
+
+@pytest.mark.slow
+def test_figures_are_kept_until_anything_behind_them_changes(draws, tmp_path, monkeypatch):
+    source, folder = STUDY.replace("WIDTH", "1"), tmp_path / "outputs/s"
+    assert draws(source)
+    (folder / "report.html").unlink()
+    assert not draws(source)
+    page = (folder / "report.html").read_text()
+    assert "A caption." in page
+    assert sk.load(folder).about["run_id"] in page
+
+    source = source.replace("A caption.", "Other words.")
+    assert draws(source)
+    monkeypatch.setenv("HEIGHT", "2")
+    assert draws(source)
+    (tmp_path / "matplotlibrc").write_text("lines.linewidth: 4")
+    assert draws(source)
+    (folder / "figures/picture.pdf").write_text("damaged")
+    assert draws(source)
+    assert not draws(source)
+    assert draws(source, "--replicates", 6)
+
+
+@pytest.mark.parametrize(
+    "width",
+    [
+        'np.genfromtxt("width.txt").item()',
+        'int(os.getenv("WIDTH", 1))',
+        "len(results.about)",
+        "1 / 0",
+    ],
+)
+def test_a_figure_that_looks_outside_or_fails_is_always_drawn(draws, tmp_path, width):
+    (tmp_path / "width.txt").write_text("1")
+    source = STUDY.replace("(WIDTH,", f"(min({width}, 2),")
+    assert draws(source)
+    assert draws(source)
