@@ -4,14 +4,18 @@ import os
 import random
 import sys
 
+import distributed.utils
 import pytest
 from dask_jobqueue import SLURMCluster
 from distributed import Client, LocalCluster, Nanny, Scheduler
+from distributed.batched import BatchedSend
 from distributed.core import Status
+from distributed.nanny import WorkerProcess
 
 from simkit._engine.patches.dask_key_files import close_key_files
 from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
 from simkit._engine.patches.dask_scheduler import running_threads
+from simkit._engine.patches.dask_waits import shorten_waits
 from simkit._engine.patches.spawning import workers_without_main_script
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
@@ -79,3 +83,14 @@ def test_dask_names_its_workers_as_the_patch_expects(monkeypatch, tmp_path):
             asyncio.run(start_a_worker())
     assert "study.py" not in repr(sent[0])
     assert "study.py" in repr(multiprocessing.spawn.get_preparation_data(sent[0]["name"]))
+
+
+def test_dask_keeps_its_waits_and_its_preloading_where_the_patches_expect(monkeypatch):
+    usual = WorkerProcess._init_msg_interval
+    assert BatchedSend(interval="10ms").interval == 0.01
+    monkeypatch.setattr(WorkerProcess, "_init_msg_interval", usual)
+    monkeypatch.setattr(BatchedSend, "interval", None, raising=False)
+    shorten_waits()
+    assert BatchedSend(interval="10ms").interval == 0
+    assert WorkerProcess._init_msg_interval < usual
+    assert isinstance(distributed.utils._forkserver_preload_set, bool)
