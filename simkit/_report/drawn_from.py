@@ -85,9 +85,9 @@ def _matplotlib_settings() -> Iterator[str | bytes]:
         Path("~/.matplotlib"),
         Path(os.environ.get("LOCALAPPDATA", ""), "matplotlib"),
     ]
-    for file in (given, *(folder / "matplotlibrc" for folder in folders)):
+    for file in (Path(given), *(folder / "matplotlibrc" for folder in folders)):
         with suppress(OSError, RuntimeError):  # It is absent, or there is no home folder.
-            yield Path(file).expanduser().read_bytes()
+            yield file.expanduser().read_bytes()
     if matplotlib := sys.modules.get("matplotlib"):
         for name in matplotlib.rcParams:
             if name != "backend" and matplotlib.rcParams[name] != matplotlib.rcParamsOrig[name]:
