@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from simkit._engine.garbage import collector_paused
 from simkit._engine.pools.session import Session
 from simkit._engine.usercode.modules import StopLoading, loading_file
 from simkit._spec.declaring.study import Study
@@ -77,19 +75,7 @@ def run(
     ) as session:
         if _SIMULATING not in sys.modules and isinstance(study, Study):
             session.start_cluster_for_new(study.name)  # It starts during these slow imports.
-        with _garbage_left():
+        with collector_paused():
             from simkit._api.simulating import simulate
 
         return simulate(study, session, replicates, export=True)
-
-
-@contextmanager
-def _garbage_left() -> Iterator[None]:
-    """Pause the garbage collector, which takes much of the time of imports and finds nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -15,11 +15,15 @@ import distributed.utils
 
 def start_fork_server(prepare: Callable[[], None]) -> None:
     """Start the server, which first calls `prepare`. No other thread may be holding a lock."""
+    original = multiprocessing.util.spawnv_passfds
 
     def fork(_python: str, arguments: Sequence[str], _descriptors: Sequence[int]) -> int:
         pid = os.fork()
         if pid == 0:
             try:
+                # Workers are copies of this process, and their components may start processes too.
+                multiprocessing.util.spawnv_passfds = original
+                vars(multiprocessing.forkserver)["_forkserver"]._lock.release()
                 prepare()
                 exec(arguments[arguments.index("-c") + 1], {})
             finally:
@@ -31,7 +35,6 @@ def start_fork_server(prepare: Callable[[], None]) -> None:
     distributed.utils._forkserver_preload_set = True  # Or dask would import pandas for it.
     # Python 3.11.0 would listen where any user can connect, and not in a private folder.
     vars(multiprocessing.util)["abstract_sockets_supported"] = False
-    original = multiprocessing.util.spawnv_passfds
     vars(multiprocessing.util)["spawnv_passfds"] = fork
     try:
         multiprocessing.forkserver.ensure_running()

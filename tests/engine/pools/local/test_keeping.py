@@ -1,6 +1,8 @@
 """The cluster that is kept between runs serves each as a new one would."""
 
 import contextlib
+import functools
+import multiprocessing
 import os
 import signal
 import socket
@@ -92,6 +94,11 @@ def test_a_later_run_has_the_same_worker_but_nothing_that_a_study_left(tmp_path,
     _assert_protected(worker.parent().parent())
     assert on_a_worker(lambda: distributed.get_worker().state.nthreads) == 1
 
+    def with_its_own_fork_server():
+        with multiprocessing.get_context("forkserver").Pool(1) as pool:
+            return pool.apply(abs, [-3])
+
+    assert on_a_worker(functools.cache(with_its_own_fork_server)) == 3
     client = os.getpid()
 
     def crash(x):
