@@ -124,14 +124,14 @@ def _judge_or_leave_open(
 def verdicts_table(columns: Columns) -> pd.DataFrame:
     """Return `Results.verdicts` from its columns."""
     if not columns["claim"]:
-        return _NO_VERDICTS.copy()
+        return _NO_VERDICTS.copy(deep=False)
     return _typed(columns, _VERDICT_TYPES).set_index("claim")
 
 
 def contrasts_table(columns: Columns) -> pd.DataFrame:
     """Return `Results.contrasts` from its columns."""
     if not columns["claim"]:
-        return _NO_CONTRASTS.copy()
+        return _NO_CONTRASTS.copy(deep=False)
     return _typed(columns, _CONTRAST_TYPES)
 
 

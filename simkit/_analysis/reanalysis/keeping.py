@@ -38,7 +38,7 @@ def rejected_by(keep: Callable[..., Any], record: Record, levels: Levels) -> Rej
         per_replicate, fixed = bound.inputs_in(cell)
         result = bound.call(cell, per_replicate | fixed)
         mask = _as_mask(result, int(cells.completed_count[cell]), place_of(cells, cell))
-        rejected[np.ix_(copies, cells.completed[cell])] = ~mask
+        rejected[copies[:, np.newaxis], cells.completed[cell]] = ~mask
     return Rejected(rejected, _notes_on_passed_over(bound))
 
 

@@ -43,7 +43,7 @@ def placed(name: str, parts: list[Part], transform: BoundFunction) -> Placed:
     has_inputs = _where_inputs_exist(inner, transform)
     for part in parts:
         made = part.values if categories is None else _coded(part.values, categories)
-        values[np.ix_(part.cells, cells.completed[part.cells[0]])] = made
+        values[part.cells[:, np.newaxis], cells.completed[part.cells[0]]] = made
         # A term that an estimator does not have arrives as NaN, and stays absent.
         has_values = ~np.isnan(made).all(axis=0)
         returned[part.cells] = has_values if categories else has_values | has_inputs[part.cells]

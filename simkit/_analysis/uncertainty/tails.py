@@ -4,6 +4,9 @@ Both are read from the influences: what each replicate adds to the number, with 
 mean they are the deviations of its terms.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from simkit._analysis.uncertainty.arrays import Array, sum_of_squares
@@ -20,6 +23,30 @@ _TIE = 1e-9
 """Values that differ by less than this share of their size count as equal."""
 
 
+class Scatter(NamedTuple):
+    """The extremes of some influences along their first axis, and the sum of their squares."""
+
+    highest: Array
+    lowest: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, influence: Array) -> "Scatter":
+        """Measure some influences."""
+        return cls(influence.max(axis=0), influence.min(axis=0), sum_of_squares(influence))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scatter"]) -> "Scatter":
+        """Return that of all the influences in some parts."""
+        highest, lowest, squares = zip(*parts, strict=True)
+        return cls(np.max(highest, axis=0), np.min(lowest, axis=0), np.sum(squares, axis=0))
+
+    def has_large_share(self) -> Array:
+        """Return where one influence has enough of the variance for a tail to matter."""
+        largest = np.maximum(self.highest, -self.lowest)
+        return np.asarray(largest**2 > _LEAST_SHARE * self.squares)
+
+
 def two_valued(highest: Array, lowest: Array, variance: Array) -> Array:
     """Return where influences take only two values.
 
@@ -28,20 +55,21 @@ def two_valued(highest: Array, lowest: Array, variance: Array) -> Array:
     return np.asarray((variance > 0) & (variance > -highest * lowest * (1 - _TIE)))
 
 
-def heavy_tails(influence: Array, used: Array | bool = True, squares: Array | None = None) -> Array:
+def heavy_tails(
+    influence: Array, used: Array | bool = True, scatter: Scatter | None = None
+) -> Array:
     """Return the tail traits of numbers, from influences along the first axis.
 
-    Influences that are not `used` must be zero. `squares` is the sum of their squares, if known.
+    Influences that are not `used` must be zero. `scatter` is theirs, if it is known.
     """
     shape = influence.shape[1:]
     traits = np.zeros(shape, np.uint8)
-    if squares is None:
-        squares = sum_of_squares(influence)
-    highest, lowest = influence.max(axis=0), influence.min(axis=0)
+    scatter = scatter or Scatter.of(influence)
     # Nearly all numbers stop here, which spares them a sort of their replicates.
-    if not (np.maximum(highest, -lowest) ** 2 > _LEAST_SHARE * squares).any():
+    if not scatter.has_large_share().any():
         return traits
 
+    highest, lowest, squares = scatter
     has_gaps = np.ndim(used) > 0
     count = np.broadcast_to(np.sum(used, axis=0) if has_gaps else len(influence), shape)
     testable = ~_events_of_one_size(highest, lowest, squares, count) & (count >= _FEWEST_FOR_A_TAIL)

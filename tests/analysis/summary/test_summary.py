@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from made_records import make_record, make_results, normal
+from scipy import stats
 
 import simkit as sk
 from simkit._analysis.analyse import analyse
@@ -157,3 +158,18 @@ def test_built_in_quantiles_have_the_errors_of_the_same_function_written_out(sha
     results = make_results({"estimate": normal(*shape)}, TWO, own=own, metrics=metrics, truth=0.5)
     assert results.evaluate("built_in").equals(results.evaluate("own"))
     assert np.isfinite(results.summary.built_in_mcse).all()
+
+
+def test_a_long_run_has_the_errors_and_tails_of_all_its_replicates():
+    x = normal(2, 150_001)
+    x[1, -1] = 1e6
+    status = np.zeros(x.shape)
+    status[0, 100_000:100_500] = sk.Status.ERROR
+    results = make_results({"estimate": x}, TWO, status=status, truth=0.0)
+    kept = x[0, status[0] == 0]
+    squares = (kept - kept.mean()) ** 2
+    first = results.summary.isel(estimator=0)
+    assert first.bias_mcse.item() == pytest.approx(stats.sem(kept), rel=1e-12)
+    of_root = stats.sem(squares) / (2 * kept.std())
+    assert first.empirical_se_mcse.item() == pytest.approx(of_root, rel=1e-4)
+    assert results.evaluate("bias").heavy_tail.values.tolist() == [False, True]
