@@ -36,11 +36,14 @@ class Scratch(NamedTuple):
 def empty_scratch(rows: int, features: int) -> Scratch:
     """Allocate for so many training rows, and features that get a slope."""
     size = features + 1
+    # A vectorised sum goes one by one, and rounds otherwise, if what it writes lies just after what
+    # it reads. The unused first strip keeps the others that far from any other array.
+    strips = np.empty((size + 2, _STRIP))
     return Scratch(
         squares=np.empty(rows),
         weights=np.empty(rows),
-        gaps=np.empty((size, _STRIP)),
-        weighted=np.empty(_STRIP),
+        gaps=strips[1:-1],
+        weighted=strips[-1],
         moments=np.empty((size + 1, size)),
         vectors=np.empty((2 * size + 3, size)),
     )
