@@ -23,6 +23,7 @@ ChunkFunction = Callable[[Any, NDArray[np.uint64]], tuple[Any, NDArray[np.bool_]
 
 The data have the structure of one replicate's, such as a `TrainTest`, and each array or number in
 it has become a C-contiguous array with replicates first. They are shared, and must not be altered.
+For a score, the data are a tuple of those and of the outputs that it names, here and in `Prepare`.
 The streams are a C-contiguous array with a row for each replicate: the four words of the SFC64
 state at which its ``rng`` would start.
 

@@ -30,7 +30,7 @@ def finite(values: Any, name: str) -> Floats:
     if type(values) is not np.ndarray:
         refuse_masked(values, name)
     try:
-        array = np.asarray(values, dtype=np.float64, order="C")
+        array = np.asarray(values, np.float64, "C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
     if count := array.size - np.count_nonzero(np.isfinite(array)):
@@ -54,9 +54,11 @@ def looks_like_samples(values: Any) -> bool:
 
 def _matrix(values: Any, name: str) -> Floats:
     array = finite(values, name)
-    if array.ndim not in (1, 2):
+    if array.ndim == 2:
+        return array
+    if array.ndim != 1:
         raise ValueError(f"{name} must have shape (rows, features) or (rows,), not {array.shape}.")
-    return array[:, None] if array.ndim == 1 else array
+    return array[:, None]
 
 
 def matched_test_points(data: TrainTest) -> Any:
@@ -99,7 +101,12 @@ def classes(data: TrainTest, rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]
     """Return the distinct labels in order, and each training row's index into them."""
     y = np.asarray(data.y)
     _one_per_row(data, y, rows)
-    if y.dtype.kind in "iub" and rows:
+    return label_codes(y)
+
+
+def label_codes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the distinct labels in a vector, in order, and each item's index into them."""
+    if y.dtype.kind in "iub" and len(y):
         codes = y.astype(np.intp)
         if 0 <= np.bitwise_or.reduce(codes) < _COUNTED_LABELS:  # One pass bounds every label.
             (labels,) = np.bincount(codes).nonzero()

@@ -1,18 +1,30 @@
 """Least squares on polynomial terms, for regression and as a classifier."""
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec.chunked import ChunkFunction, mark_chunked
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Floats, Seed, classes, inputs, responses
+from simkit.estimators._chunks import (
+    Chunk,
+    Flags,
+    States,
+    are_finite,
+    as_floats,
+    stacked_classes,
+    stacked_inputs,
+    zeroed,
+)
+from simkit.estimators._polynomials import fitted_polynomials
 
+_NUMBERS = (int, float, np.number)
 _MOST_TERMS = 20_000
-_WELL_CONDITIONED = 1e-5
-"""The normal equations keep about 11 digits while their eigenvalues lie within this ratio."""
+_MOST_VALUES_IN_A_CHUNK = 8000
+"""Of one replicate's terms and targets. With more, a chunk's would not stay in the cache."""
 _TIED = 1e-10
 """Fitted class shares this close are equal but for rounding."""
 
@@ -50,7 +62,8 @@ def least_squares(data: TrainTest, *, degree: int = 1, intercept: bool = True) -
     """
     X, X_test = inputs(data)
     y = responses(data, len(X))
-    return {"prediction": _fitted(X, y[None], X_test, degree, intercept)[0]}
+    _check(degree, intercept, X.shape[1])
+    return {"prediction": fitted_polynomials(X, y[None], X_test, int(degree), intercept)[0]}
 
 
 def least_squares_classifier(
@@ -85,41 +98,31 @@ def least_squares_classifier(
     """
     X, X_test = inputs(data)
     labels, codes = classes(data, len(X))
-    indicators = (codes == np.arange(len(labels))[:, None]).astype(np.float64)
-    shares = _fitted(X, indicators, X_test, degree, intercept)
-    leading = shares >= shares.max(axis=0) - _TIED
+    _check(degree, intercept, X.shape[1])
+    indicators = _indicators(codes, len(labels))
+    leading = _leading(fitted_polynomials(X, indicators, X_test, int(degree), intercept))
     if np.count_nonzero(leading) == len(X_test):  # No ties, so a product finds each one leader.
         return {"prediction": labels.take(np.arange(len(labels)) @ leading)}
     # Ties are settled by random numbers. Those go to the classes in order of appearance, so that
     # the prediction does not depend on the labels' names.
     places = indicators.argmax(axis=1).argsort().argsort()
-    tie_breakers = 1 + np.random.default_rng(rng).random(shares.shape)[places]
+    tie_breakers = 1 + np.random.default_rng(rng).random(leading.shape)[places]
     return {"prediction": labels.take(np.where(leading, tie_breakers, 0).argmax(axis=0))}
 
 
-def _fitted(X: Floats, targets: Floats, X_test: Floats, degree: int, intercept: bool) -> Floats:
-    """Fit each row of `targets`, and return a row of predictions for each."""
-    _check(degree, intercept, X.shape[1])
-    rows = len(X)
-    # One row a feature, so that numpy's inner loops run along the long axis.
-    terms = np.empty((X.shape[1], rows + len(X_test)))
-    terms[:, :rows], terms[:, rows:] = X.T, X_test.T
-    if degree != 1:
-        terms = _monomials(terms, rows, int(degree), intercept)
-    level = 0.0
-    if intercept:
-        terms -= terms[:, :1].copy()  # Exact for a constant feature, and for a large offset.
-        terms -= terms[:, :rows].sum(axis=1, keepdims=True) / rows
-        level = targets.sum(axis=1, keepdims=True) / rows
-    freedom = rows - 1 if intercept else rows
-    coefficients = _coefficients(terms[:, :rows], targets - level, freedom)
-    return coefficients @ terms[:, rows:] + level
+def _indicators(codes: NDArray[np.intp], labels: int) -> Floats:
+    return np.equal(codes[..., None, :], np.arange(labels)[:, None]).astype(np.float64)
+
+
+def _leading(shares: Floats) -> Flags:
+    """Return which classes fit highest at each test point."""
+    return np.asarray(shares >= np.maximum.reduce(shares, axis=-2, keepdims=True) - _TIED)
 
 
 def _check(degree: Any, intercept: object, features: int) -> None:
     if intercept not in (True, False):
         raise ValueError(f"intercept must be True or False, not {intercept!r}.")
-    is_number = isinstance(degree, int | float | np.number) and not isinstance(degree, bool)
+    is_number = isinstance(degree, _NUMBERS) and not isinstance(degree, bool)
     if not is_number or not 0 <= degree <= _MOST_TERMS or degree % 1:
         raise ValueError(f"degree must be a whole number from 0 to {_MOST_TERMS}, not {degree!r}.")
     if degree > 1 and math.comb(features + int(degree), features) > _MOST_TERMS:
@@ -128,41 +131,53 @@ def _check(degree: Any, intercept: object, features: int) -> None:
         )
 
 
-def _monomials(features: Floats, rows: int, degree: int, intercept: bool) -> Floats:
-    """Multiply features that are scaled to [-1, 1]: the same polynomials, better conditioned."""
-    low, high = features[:, :rows].min(axis=1), features[:, :rows].max(axis=1)
-    scaled = features - ((low + high) / 2)[:, None]
-    scaled /= np.where(high > low, (high - low) / 2, np.inf)[:, None]
-    # With no intercept, one factor of each term stays uncentred, to vanish at the origin.
-    size = np.maximum(high, -low)
-    linear = scaled if intercept else features / np.where(size > 0, size, np.inf)[:, None]
-    powers = [
-        power
-        for order in range(1, degree + 1)
-        for power in itertools.combinations_with_replacement(range(len(features)), order)
-    ]
-    terms = np.empty((len(powers), features.shape[1]))
-    by_power = dict(zip(powers, terms, strict=True))
-    for power, term in by_power.items():
-        if len(power) == 1:
-            term[:] = linear[power[0]]
-        else:
-            term[:] = by_power[power[:-1]] * scaled[power[-1]]
-    return terms
+def _is_small(example: TrainTest, degree: Any, intercept: object, targets: int) -> bool:
+    """Whether data like the example are quicker to fit a chunk at a time."""
+    X, X_test = inputs(example)
+    features = X.shape[1]
+    _check(degree, intercept, features)
+    terms = math.comb(features + int(degree), features)
+    return (len(X) + len(X_test)) * (terms + targets) <= _MOST_VALUES_IN_A_CHUNK
 
 
-def _coefficients(terms: Floats, targets: Floats, freedom: int) -> Floats:
-    """Solve for `terms`, whose rank is at most `freedom`, by the quickest method that is safe."""
-    sizes = np.sqrt(np.einsum("ij,ij->i", terms, terms))
-    sizes[sizes == 0] = 1.0
-    if 0 < len(terms) <= freedom:
-        values, vectors = np.linalg.eigh(terms @ terms.T / sizes / sizes[:, None])
-        if values[0] > _WELL_CONDITIONED * values[-1]:
-            vectors /= sizes[:, None]
-            return (targets @ terms.T @ vectors / values) @ vectors.T  # type: ignore[no-any-return]
-    solution, _, rank, _ = np.linalg.lstsq(terms.T, targets.T)
-    if rank < min(len(terms), freedom):  # A feature in tiny units may have passed for rounding.
-        rescaled, _, true_rank, _ = np.linalg.lstsq(terms.T / sizes, targets.T)
-        if true_rank > rank:
-            solution = rescaled / sizes[:, None]
-    return np.asarray(solution.T, np.float64)
+def _prepare_regressor(example: TrainTest, *, degree: Any, intercept: bool) -> ChunkFunction | None:
+    responses(example, len(example.X))
+    if not _is_small(example, degree, intercept, targets=1):
+        return None
+
+    def of_chunk(data: TrainTest, _: States) -> Chunk:
+        arrays = *stacked_inputs(data), as_floats(data.y)
+        is_finite = are_finite(*arrays)
+        X, X_test, y = (zeroed(values, is_finite) for values in arrays)
+        fits = fitted_polynomials(X, y[:, None], X_test, int(degree), intercept)
+        return {"prediction": fits[:, 0]}, is_finite
+
+    return of_chunk
+
+
+def _prepare_classifier(
+    example: TrainTest, *, degree: Any, intercept: bool
+) -> ChunkFunction | None:
+    seen, _ = classes(example, len(example.X))
+    if not _is_small(example, degree, intercept, targets=len(seen)):
+        return None
+
+    def of_chunk(data: TrainTest, _: States) -> Chunk:
+        labels, codes = stacked_classes(data.y)
+        if len(labels) * codes.shape[1] > _MOST_VALUES_IN_A_CHUNK:  # Replicates differ in labels.
+            return {}, np.zeros(len(codes), bool)
+        arrays = stacked_inputs(data)
+        is_finite = are_finite(*arrays)
+        X, X_test = (zeroed(values, is_finite) for values in arrays)
+        indicators = _indicators(codes, len(labels))
+        leading = _leading(fitted_polynomials(X, indicators, X_test, int(degree), intercept))
+        has_every_class = (indicators.max(axis=2) > 0).all(axis=1)
+        has_no_ties = (leading.sum(axis=1) == 1).all(axis=1)
+        prediction = labels.take(leading.argmax(axis=1))
+        return {"prediction": prediction}, is_finite & has_every_class & has_no_ties
+
+    return of_chunk
+
+
+mark_chunked(least_squares, _prepare_regressor)
+mark_chunked(least_squares_classifier, _prepare_classifier)

@@ -1,16 +1,29 @@
 """Local regression with a kernel: Nadaraya-Watson and local linear."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simkit._compiled.smoothing import BOX, EPANECHNIKOV, GAUSSIAN, empty_scratch, smooth
+from simkit._spec.chunked import ChunkFunction, mark_chunked
 from simkit._spec.decorators import sweeps
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import Floats, inputs, one_of, responses
+from simkit.estimators._chunks import (
+    Chunk,
+    Flags,
+    States,
+    are_finite,
+    as_floats,
+    stacked_inputs,
+    zeroed,
+)
 
 _KERNELS = {"box": BOX, "epanechnikov": EPANECHNIKOV, "gaussian": GAUSSIAN}
+_MOST_TERMS_IN_A_CHUNK = 10**6
+"""Of one replicate's distances. With more, the checks of a single call cost next to nothing."""
 
 
 @sweeps("bandwidth")
@@ -88,29 +101,75 @@ def _local_fit(
 ) -> Floats:
     X, X_test = inputs(data)
     y = responses(data, len(X))
-    widths = _bandwidths(bandwidth)
-    one_of(kernel, _KERNELS, "kernel")
-    one_of(if_empty, ("nearest", "nan"), "if_empty")
-    rows, features = X.shape
-    columns = np.empty((features + 1, rows))
-    columns[:-1], columns[-1] = X.T, y
-    windows = np.empty((2, len(widths), len(X_test)), np.intp)
+    widths = _checked_widths(bandwidth, kernel, if_empty)
+    return _fits(X[None], y[None], X_test[None], widths, kernel, if_empty, linear)[0]  # type: ignore[no-any-return]
+
+
+def _prepare(
+    example: TrainTest, *, bandwidth: NDArray[Any], kernel: str, if_empty: str, linear: bool
+) -> ChunkFunction | None:
+    X, X_test = inputs(example)
+    responses(example, len(X))
+    widths = _checked_widths(bandwidth, kernel, if_empty)
+    if X.size * len(X_test) > _MOST_TERMS_IN_A_CHUNK:
+        return None
+
+    def of_chunk(data: TrainTest, _: States) -> Chunk:
+        arrays = *stacked_inputs(data), as_floats(data.y)
+        is_finite = are_finite(*arrays)
+        X, X_test, y = (zeroed(values, is_finite) for values in arrays)
+        return {"prediction": _fits(X, y, X_test, widths, kernel, if_empty, linear)}, is_finite
+
+    return of_chunk
+
+
+mark_chunked(kernel_regressor, functools.partial(_prepare, linear=False))
+mark_chunked(local_linear, functools.partial(_prepare, linear=True))
+
+
+def _fits(
+    X: Floats, y: Floats, X_test: Floats, widths: Floats, kernel: str, if_empty: str, linear: bool
+) -> Floats:
+    """Return the fit for each of some stacked data sets, at each bandwidth and test point."""
+    sets, rows, features = X.shape
+    queries = X_test.shape[1]
+    columns = np.empty((sets, features + 1, rows))
+    columns[:, :-1], columns[:, -1] = X.mT, y
+    windows = np.empty((2, len(widths), queries), np.intp)
     windows[0], windows[1] = 0, rows
-    # Sorting by one feature finds the points within reach, but costs as much as a few fits.
-    if kernel != "gaussian" and len(X_test) > 8:
-        columns = columns.take(columns[0].argsort(), axis=1)
-        reach = widths[:, None] * (1 + 1e-15)
-        windows[0] = columns[0].searchsorted(X_test[:, 0] - reach, side="left")
-        windows[1] = columns[0].searchsorted(X_test[:, 0] + reach, side="right")
-    fits = np.empty(windows.shape[1:])
+    fits = np.empty((sets, len(widths), queries))
     scratch = empty_scratch(rows, features if linear else 0)
-    smooth(columns, X_test, widths, _KERNELS[kernel], windows, scratch, fits)
-    empty = np.isnan(fits)
-    if if_empty == "nearest" and empty.any():
-        uncovered = empty.any(axis=0)  # The test points with no neighbour at some bandwidth.
-        nearest = _nearest_response(columns, X_test[uncovered])
-        fits[:, uncovered] = np.where(empty[:, uncovered], nearest, fits[:, uncovered])
+    # Sorting by one feature finds the points within reach, but costs as much as a few fits.
+    is_sorted = kernel != "gaussian" and queries > 8
+    for one in range(sets):
+        own_columns, points = columns[one], X_test[one]
+        if is_sorted:
+            _sort_into_windows(own_columns, points, widths, windows)
+        smooth(own_columns, points, widths, _KERNELS[kernel], windows, scratch, fits[one])
+    if if_empty == "nearest":
+        empty = np.isnan(fits)
+        in_sets, _, _ = empty.nonzero()
+        for one in set(in_sets.tolist()):
+            _fill_with_nearest(fits[one], empty[one], columns[one], X_test[one])
     return fits
+
+
+def _sort_into_windows(
+    columns: Floats, points: Floats, widths: Floats, windows: NDArray[np.intp]
+) -> None:
+    """Sort the training points in place, and write the range that each bandwidth can reach."""
+    columns[:] = columns.take(columns[0].argsort(), axis=1)
+    reach = widths[:, None] * (1 + 1e-15)
+    windows[0] = columns[0].searchsorted(points[:, 0] - reach, side="left")
+    windows[1] = columns[0].searchsorted(points[:, 0] + reach, side="right")
+
+
+def _fill_with_nearest(fits: Floats, empty: Flags, columns: Floats, points: Floats) -> None:
+    """Fill the fits of the test points that have no neighbour at some bandwidth."""
+    (uncovered,) = np.logical_or.reduce(empty).nonzero()
+    nearest = np.empty(len(points))
+    nearest[uncovered] = _nearest_response(columns, points.take(uncovered, axis=0))[0]
+    np.copyto(fits, nearest, where=empty)
 
 
 def _nearest_response(columns: Floats, points: Floats) -> Floats:
@@ -123,7 +182,8 @@ def _nearest_response(columns: Floats, points: Floats) -> Floats:
     return fits
 
 
-def _bandwidths(levels: NDArray[Any]) -> Floats:
+def _checked_widths(levels: NDArray[Any], kernel: str, if_empty: str) -> Floats:
+    """Check a smoother's options, and return its bandwidths."""
     if not len(levels):
         raise ValueError("bandwidth must have at least one level, but is empty.")
     for level in levels.tolist():
@@ -131,4 +191,6 @@ def _bandwidths(levels: NDArray[Any]) -> Floats:
             raise ValueError(
                 f"bandwidth must be a positive number, from 1e-100 to 1e100, not {level!r}."
             )
+    one_of(kernel, _KERNELS, "kernel")
+    one_of(if_empty, ("nearest", "nan"), "if_empty")
     return levels.astype(np.float64)

@@ -1,12 +1,36 @@
 """Nearest neighbours from a table of every approximate distance."""
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from simkit._compiled.jit import kernel
 from simkit._compiled.neighbours.exact_order import Floats, Space
 from simkit._compiled.neighbours.lanes import LANES, lanes_at_most, lowest_bit
-from simkit._compiled.neighbours.shortlist import Integers, Shortlist, finish, limit_for, measure
+from simkit._compiled.neighbours.shortlist import (
+    PADDING,
+    Integers,
+    Shortlist,
+    finish,
+    limit_for,
+    measure,
+)
+
+_STRIP_POINTS = 264
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def empty_strip(rows: int, features: int) -> Floats:
+    """Allocate the strip that `fill_table` works in."""
+    return np.empty((features + 1, min(rows, _STRIP_POINTS)))
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def empty_table(queries: int, rows: int) -> Integers:
+    """Allocate a row of keys for each query, padded to a whole number of lanes."""
+    table = np.empty((queries, (rows + LANES - 1) // LANES * LANES), np.int32)
+    table[:, rows:] = PADDING
+    return table
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})

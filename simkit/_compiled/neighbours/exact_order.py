@@ -75,7 +75,7 @@ def largest_magnitude(points: Floats) -> float:
 
 
 @kernel(_nrt=False)
-def fill_distances(space: Space, nearest: NDArray[np.intp], out: Floats) -> None:
+def fill_distances(space: Space, nearest: NDArray[np.int32], out: Floats) -> None:
     """Write each query's distance to each of its neighbours."""
     for query in range(len(nearest)):
         for rank in range(nearest.shape[1]):

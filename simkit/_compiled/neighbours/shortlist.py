@@ -8,6 +8,7 @@ is certainly farther than one at ``key``.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from simkit._compiled.jit import kernel
@@ -23,6 +24,12 @@ from simkit._compiled.neighbours.lanes import (
 Integers = NDArray[np.int32]
 Slack = tuple[float, float]
 
+SINGLE_ROUNDING = 2.0**-24
+UNDERFLOW = 2.0**-120
+PLAIN_SLACK = (1 + 8 * SINGLE_ROUNDING, UNDERFLOW)
+"""The slack of keys that are made from the differences of points as they were given."""
+LEAST_UNSCALED, GREATEST_UNSCALED = 2.0**-20, 2.0**39
+"""While the largest coordinate lies between these, squares stay within float32's range."""
 NO_LIMIT = 0x7F800000
 """The key of an infinite distance."""
 PADDING = NO_LIMIT + LANES
@@ -40,11 +47,12 @@ class Shortlist(NamedTuple):
     heap: Floats
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def empty_shortlist(rows: int, k: int) -> Shortlist:
     """Allocate for `k` neighbours among so many training rows."""
-    keys, indices = np.empty((2, rows + 2 * LANES), np.int32)
+    both = np.empty((2, rows + 2 * LANES), np.int32)
     ranked = np.empty((2, rows), np.int64)
-    return Shortlist(keys, indices, ranked, np.empty((k, 3)))
+    return Shortlist(both[0], both[1], ranked, np.empty((k, 3)))
 
 
 @kernel(_nrt=False, forceinline=True)

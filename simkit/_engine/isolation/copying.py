@@ -31,6 +31,7 @@ from simkit._engine.isolation.watched import Watched
 from simkit._engine.patches.numba_internals import as_plain_dict, is_typed_dict
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import is_from
+from simkit._spec.train_test import TrainTest
 
 _SCALAR_BYTES = 32
 _TABLE_ENTRY_BYTES = 8
@@ -61,6 +62,8 @@ def copy(value: Any) -> Any:
         return {key: item if type(item) in SCALARS else copy(item) for key, item in value.items()}
     if kind in SCALARS:
         return value
+    if kind is TrainTest:  # A small replicate of a learner is mostly the copying of one of these.
+        return tuple.__new__(kind, [part if part is None else copy(part) for part in value])
     return _rebuild(value, copy, lending=False)
 
 

@@ -19,6 +19,8 @@ from simkit._spec.chunked import is_chunked
 
 Keywords = dict[str, Any]
 
+_FEWEST_TO_SCORE_AT_ONCE = 6  # A chunk costs as much to set up as so many ordinary scores.
+
 
 class ToScore(NamedTuple):
     """An estimator's results, and the function that turns one of them into a score's arguments."""
@@ -64,7 +66,8 @@ class BoundStage:
             if earlier.per_replicate and name != "data" and name not in stage.named_steps
         }
         """The exact values that it takes, which are computed for it alone."""
-        takes_only_data = stage.first_input == "data" and not (self.inputs or stage.named_steps)
+        self._takes_data = stage.first_input == "data" or "data" in stage.names
+        takes_only_data = self._takes_data and not (self.inputs or stage.named_steps)
         offers_chunks = (
             takes_only_data and not stage.batched and is_chunked(self.call.component.function)
         )
@@ -72,7 +75,6 @@ class BoundStage:
         can_loop = self.call.is_compiled and not stage.batched
         self._compiled = CompiledStage(self._caller, self.call) if can_loop else None
         self._first_name = self.call.component.first or ""
-        self._takes_data = stage.first_input == "data" or "data" in stage.names
 
     def run(
         self,
@@ -117,7 +119,17 @@ class BoundStage:
                 columns=lambda: self._columns(given, replicates),
                 example=lambda: self._arguments_of_one(given, replicates[0]),
             )
-        return self._chunks.compute(given.data) if self._chunks else None
+        if self._chunks is None:
+            return None
+        if given.to_score is None:
+            return self._chunks.compute(given.data)
+        if len(replicates) < _FEWEST_TO_SCORE_AT_ONCE or not given.to_score.results.is_stacked:
+            return None
+        try:
+            data_and_outputs = tuple(self._columns(given, replicates).values())
+            return self._chunks.compute(StageValues(replicates, stacked=data_and_outputs))
+        except UnstackableError:
+            return None
 
     def _columns(self, given: _Given, replicates: Sequence[int]) -> Keywords:
         """Return the arguments that vary, as columns. Raise `UnstackableError` if one has none."""

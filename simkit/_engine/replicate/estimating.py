@@ -25,6 +25,7 @@ from simkit._engine.replicate.scoring import Scorer, TakeLevel
 from simkit._engine.replicate.steps import SharedSteps
 from simkit._engine.replicate.sweeps import Position, Sweep
 from simkit._engine.replicate.values import StageValues
+from simkit._spec.chunked import is_chunked
 from simkit._spec.errors import StudyError
 from simkit._spec.outputs.volatile import SECONDS, own_seconds_mistake
 
@@ -188,7 +189,7 @@ class EstimatorGroup:
     ) -> Iterator[Computed]:
         """Score each series' own level of the estimator's results, and yield numbers to store."""
         positions = self._sweep.positions
-        safe_data = self._data_for_every_score(data)
+        safe_data = self._data_for_every_score(data, results)
         # A score may write to its arguments, so it gets copies of any that are used again.
         used_again = len(set(positions)) < len(positions) or not self._has_estimator
         for series, position, scorer in zip(self.series, positions, self._scorers, strict=True):
@@ -198,10 +199,11 @@ class EstimatorGroup:
             numbers = to_numbers(scores, self.title) if scores.replicates else None
             yield Computed(series, numbers, incidents + score_incidents)
 
-    def _data_for_every_score(self, data: StageValues) -> StageValues | None:
+    def _data_for_every_score(self, data: StageValues, results: StageValues) -> StageValues | None:
         """Return the data protected once for all the series' scores, if they can share that."""
         call = self._scorers[0].call
-        may_not_need_rows = call.component.batched or call.is_compiled
+        takes_chunks = results.is_stacked and is_chunked(call.component.function)
+        may_not_need_rows = call.component.batched or call.is_compiled or takes_chunks
         if len(self.series) == 1 or may_not_need_rows or "data" not in call.component.names:
             return None
         protect = self._binder.caller.protector(call)

@@ -14,7 +14,8 @@ from simkit._spec.reading.frames import (
 )
 from simkit.estimators._checks import Floats, finite, one_of
 
-_NORMS = {"l1": L1, "l2": L2, "linf": LINF, "scaled": L2, "mahalanobis": L2}
+PLAIN_NORMS = {"l1": L1, "l2": L2, "linf": LINF}
+_NORMS = PLAIN_NORMS | {"scaled": L2, "mahalanobis": L2}
 _ROUNDING = 1e-13
 """Eigenvalues of a matrix with unit diagonal count as zero below this share of the largest."""
 

@@ -6,10 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simkit._compiled.neighbours.exact_order import fill_distances
+from simkit._compiled.neighbours.votes import draw_seeds
+from simkit._spec.chunked import ChunkFunction, mark_chunked
 from simkit._spec.train_test import TrainTest
-from simkit.estimators._checks import Seed, inputs
+from simkit.estimators._checks import Floats, Seed, inputs
+from simkit.estimators._chunks import Chunk, States, stacked_inputs
 from simkit.estimators._neighbours.distances import by_feature
 from simkit.estimators._neighbours.search import nearest_rows, pose
+from simkit.estimators._neighbours.small import is_small, search_small
 
 
 def nearest_neighbours(
@@ -49,16 +53,48 @@ def nearest_neighbours(
     {'distances': array([[1., 5.]]), 'indices': array([[1, 0]])}
     """
     X, X_test = inputs(data)
-    if np.ndim(k):
-        raise ValueError(f"k must be one number, not {k!r}. Column j holds neighbour j + 1.")
-    (count,) = neighbour_counts(np.array([k]), len(X))
-    problem = pose(X, X_test, by_feature(distance, data.X), draw_seed(rng))
+    count = _one_count(k, len(X))
+    distance, seed = by_feature(distance, data.X), draw_seed(rng)
+    if is_small(X, X_test, distance, count):
+        outputs, is_searched = _in_each(X[None], X_test[None], distance, np.array([seed]), count)
+        if is_searched[0]:
+            return {name: values[0] for name, values in outputs.items()}
+    problem = pose(X, X_test, distance, seed)
     indices, distances = np.empty((len(X_test), count), np.intp), np.empty((len(X_test), count))
-    for first, nearest in nearest_rows(problem, int(count)):
-        indices[first : first + len(nearest)] = nearest
-    fill_distances(problem.space, indices, distances)
+    for first, nearest in nearest_rows(problem, count):
+        block = slice(first, first + len(nearest))
+        indices[block] = nearest
+        fill_distances(problem.space._replace(queries=X_test[block]), nearest, distances[block])
     distances *= problem.unit
     return {"distances": distances, "indices": indices}
+
+
+def _prepare(example: TrainTest, *, k: int, distance: Any) -> ChunkFunction | None:
+    X, X_test = inputs(example)
+    count = _one_count(k, len(X))
+    if not is_small(X, X_test, distance, count):
+        return None
+
+    def of_chunk(data: TrainTest, states: States) -> Chunk:
+        [seeds] = seeds_from(states, draws=1)
+        return _in_each(*stacked_inputs(data), distance, seeds, count)
+
+    return of_chunk
+
+
+mark_chunked(nearest_neighbours, _prepare)
+
+
+def _in_each(X: Floats, X_test: Floats, distance: Any, seeds: NDArray[np.int64], k: int) -> Chunk:
+    found = search_small(X, X_test, distance, seeds, k, with_distances=True)
+    outputs = {"distances": found.distances, "indices": found.nearest.astype(np.intp)}
+    return outputs, found.is_searched
+
+
+def _one_count(k: Any, rows: int) -> int:
+    if np.ndim(k):
+        raise ValueError(f"k must be one number, not {k!r}. Column j holds neighbour j + 1.")
+    return int(neighbour_counts(np.array([k]), rows)[0])
 
 
 def neighbour_counts(k: NDArray[Any], rows: int) -> NDArray[np.intp]:
@@ -76,3 +112,10 @@ def neighbour_counts(k: NDArray[Any], rows: int) -> NDArray[np.intp]:
 def draw_seed(rng: Seed) -> int:
     """Draw the one number that decides every tie, so that no tie depends on the others."""
     return int(np.random.default_rng(rng).random() * 2**53)
+
+
+def seeds_from(states: States, draws: int) -> NDArray[np.int64]:
+    """Return a row for each call of `draw_seed`, with what it gives on each replicate's stream."""
+    seeds = np.empty((draws, len(states)), np.int64)
+    draw_seeds(states, seeds)
+    return seeds

@@ -7,21 +7,43 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simkit._compiled.neighbours.brute_force import centre_with_norms, fill_table, search_table
+from simkit._compiled.neighbours.brute_force import (
+    centre_with_norms,
+    empty_strip,
+    empty_table,
+    fill_table,
+    search_table,
+)
 from simkit._compiled.neighbours.exact_order import L2, Space, largest_magnitude
 from simkit._compiled.neighbours.kd_tree import build_tree, search_tree
-from simkit._compiled.neighbours.lanes import LANES
-from simkit._compiled.neighbours.shortlist import PADDING, Integers, Slack, empty_shortlist
+from simkit._compiled.neighbours.shortlist import (
+    GREATEST_UNSCALED,
+    LEAST_UNSCALED,
+    PLAIN_SLACK,
+    SINGLE_ROUNDING,
+    UNDERFLOW,
+    Integers,
+    Slack,
+    empty_shortlist,
+)
 from simkit.estimators._checks import Floats
 from simkit.estimators._neighbours.distances import norm_and_factor
 
-_SINGLE, _DOUBLE = 2.0**-24, 2.0**-53
-"""Unit rounding errors."""
-_UNDERFLOW = 2.0**-120
+_DOUBLE_ROUNDING = 2.0**-53
 _LARGEST = 1e100
 """Beside larger coordinates, the squares of ordinary distances could underflow."""
+_LEAST_UNIT = 2.0**-1000
 _HELD = 2**24
 """The most neighbours held in memory at once."""
+
+
+class Size(NamedTuple):
+    """All that the cost of a search is judged by."""
+
+    rows: int
+    features: int
+    queries: int
+    norm: int
 
 
 class Problem(NamedTuple):
@@ -35,6 +57,11 @@ class Problem(NamedTuple):
     unit: float
     """What a distance of 1 in `space` is in the caller's units."""
 
+    @property
+    def size(self) -> Size:
+        rows, features = self.points.shape
+        return Size(rows, features, len(self.queries), self.space.norm)
+
 
 def pose(X: Floats, X_test: Floats, distance: str | ArrayLike, seed: int) -> Problem:
     """Set up the search for the rows of `X` that are nearest to each row of `X_test`."""
@@ -45,7 +72,7 @@ def pose(X: Floats, X_test: Floats, distance: str | ArrayLike, seed: int) -> Pro
         )
     norm, factor = norm_and_factor(distance, X)
     features = X.shape[1]
-    margin = _UNDERFLOW
+    growth, margin = PLAIN_SLACK
     if factor is None:
         factor = np.ones((1, features))
         points = X
@@ -54,20 +81,20 @@ def pose(X: Floats, X_test: Floats, distance: str | ArrayLike, seed: int) -> Pro
         centre = _centre(X)
         points, queries = X - centre, X_test - centre
         extent = np.maximum(abs(points).max(axis=0), abs(queries).max(axis=0, initial=0))
-        rounding_error = 4 * (features + 2) * _DOUBLE * float((abs(factor) * extent).sum())
+        rounding_error = 4 * (features + 2) * _DOUBLE_ROUNDING * float((abs(factor) * extent).sum())
         points, queries = (
             rows * factor if len(factor) == 1 else rows @ factor.T for rows in (points, queries)
         )
         largest = max(largest_magnitude(points), largest_magnitude(queries))
     unit = _unit(largest)
     if points is not X:
-        margin += 4 * (rounding_error / unit) ** 2 / _SINGLE
+        margin += 4 * (rounding_error / unit) ** 2 / SINGLE_ROUNDING
     if unit != 1:
         factor = factor / unit
         points = points / unit
         queries = queries / unit
     space = Space(X, X_test, np.ascontiguousarray(factor), norm, seed, 0)
-    return Problem(space, points, queries, (1 + 8 * _SINGLE, margin), unit)
+    return Problem(space, points, queries, (growth, margin), unit)
 
 
 def _centre(points: Floats) -> Floats:
@@ -78,8 +105,10 @@ def _centre(points: Floats) -> Floats:
 
 def _unit(largest: float) -> float:
     """Return a power of two, so exact to divide by, that keeps squares within float32's range."""
+    if largest == 0 or not math.isfinite(largest) or LEAST_UNSCALED <= largest < GREATEST_UNSCALED:
+        return 1.0
     _, exponent = math.frexp(largest)
-    return 1.0 if -20 < exponent < 40 else 2.0 ** max(exponent - 39, -1000)
+    return max(2.0 ** (exponent - 1) / (GREATEST_UNSCALED / 2), _LEAST_UNIT)
 
 
 def nearest_rows(problem: Problem, k: int) -> Iterator[tuple[int, Integers]]:
@@ -88,7 +117,7 @@ def nearest_rows(problem: Problem, k: int) -> Iterator[tuple[int, Integers]]:
     for first in range(0, len(problem.queries), size):
         block = _between(problem, first, first + size)
         out = np.empty((len(block.queries), k), np.int32)
-        allowance = _leaves_worth_visiting(block, k)
+        allowance = leaves_worth_visiting(block.size, k)
         done = by_kd_tree(block, out, allowance) if allowance else 0
         if done < len(out):
             by_brute_force(_between(block, done, len(out)), out[done:])
@@ -103,16 +132,15 @@ def _between(problem: Problem, start: int, stop: int) -> Problem:
     return problem._replace(space=space, queries=problem.queries[start:stop])
 
 
-def _leaves_worth_visiting(problem: Problem, k: int) -> float:
+def leaves_worth_visiting(size: Size, k: int) -> float:
     """Return how many of a tree's leaves cost as much as brute force, or 0 to build no tree.
 
     How well a tree prunes depends on the data's intrinsic dimension, so with many features it is
     tried wherever building is cheap. The costs are rough, and decide nothing but speed.
     """
-    rows, features = problem.points.shape
-    queries = len(problem.queries)
+    rows, features, queries, _ = size
     # Costs are for one pair of a query and a row, for indexing one row, and for one leaf.
-    pair_cost = 0.65 + 0.03 * features if _by_products(problem) else 0.35 + 0.2 * features
+    pair_cost = 0.65 + 0.03 * features if by_products(size) else 0.35 + 0.2 * features
     building_cost = 15 + 2 * features
     leaf_cost = 60 + 20 * features
     leaves = rows * pair_cost / leaf_cost
@@ -122,10 +150,9 @@ def _leaves_worth_visiting(problem: Problem, k: int) -> float:
     return leaves if cheap_to_build and leaves > 3 + k / 16 else 0.0
 
 
-def _by_products(problem: Problem) -> bool:
+def by_products(size: Size) -> bool:
     """Whether the search is large enough for a matrix product to be quicker than differences."""
-    rows, features = problem.points.shape
-    return problem.space.norm == L2 and (features - 2) * rows * len(problem.queries) > 150_000
+    return size.norm == L2 and (size.features - 2) * size.rows * size.queries > 150_000
 
 
 def by_kd_tree(problem: Problem, out: Integers, allowance: float = math.inf) -> int:
@@ -137,11 +164,10 @@ def by_kd_tree(problem: Problem, out: Integers, allowance: float = math.inf) -> 
 def by_brute_force(problem: Problem, out: Integers) -> None:
     """Fill `out` with neighbours, from the keys of all pairs, a block of queries at a time."""
     rows, features = problem.points.shape
-    fill, growth, margins = _products(problem) if _by_products(problem) else _differences(problem)
+    make_keys = _products if by_products(problem.size) else _differences
+    fill, growth, margins = make_keys(problem)
     block = max(2**16 // rows, min(32 + 8 * features, 256, 2**23 // rows), 1)
-    padded_width = math.ceil(rows / LANES) * LANES
-    table = np.empty((min(block, len(out)), padded_width), np.int32)
-    table[:, rows:] = PADDING
+    table = empty_table(min(block, len(out)), rows)
     shortlist = empty_shortlist(rows, out.shape[1])
     for first in range(0, len(out), block):
         keys = table[: len(out) - first]
@@ -161,7 +187,7 @@ class Keys(NamedTuple):
 
 def _differences(problem: Problem) -> Keys:
     space, points, queries, (growth, margin), _ = problem
-    strip = np.empty((points.shape[1] + 1, min(len(points), 264)))
+    strip = empty_strip(*points.shape)
 
     def fill(block: slice, table: Integers) -> None:
         fill_table(points, queries[block], space.norm, strip, table)
@@ -181,9 +207,9 @@ def _products(problem: Problem) -> Keys:
     centre = _centre(points)
     centre_with_norms(points, centre, right)
     centre_with_norms(queries, centre, left)
-    error = min((features + 8) * _SINGLE, 0.25)
+    error = min((features + 8) * SINGLE_ROUNDING, 0.25)
     lengths = left[:, -2].astype(np.float64)
-    bounds = 6 * error * lengths + features * _UNDERFLOW
+    bounds = 6 * error * lengths + features * UNDERFLOW
     left *= -2
     left[:, -2], left[:, -1] = 1, lengths + bounds
 

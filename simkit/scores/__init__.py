@@ -4,6 +4,7 @@ Each takes an `sk.TrainTest` and the ``prediction`` at its test points, and retu
 its own name. A NaN among the predictions or their targets makes the score NaN.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,7 @@ from simkit._spec.reading.frames import column_names
 from simkit._spec.reading.labels import misclassified
 from simkit._spec.reading.predictions import field_of, matched, paired
 from simkit._spec.train_test import TrainTest
+from simkit.scores._chunks import error_rates, mean_squares, offer_chunks, risks
 
 __all__ = [
     "brier_score",
@@ -154,6 +156,13 @@ def log_loss(data: TrainTest, prediction: ArrayLike) -> dict[str, float]:
     0.6931
     """
     return _mean_loss(log_losses, data, prediction, "log_loss")
+
+
+offer_chunks(error_rate, "y_test", error_rates)
+offer_chunks(squared_error, "y_test", mean_squares)
+offer_chunks(excess_squared_error, "mean_test", mean_squares)
+offer_chunks(conditional_error_rate, "mean_test", functools.partial(risks, excess=False))
+offer_chunks(excess_error_rate, "mean_test", functools.partial(risks, excess=True))
 
 
 def _numbers(
