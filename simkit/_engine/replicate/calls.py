@@ -70,6 +70,8 @@ class Call:
     """If it is timed, its seconds on each replicate that completed when it was last run."""
     returns_outputs: bool = False
     """Whether its results are only read as outputs, so that any kind of dict will do for them."""
+    stands_for: Callable[..., StageValues] | None = None
+    """If it stands for the calls of several cells, what `Caller.run` hands its replicates to."""
 
     @functools.cached_property
     def is_compiled(self) -> bool:
@@ -155,6 +157,8 @@ class Caller:
         """
         if not replicates:
             return StageValues(replicates=[], rows=[]), []
+        if call.stands_for is not None:
+            return call.stands_for(call, replicates, first, keywords), []
         if not call.component.batched:
             return self._call_each(call, replicates, first, keywords)
         # A block is one call, on the stream of its first replicate.

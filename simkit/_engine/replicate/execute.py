@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from time import perf_counter
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from simkit._engine.replicate.ledger import Ledger
 from simkit._engine.replicate.pieces import PendingChunks
 from simkit._engine.replicate.returned.outputs import Computed
 from simkit._engine.replicate.seeding import SeedingCheck
+from simkit._engine.replicate.small_works.choosing import SmallWorks
 from simkit._engine.replicate.steps import SharedSteps
 from simkit._engine.replicate.values import block_of
 from simkit._engine.tracking.reads import Read, TrackingHints
@@ -46,6 +48,7 @@ class Executor:
         self._caller = Caller(self.tracker, timed=program.timed)
         self._binder = Binder(program, self._caller)
         self._seeding = SeedingCheck()
+        self._small_works = SmallWorks(self._binder)
 
     def run(self, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished. Stop early, after some progress, if time is up."""
@@ -53,14 +56,26 @@ class Executor:
         interval = _WATCHED_INTERVAL if watch else task.seconds
         self._caller.watch = watch
         self._binder.setups.memory_limit = task.memory_limit
+        waiting = deque(task.works)
         with one_thread(), self._caller.active():
-            for index, work in enumerate(task.works):
-                if index > 0 and not work.follows_previous and perf_counter() > deadline:
+            while waiting:
+                self._caller.always_copies = waiting[0].tag == AGAIN
+                if pieces := self._small_works.take_jointly(waiting, self._run_to_the_end):
+                    yield pieces
+                else:
+                    yield from self._run_alone(waiting.popleft(), deadline, interval)
+                if waiting and not waiting[0].follows_previous and perf_counter() > deadline:
                     return
-                self._caller.always_copies = work.tag == AGAIN
-                own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
-                in_progress = _WorkInProgress(work, self._binder, self._seeding, own_deadline)
-                yield from in_progress.run(interval)
+
+    def _run_alone(self, work: Work, deadline: float, interval: float) -> Iterator[list[Piece]]:
+        began = perf_counter()
+        own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
+        yield from _WorkInProgress(work, self._binder, self._seeding, own_deadline).run(interval)
+        self._small_works.note_done_alone(perf_counter() - began)
+
+    def _run_to_the_end(self, work: Work, binder: Binder) -> list[Piece]:
+        in_progress = _WorkInProgress(work, binder, self._seeding, deadline=math.inf)
+        return [piece for pieces in in_progress.run(interval=math.inf) for piece in pieces]
 
 
 class _Chunk(NamedTuple):

@@ -89,6 +89,11 @@ class Tracker:
         """Whether any call has read anything."""
         return bool(self._last_turn_of or self._libraries)
 
+    @property
+    def has_seen_reads(self) -> bool:
+        """Whether any call has read a file, folder or variable, and not just used a library."""
+        return bool(self._last_turn_of)
+
     def take_reads(self) -> set[Read]:
         """Return what has been read since this was last called."""
         taken, self._untaken_reads = self._untaken_reads, set()
