@@ -37,6 +37,12 @@ def next_word(state: State) -> tuple[Word, State]:
     return word, (b ^ (b >> Word(11)), c + (c << Word(3)), rotated + word, counter + Word(1))
 
 
+def first_words(states: NDArray[Word]) -> NDArray[Word]:
+    """Return the word that `next_word` would give for each row of states."""
+    a, b, _, counter = states.T
+    return np.asarray(a + b + counter)
+
+
 @kernel()
 def seeded(seed: int, stream: int) -> State:
     """Return the state at the start of one of a seed's streams."""

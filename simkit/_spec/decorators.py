@@ -103,6 +103,8 @@ def _is_several(given: Any) -> bool:
 
 
 def _as_levels(given: Any) -> NDArray[Any]:
+    if type(given) in (int, float, str):  # The usual scalars need none of the checks of levels.
+        return np.array([given])
     return level_array(given if _is_several(given) else [given])
 
 
@@ -113,6 +115,8 @@ def _as_asked(
 
     `skip` axes of replicates come before the swept ones, and `index` has an entry for those.
     """
+    if type(value) is np.float64 and not skip and slice(None) not in index:
+        return value  # Spreading a number over single levels would only give it back.
     if holds_labels(value):
         if not skip:
             return at_levels(value, levels, index, name)

@@ -27,6 +27,15 @@ def mean_and_sd(values: Floats) -> tuple[float, float]:
     return mean, math.sqrt(squares / (len(values) - 1))
 
 
+@kernel()
+def line_sds(values: Floats) -> Floats:
+    """Return the standard deviation of each line."""
+    sds = np.empty(len(values))
+    for line in range(len(values)):
+        sds[line] = mean_and_sd(values[line])[1]
+    return sds
+
+
 @kernel(fastmath=False)
 def minus(value: float, origin: float) -> float:
     """Subtract strictly, so that a reordered sum cannot take the origin out of its terms."""
@@ -34,28 +43,33 @@ def minus(value: float, origin: float) -> float:
 
 
 @kernel()
-def _binned(values: Floats, centre: float, spread: float) -> tuple[Floats, Integers]:
-    """Sort values into bins over centre +- 4 spreads; return them and where each bin begins.
+def _sort_into_bins(
+    values: Floats,
+    centre: float,
+    spread: float,
+    bins: NDArray[np.uint8],
+    ordered: Floats,
+    starts: Integers,
+) -> None:
+    """Write values to `ordered` in bins over centre +- 4 spreads, and where each bin `starts`.
 
     An order statistic then needs one small bin, which is several times faster than a sort.
     """
     scale = BINS / (8 * spread)
-    bins = np.empty(len(values), np.uint8)
     for i in range(len(values)):
         place = (values[i] - centre) * scale + BINS / 2
         place = place if place > 0 else 0.0
         bins[i] = np.int32(place if place < BINS - 1 else BINS - 1.0)
-    starts = np.zeros(BINS + 1, np.intp)
+    for i in range(BINS + 1):
+        starts[i] = 0
     for i in range(len(values)):
         starts[bins[i]] += 1
     for i in range(BINS):
         starts[i + 1] += starts[i]
-    ordered = np.empty(len(values))
     for i in range(len(values)):
         at = starts[bins[i]] - 1
         starts[bins[i]] = at
         ordered[np.uint64(at)] = values[i]
-    return ordered, starts
 
 
 @kernel()
@@ -68,7 +82,11 @@ def _order_statistic(ordered: Floats, starts: Integers, rank: int) -> float:
         step //= 2
     first = starts[bin_index]
     last = starts[bin_index + 1] - 1
-    while first < last:
+    # Quantiles of resamples have few distinct values, so a large bin is often one long tie.
+    tied = ordered[rank] != 0  # Zeros can differ in their sign.
+    for at in range(first, last + 1):
+        tied &= ordered[np.uint64(at)] == ordered[rank]
+    while first < last and not tied:
         pivot = ordered[rank]
         i = first
         j = last
@@ -131,35 +149,47 @@ def _bca_probability(z: float, z0: float, acceleration: float) -> float:
 
 @kernel()
 def limits(
-    draws: Floats, estimate: float, acceleration: float, kinds: Integers, tails: Floats, out: Floats
-) -> float:
-    """Return the standard error, and write lower and upper limits to `out[side, kind, level]`.
+    draws: Floats, estimates: Floats, accelerations: Floats, kinds: Integers, tails: Floats
+) -> tuple[Floats, Floats]:
+    """Return the standard errors of draws, and their limits by side, kind and level.
 
+    All but the last two arguments, and the results, begin with the replicate and the component.
     `tails[level]` holds a tail's probability and its normal quantile. Studentized limits are left
     to the caller.
     """
-    mean, se = mean_and_sd(draws)
-    usable = 0 < se < math.inf
-    ordered, starts = _binned(draws, mean if usable else estimate, se if usable else 1.0)
-    missing = False
-    if not usable:
-        for draw in draws:
-            missing |= math.isnan(draw)
-    for i, kind in enumerate(kinds):
-        z0 = _median_bias(draws, estimate, se) if kind == BCA else 0.0
-        for j in range(len(tails)):
-            for side in range(2):
-                z = -tails[j, 1] if side else tails[j, 1]
-                # The basic interval reflects the draws, so each limit comes from the other tail.
-                upper_tail = side == 0 if kind == BASIC else side == 1
-                probability = 1 - tails[j, 0] if upper_tail else tails[j, 0]
-                if kind == BCA:
-                    probability = _bca_probability(z, z0, acceleration)
-                if missing or kind == STUDENTIZED:
-                    limit = math.nan
-                elif kind == NORMAL:
-                    limit = estimate + z * se
-                else:
-                    limit = _quantile(ordered, starts, probability)
-                out[side, i, j] = 2 * estimate - limit if kind == BASIC else limit
-    return se
+    replicates, components, count = draws.shape
+    errors = np.empty((replicates, components))
+    ends = np.empty((replicates, components, 2, len(kinds), len(tails)))
+    bins = np.empty(count, np.uint8)
+    ordered = np.empty(count)
+    starts = np.empty(BINS + 1, np.intp)
+    for index in range(replicates * components):
+        line = divmod(index, components)
+        values, estimate, out = draws[line], estimates[line], ends[line]
+        mean, se = mean_and_sd(values)
+        errors[line] = se
+        usable = 0 < se < math.inf
+        centre, spread = (mean, se) if usable else (estimate, 1.0)
+        _sort_into_bins(values, centre, spread, bins, ordered, starts)
+        missing = False
+        if not usable:
+            for value in values:
+                missing |= math.isnan(value)
+        for i, kind in enumerate(kinds):
+            z0 = _median_bias(values, estimate, se) if kind == BCA else 0.0
+            for j in range(len(tails)):
+                for side in range(2):
+                    z = -tails[j, 1] if side else tails[j, 1]
+                    # The basic interval reflects the draws, so a limit comes from the other tail.
+                    upper_tail = side == 0 if kind == BASIC else side == 1
+                    probability = 1 - tails[j, 0] if upper_tail else tails[j, 0]
+                    if kind == BCA:
+                        probability = _bca_probability(z, z0, accelerations[line])
+                    if missing or kind == STUDENTIZED:
+                        limit = math.nan
+                    elif kind == NORMAL:
+                        limit = estimate + z * se
+                    else:
+                        limit = _quantile(ordered, starts, probability)
+                    out[side, i, j] = 2 * estimate - limit if kind == BASIC else limit
+    return errors, ends

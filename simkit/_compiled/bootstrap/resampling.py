@@ -1,5 +1,7 @@
 """Rows of resamples, each drawn whole before the next, so that more resamples extend fewer."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,12 +14,13 @@ from simkit._compiled.sfc64 import (
     rejected_below,
     restored,
     saved,
-    seeded,
     wide_product,
 )
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Seeds = NDArray[np.int64]
+"""A number for each replicate, from which all its resamples follow."""
 
 PAIRED_UP_TO = 128
 """The largest sample for which a table of all n^2 sums of two values pays."""
@@ -34,39 +37,54 @@ def digits_per_word(n: int) -> tuple[int, Word]:
 
 
 @kernel()
-def _write_two_digits(word: Word, radix: Word, flat: Rows, at: Word) -> tuple[Word, Word]:
-    """Write a word's next two digits at `at`. Return the rest of the word, and the next place."""
-    flat[at], word = wide_product(word, radix)
-    flat[at + Word(1)], word = wide_product(word, radix)
-    return word, at + Word(2)
+def _write_digit(
+    word: Word, radix: Word, values: Floats | None, replicate: int, flat: NDArray[Any], at: Word
+) -> tuple[Word, Word]:
+    """Write a word's next digit, or its value, at `at`. Return the word's rest and next place."""
+    digit, word = wide_product(word, radix)
+    if values is None:
+        flat[at] = digit
+    else:
+        flat[at] = values[replicate, digit]
+    return word, at + Word(1)
 
 
 @kernel()
-def independent_rows(rows: Rows, n: int, seed: int, stream: int, store: NDArray[Word]) -> None:
-    """Fill each line of `rows` with independent indices below n."""
-    state = restored(store, seed, stream)
+def independent_rows(
+    rows: NDArray[Any],
+    n: int,
+    seeds: Seeds,
+    stream: int,
+    stores: NDArray[Word],
+    values: Floats | None,
+) -> None:
+    """Fill each replicate's lines with independent indices below n, or with its values at them."""
     digits, bound = digits_per_word(n)
     threshold = rejected_below(bound)
-    size = rows.shape[1]
+    size = rows.shape[2]
     radix = Word(n)
     words, left = size // digits, size % digits
     flat = rows.reshape(-1)
     at = Word(0)
-    for _ in range(len(rows)):
-        for _ in range(words):
-            word, state = next_even_word(state, bound, threshold)
-            word, at = _write_two_digits(word, radix, flat, at)
-            if digits > 2:  # Unrolled: a loop this short costs as much as its body.
-                word, at = _write_two_digits(word, radix, flat, at)
-            if digits > 4:
-                word, at = _write_two_digits(word, radix, flat, at)
-                word, at = _write_two_digits(word, radix, flat, at)
-        if left:
-            word, state = next_even_word(state, bound, threshold)
-            for _ in range(left):
-                flat[at], word = wide_product(word, radix)
-                at += Word(1)
-    saved(state, store)
+    for replicate in range(len(rows)):
+        state = restored(stores[replicate], seeds[replicate], stream)
+        for _ in range(rows.shape[1]):
+            for _ in range(words):
+                word, state = next_even_word(state, bound, threshold)
+                # Loops of a fixed length are unrolled. One this short costs as much as its body.
+                for _ in range(2):
+                    word, at = _write_digit(word, radix, values, replicate, flat, at)
+                if digits > 2:
+                    for _ in range(2):
+                        word, at = _write_digit(word, radix, values, replicate, flat, at)
+                if digits > 4:
+                    for _ in range(4):
+                        word, at = _write_digit(word, radix, values, replicate, flat, at)
+            if left:
+                word, state = next_even_word(state, bound, threshold)
+                for _ in range(left):
+                    word, at = _write_digit(word, radix, values, replicate, flat, at)
+        saved(state, stores[replicate])
 
 
 @kernel()
@@ -174,62 +192,25 @@ def earlier_copies(rows: Rows, n: int) -> Rows:
 
 
 @kernel()
-def rows_without(order: Rows, start: int, gone: int, count: int) -> Rows:
-    """Return `count` copies of `order`, each less the next `gone` entries from `start` on."""
-    rows = np.empty((count, len(order) - gone), np.intp)
-    for line in range(count):
-        gap = start + line * gone
-        for at in range(gap):
-            rows[line, at] = order[at]
-        after = rows[line, gap:]
-        rest = order[gap + gone :]
-        for at in range(len(rest)):
-            after[at] = rest[at]
+def rows_without(orders: Rows, start: int, gone: int, count: int) -> Rows:
+    """Return `count` copies of each order, each less the next `gone` entries from `start` on."""
+    rows = np.empty((len(orders), count, orders.shape[1] - gone), np.intp)
+    for replicate in range(len(orders)):
+        for line in range(count):
+            gap = start + line * gone
+            for at in range(gap):
+                rows[replicate, line, Word(at)] = orders[replicate, Word(at)]
+            for at in range(gap, rows.shape[2]):
+                rows[replicate, line, Word(at)] = orders[replicate, Word(at + gone)]
     return rows
 
 
 @kernel()
-def resampled_means(values: Floats, size: int, count: int, seed: int, stream: int) -> Floats:
-    """Return the means of the resamples of `independent_rows`, without storing any index.
-
-    Two digits in base n are one digit in base n^2, so in a small sample one look-up in a table
-    of sums adds two observations.
-    """
-    n = len(values)
-    digits, bound = digits_per_word(n)
-    threshold = rejected_below(bound)
-    state = seeded(seed, stream)
-    table = values
-    per_lookup = 1
-    if n <= PAIRED_UP_TO:
-        table = np.empty(n * n)
-        per_lookup = 2
-        for i in range(n):
-            for j in range(n):
-                table[Word(i * n + j)] = values[i] + values[j]
-    radix = Word(len(table))
-    words = size // digits
-    left = size % digits
-    last_lookups, odd = left // per_lookup, left % per_lookup
-    means = np.empty(count)
-    for line in range(count):
-        total = 0.0
-        for _ in range(words):
-            word, state = next_even_word(state, bound, threshold)
-            first, word = wide_product(word, radix)
-            second, word = wide_product(word, radix)
-            part = table[first] + table[second]
-            if digits > 2:
-                first, word = wide_product(word, radix)
-                second, word = wide_product(word, radix)
-                part += table[first] + table[second]
-            total += part
-        if left:
-            word, state = next_even_word(state, bound, threshold)
-            for _ in range(last_lookups):
-                first, word = wide_product(word, radix)
-                total += table[first]
-            if odd:
-                total += values[wide_product(word, Word(n))[0]]
-        means[line] = total / size
-    return means
+def picked(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    """Return each replicate's values at its rows. This is `take` without the checks of bounds."""
+    taken = np.empty(rows.shape, values.dtype)
+    for replicate in range(len(rows)):
+        source, target, picks = values[replicate], taken[replicate].ravel(), rows[replicate].ravel()
+        for at in range(len(picks)):
+            target[at] = source[Word(picks[at])]
+    return taken

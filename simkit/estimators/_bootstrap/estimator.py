@@ -1,36 +1,18 @@
 """The bootstrap as an estimator: draws in, standard errors and intervals out."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from simkit._spec.chunked import mark_chunked
 from simkit._spec.decorators import sweeps
 from simkit._spec.marks import add_marks
-from simkit.estimators._bootstrap.design.reading import read_design
-from simkit.estimators._bootstrap.functions import Function
-from simkit.estimators._bootstrap.named import named
-from simkit.estimators._bootstrap.options import Wanted, wanted
-from simkit.estimators._bootstrap.output_order import OrderCheck, could_change_order
-from simkit.estimators._bootstrap.samples import Samples, read
-from simkit.estimators._bootstrap.schemes import Scheme, resampled, scheme_for
-from simkit.estimators._bootstrap.statistic import Statistic
-from simkit.estimators._bootstrap.studentized import studentized_limits
-from simkit.estimators._bootstrap.summarising import (
-    bias_of,
-    components_last,
-    summarised,
-    warn_unless_finite,
-)
-from simkit.estimators._bootstrap.units import (
-    check_intervals,
-    over_units,
-    scheme_under,
-    under_design,
-)
-from simkit.estimators._checks import MOST, Seed
-
-_NUMPY_NAMES = {id(getattr(np, name)): name for name in ("mean", "median", "var", "std")}
+from simkit.estimators._bootstrap.chunks import prepare
+from simkit.estimators._bootstrap.options import Options
+from simkit.estimators._bootstrap.procedure import Procedure
+from simkit.estimators._checks import Floats, Seed
 
 
 @sweeps("B", "interval", "level")
@@ -135,103 +117,42 @@ def bootstrap(
     >>> sk.estimators.bootstrap(days, rng=1, statistic="median", level=[0.5, 0.9])["upper"]
     array([ 99., 141.])
     """
-    asked = wanted(tuple(B.tolist()), tuple(interval.tolist()), tuple(level.tolist()))
-    samples = read(x, paired)
-    if strata is None and clusters is None and resampling != "bootknife":
-        design, measured = None, samples
-        scheme = scheme_for(
-            resampling, samples.sizes, resample_size, block_length, convergence_rate
-        )
-    else:
-        design = read_design(x, samples, strata, clusters)
-        scheme = scheme_under(design, resampling, resample_size, block_length, convergence_rate)
-        samples = design.samples
-        measured = design.measurements() if _name_of(statistic, samples, vectorized) else samples
-    of_rows = _bound_statistic(statistic, measured, quantile_level, ddof, vectorized)
-    bound = under_design(of_rows, design)
-    _check_combination(asked, scheme, bound, return_draws)
+    options = Options(
+        statistic=statistic,
+        B=B,
+        interval=interval,
+        level=level,
+        quantile_level=quantile_level,
+        ddof=ddof,
+        vectorized=vectorized,
+        paired=paired,
+        strata=strata,
+        clusters=clusters,
+        resampling=resampling,
+        resample_size=resample_size,
+        convergence_rate=convergence_rate,
+        block_length=block_length,
+        standard_error=standard_error,
+        inner_B=inner_B,
+        return_bias=return_bias,
+        return_draws=return_draws,
+    )
+    procedure = Procedure(x, options)
+    bound = procedure.bound()
     # All that is random follows from this one number, whichever levels are asked for.
     generator = rng if isinstance(rng, np.random.Generator) else np.random.default_rng(rng)
-    seed = generator.bit_generator.random_raw() >> 1
-
-    rows_drawn = scheme.drawn if design is None else samples.sizes
-    order_check = OrderCheck(of_rows) if could_change_order(of_rows, rows_drawn) else None
-    all_draws = bound.shortcut(scheme, asked.most, seed)
-    if all_draws is None:
-        evaluate = (
-            bound.evaluate if order_check is None else over_units(order_check.evaluate, design)
-        )
-        draws = resampled(evaluate, scheme, asked.counts, bound.width, seed)
-        warn_unless_finite(draws[asked.counts.index(asked.most)], "resamples")
-    else:
-        draws = [all_draws[:, :count] for count in asked.counts]
-    errors, ends = summarised(bound, scheme, asked, draws, seed)
-    if "studentized" in asked.intervals:
-        error_function = None
-        if standard_error is not None:
-            given = Function(standard_error, samples, vectorized, "standard_error", bound.labels)
-            error_function = under_design(given, design)
-        studentized = studentized_limits(bound, error_function, scheme, asked, draws, inner_B, seed)
-        ends[:, :, :, np.equal(asked.intervals, "studentized")] = studentized[:, :, :, None]
-    if order_check is not None:  # It comes last, so that its calls cannot affect any draw.
-        order_check.refuse_reordering(generator)
-
-    shape = bound.shape
-    outputs = {
-        "estimate": np.reshape(bound.estimate, (1, 1, 1, *shape)) if shape else bound.estimate[0],
-        "se": components_last(errors, shape),
-        "lower": components_last(ends[:, :, 0], shape),
-        "upper": components_last(ends[:, :, 1], shape),
-    }
-    if return_bias:
-        bias = bias_of(bound, scheme, draws)
-        outputs["bootstrap_bias"] = components_last(bias[:, :, None, None], shape)
-    if return_draws:
-        outputs["draws"] = components_last(draws[0][:, None, None, None], shape)
-    return outputs
+    seeds = np.array([generator.bit_generator.random_raw() >> 1])
+    outputs = procedure.outputs(bound, seeds, _warn_of_non_finite)
+    if bound.order_check is not None:  # It comes last, so that its calls cannot affect any draw.
+        bound.order_check.refuse_reordering(generator)
+    return {name: values[0] for name, values in outputs.items()}
 
 
 add_marks(bootstrap, settings=("strata", "clusters"))
+mark_chunked(bootstrap, prepare)
 
 
-def _name_of(statistic: Any, samples: Samples, vectorized: bool | None) -> str | None:
-    """Return the name under which a statistic runs compiled, as some of numpy's functions do."""
-    if isinstance(statistic, str):
-        return statistic
-    nameable = len(samples.parts) <= 2 and not samples.train_test and vectorized is not False
-    return _NUMPY_NAMES.get(id(statistic)) if nameable else None
-
-
-def _bound_statistic(
-    statistic: Any, samples: Samples, quantile_level: Any, ddof: Any, vectorized: bool | None
-) -> Statistic:
-    """Bind the statistic to the data. Those of numpy's functions that have a name run compiled."""
-    if quantile_level is not None and statistic != "quantile":
-        raise ValueError(f"quantile_level needs statistic='quantile', not {statistic!r}.")
-    if isinstance(statistic, str):
-        return named(statistic, samples, quantile_level, ddof)
-    if ddof:
-        raise ValueError(f"ddof is for the names 'variance' and 'sd', not for {statistic!r}.")
-    if name := _name_of(statistic, samples, vectorized):
-        return named(name, samples, None, 0)
-    return Function(statistic, samples, vectorized, "statistic")
-
-
-def _check_combination(asked: Wanted, scheme: Scheme, bound: Statistic, return_draws: bool) -> None:
-    if scheme.strata:
-        check_intervals(scheme, asked.intervals)
-    if scheme.drawn != scheme.sizes and "bca" in asked.intervals:
-        raise ValueError(
-            f"interval='bca' needs resamples of all {scheme.sizes[0]} rows, or clusters, but "
-            f"resample_size is {scheme.drawn[0]}. Try interval='basic'."
-        )
-    if return_draws and len(asked.counts) > 1:
-        raise ValueError(
-            f"return_draws needs a single B, not {list(asked.counts)}. The draws for a smaller B "
-            "are the first of those for a larger."
-        )
-    if asked.most * len(bound.estimate) > MOST:
-        raise ValueError(
-            f"B times the statistic's size must be at most {MOST:,}, not {asked.most:,} times "
-            f"{len(bound.estimate):,}."
-        )
+def _warn_of_non_finite(values: Floats, where: str) -> None:
+    # The message gives no count, so that a study groups these warnings as one.
+    message = f"The statistic is NaN or infinite on some {where}, so some outputs are too."
+    warnings.warn(message, RuntimeWarning, stacklevel=5)

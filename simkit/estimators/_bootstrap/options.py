@@ -1,4 +1,4 @@
-"""The bootstrap's swept arguments, checked once for each combination."""
+"""The bootstrap's arguments. The swept ones are checked once for each combination."""
 
 import functools
 import numbers
@@ -12,6 +12,29 @@ from simkit.estimators._checks import Floats, one_of, whole
 
 INTERVALS = ("percentile", "basic", "normal", "bca", "studentized")
 """In the order of their codes in the compiled loop."""
+
+
+class Options(NamedTuple):
+    """The arguments of `bootstrap` other than the data and ``rng``, as they were given."""
+
+    statistic: Any
+    B: NDArray[Any]
+    interval: NDArray[Any]
+    level: NDArray[Any]
+    quantile_level: float | None
+    ddof: int
+    vectorized: bool | None
+    paired: bool | None
+    strata: Any
+    clusters: Any
+    resampling: str
+    resample_size: int | None
+    convergence_rate: float
+    block_length: float | None
+    standard_error: Any
+    inner_B: int
+    return_bias: bool
+    return_draws: bool
 
 
 class Wanted(NamedTuple):

@@ -12,8 +12,8 @@ import numpy as np
 
 from simkit._compiled.bootstrap.resampling import Rows
 from simkit._spec.errors import StudyError
-from simkit.estimators._bootstrap.functions import Function
-from simkit.estimators._bootstrap.statistic import Statistic
+from simkit.estimators._bootstrap.statistics.functions import Function
+from simkit.estimators._bootstrap.statistics.statistic import Statistic
 from simkit.estimators._checks import Floats
 
 _SHUFFLES = 8
@@ -28,22 +28,23 @@ def could_change_order(statistic: Statistic, sample_sizes: Sequence[int]) -> boo
     if not isinstance(statistic, Function) or statistic.vectorized:
         return False
     # A value for each row, such as a residual, rightly follows the order of the rows.
-    return 1 < len(statistic.estimate) < min(sample_sizes)
+    return 1 < len(statistic.estimate[0]) < min(sample_sizes)
 
 
 class OrderCheck:
-    """Evaluates a statistic, and keeps the resample whose value looks most like a reordering."""
+    """Evaluates a statistic of one replicate, and keeps the resample most like a reordering."""
 
     def __init__(self, statistic: Statistic) -> None:
         self._statistic = statistic
-        self._estimate = np.array(statistic.estimate)[:, None]
+        self._estimate = statistic.estimate.T
         self._largest_gain = 0.0
         self._suspect_rows: list[Rows] = []
         self._suspect_value = np.empty(0)
 
     def evaluate(self, rows: Sequence[Rows], first: int = 0) -> Floats:
         """Return the statistic's values on a batch of resamples."""
-        values = self._statistic.evaluate(rows, first)
+        evaluated = self._statistic.evaluate(rows, first)
+        values = evaluated[0]
         # Sorting brings a value closer to the sorted estimate only if their elements rank
         # differently. Where none do, there is no suspect and the check makes no further calls.
         with np.errstate(all="ignore"):
@@ -56,9 +57,9 @@ class OrderCheck:
         worst = gains.argmax()
         if gains[worst] > self._largest_gain:
             self._largest_gain = gains[worst]
-            self._suspect_rows = [sample_rows[worst].copy() for sample_rows in rows]
+            self._suspect_rows = [sample_rows[0, worst].copy() for sample_rows in rows]
             self._suspect_value = values[:, worst].copy()
-        return values
+        return evaluated
 
     def refuse_reordering(self, rng: np.random.Generator) -> None:
         """Raise if the order of the suspect's rows decides only the order of its elements."""
@@ -85,7 +86,7 @@ class OrderCheck:
         distance = np.abs(value - self._estimate[:, 0]).max()
         moved = False
         for rows in self._other_orders():
-            shuffled = self._statistic.evaluate(rows)[:, 0]
+            shuffled = self._statistic.evaluate(rows)[0, :, 0]
             if not np.abs(np.sort(shuffled) - np.sort(value)).max() <= _ROUNDING * distance:
                 return False  # These are other numbers: the statistic is random, or uses the order.
             if np.abs(shuffled - value).max() > _REAL_MOVE * distance:
@@ -94,7 +95,7 @@ class OrderCheck:
 
     def _other_orders(self) -> Iterator[list[Rows]]:
         """Yield the suspect's rows in the data's order and then shuffled, each as a batch of 1."""
-        yield [np.sort(rows)[None] for rows in self._suspect_rows]
+        yield [np.sort(rows)[None, None] for rows in self._suspect_rows]
         shuffler = np.random.default_rng(0)
         for _ in range(_SHUFFLES):
-            yield [shuffler.permutation(rows)[None] for rows in self._suspect_rows]
+            yield [shuffler.permutation(rows)[None, None] for rows in self._suspect_rows]

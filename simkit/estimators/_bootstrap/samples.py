@@ -3,11 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simkit._spec.reading.frames import column_names, in_column_order, is_frame_or_series
 from simkit._spec.reading.row_order import check_row_order
 from simkit._spec.train_test import TrainTest
 from simkit.estimators._checks import looks_like_samples, refuse_masked
+
+Chunk = tuple[NDArray[Any], ...]
+"""Each part of the data of many replicates, as an array with the replicates first."""
 
 
 class Samples(NamedTuple):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from simkit._compiled.bootstrap.resampling import (
     Rows,
+    Seeds,
     block_rows,
     distinct_rows,
     independent_rows,
@@ -22,6 +23,9 @@ from simkit.estimators._checks import MOST, Floats, one_of, whole
 BLOCKS = ("moving", "circular", "stationary")
 BATCH = 2**17
 """About how many numbers of resampled data exist at once: few enough for the processor's caches."""
+
+Stores = NDArray[np.uint64]
+"""The states of generators, from which the next batch of resamples goes on."""
 
 
 class Scheme(NamedTuple):
@@ -51,24 +55,37 @@ class Scheme(NamedTuple):
         share = self.drawn[0] / self.sizes[0]
         return math.pow(share, self.rate) / math.sqrt(self.population_factor)
 
-    def rows(self, sample: int, count: int, seed: int, stream: int, store: NDArray[Any]) -> Rows:
-        """Draw the next `count` resamples of one sample."""
+    def rows(self, sample: int, count: int, seeds: Seeds, stream: int, stores: Stores) -> Rows:
+        """Draw the next `count` resamples of one sample, for each replicate."""
+        rows = np.empty((len(seeds), count, self.drawn[sample]), np.intp)
+        if self.name == "iid" and not self.strata_of(sample):
+            independent_rows(rows, self.sizes[sample], seeds, stream, stores, None)
+        else:
+            for replicate, seed in enumerate(seeds.tolist()):
+                self._fill(rows[replicate], sample, seed, stream, stores[replicate])
+        return rows
+
+    def _fill(self, rows: Rows, sample: int, seed: int, stream: int, store: Stores) -> None:
+        """Fill the lines of one replicate, going on from the state that is kept in `store`."""
         n = self.sizes[sample]
-        rows = np.empty((count, self.drawn[sample]), np.intp)
         if strata := self.strata_of(sample):
             omit_one = self.name == "bootknife"
             stratified_rows(
                 rows, strata.codes, strata.members, strata.bounds, omit_one, seed, stream, store
             )
-        elif self.name == "iid":
-            independent_rows(rows, n, seed, stream, store)
         elif self.name == "subsample":
             distinct_rows(rows, n, seed, stream, store)
         else:
             starts = n - int(self.block_length) + 1 if self.name == "moving" else n
             geometric = self.name == "stationary"
             block_rows(rows, n, seed, stream, store, starts, self.block_length, geometric)
-        return rows
+
+
+def in_order(n: int, replicates: int, count: int = 1) -> Rows:
+    """Return, for each replicate, `count` resamples that are the data themselves."""
+    rows = np.empty((replicates, count, n), np.intp)
+    rows[:] = np.arange(n)
+    return rows
 
 
 def _block_length(name: str, given: Any, most: int) -> float:
@@ -112,36 +129,88 @@ def batch_size(rows: int, width: int) -> int:
     return max(1, BATCH // (rows * width))
 
 
+def joined(batches: Sequence[Floats]) -> Floats:
+    """Join arrays along the axis after those of replicates and components, contiguously."""
+    return np.ascontiguousarray(np.concatenate(batches, axis=2) if batches[1:] else batches[0])
+
+
 def resampled(
     evaluate: Callable[[Sequence[Rows], int], Floats],
     scheme: Scheme,
     counts: Sequence[int],
     width: int,
-    seed: int,
+    seeds: Seeds,
     number: int = 0,
 ) -> list[Floats]:
-    """Return, for each count, the values (components by resamples) on the first resamples.
+    """Return, for each count, the values (by replicate and component) on the first resamples.
 
-    `evaluate` gets each sample's rows and the position of the first. A matrix product can round
-    a row differently in a batch of another shape, so a count that ends inside a batch has that
-    part evaluated apart, just as if it were the only count. `number` chooses the streams.
+    `evaluate` gets each sample's rows and the position of the first. `number` chooses the streams.
+    """
+    samples = len(scheme.sizes)
+    stores = np.zeros((samples, len(seeds), 4), np.uint64)
+
+    def next_rows(count: int) -> list[Rows]:
+        return [
+            scheme.rows(sample, count, seeds, number * samples + sample, stores[sample])
+            for sample in range(samples)
+        ]
+
+    return _in_batches(next_rows, evaluate, counts, batch_size(sum(scheme.drawn), width))
+
+
+def resampled_columns(
+    evaluate: Callable[[Sequence[Floats], int], Floats],
+    scheme: Scheme,
+    counts: Sequence[int],
+    columns: Sequence[Floats],
+    seeds: Seeds,
+) -> list[Floats]:
+    """Do as `resampled` for independent rows, but give `evaluate` each column's resampled values.
+
+    To draw the values themselves takes half as long as to store their indices and look them up.
+    """
+    stores = np.zeros((len(columns), len(seeds), 4), np.uint64)
+    are_paired = len(scheme.sizes) == 1
+
+    def next_values(count: int) -> list[Floats]:
+        batches = []
+        for part, values in enumerate(columns):
+            sample = 0 if are_paired else part
+            batch = np.empty((len(seeds), count, scheme.drawn[sample]))
+            independent_rows(batch, scheme.sizes[sample], seeds, sample, stores[part], values)
+            batches.append(batch)
+        return batches
+
+    return _in_batches(next_values, evaluate, counts, batch_size(sum(scheme.drawn), 1))
+
+
+def _in_batches(
+    draw: Callable[[int], list[Any]],
+    evaluate: Callable[[Sequence[Any], int], Floats],
+    counts: Sequence[int],
+    batch: int,
+) -> list[Floats]:
+    """Draw and evaluate resamples, `batch` at a time, and return the values up to each count.
+
+    A matrix product can round a row differently in a batch of another shape, so a count that ends
+    inside a batch has that part evaluated apart, just as if it were the only count.
     """
     most = max(counts)
-    batch = batch_size(sum(scheme.drawn), width)
-    stores = np.zeros((len(scheme.sizes), 4), np.uint64)
     done: list[Floats] = []
     values = {}
     for start in range(0, most, batch):
         end = min(start + batch, most)
-        rows = [
-            scheme.rows(sample, end - start, seed, number * len(stores) + sample, store)
-            for sample, store in enumerate(stores)
-        ]
-        whole_batch = evaluate(rows, start)
-        for count in counts:
-            if start < count <= end:
-                part = [lines[: count - start] for lines in rows]
-                last = whole_batch if count == end else evaluate(part, start)
-                values[count] = np.ascontiguousarray(np.concatenate([*done, last], axis=1))
+        drawn = draw(end - start)
+        # These are copied first, since a function may write to the resamples that it is given.
+        shorter = {
+            count: [lines[:, : count - start].copy() for lines in drawn]
+            for count in counts
+            if start < count < end
+        }
+        whole_batch = evaluate(drawn, start)
+        for count, part in shorter.items():
+            values[count] = joined([*done, evaluate(part, start)])
         done.append(whole_batch)
+        if end in counts:
+            values[end] = joined(done)
     return [values[count] for count in counts]

@@ -1,7 +1,8 @@
 """A statistic of rows as a statistic of units, so that all else can treat a cluster as one row.
 
 The resamples, the jackknife and the nested bootstrap then respect clusters with no work of their
-own. They find the strata in the `Scheme`.
+own. They find the strata in the `Scheme`. A design is read from the data, so it serves one
+replicate.
 """
 
 import math
@@ -15,9 +16,9 @@ from simkit._compiled.bootstrap.resampling import Rows, rows_of_clusters
 from simkit._compiled.bootstrap.statistics import row_totals
 from simkit.estimators._bootstrap.design.groups import Groups
 from simkit.estimators._bootstrap.design.reading import Design, SampleDesign
-from simkit.estimators._bootstrap.named import Columns, Mean
 from simkit.estimators._bootstrap.schemes import BLOCKS, Scheme, scheme_for
-from simkit.estimators._bootstrap.statistic import Statistic
+from simkit.estimators._bootstrap.statistics.named import Columns, Mean
+from simkit.estimators._bootstrap.statistics.statistic import Statistic
 from simkit.estimators._checks import Floats
 
 Evaluate = Callable[[Sequence[Rows], int], Floats]
@@ -78,7 +79,8 @@ def over_units(evaluate: Evaluate, design: Design | None) -> Evaluate:
     if not any(clusters):
         return evaluate
 
-    def on_units(units: Sequence[Rows], first: int) -> Floats:
+    def on_units(rows: Sequence[Rows], first: int) -> Floats:
+        units = [lines[0] for lines in rows]
         # Unequal clusters give resamples of unequal lengths, and a batch holds only one length.
         lengths = np.array(list(map(_row_counts, units, clusters)))
         order = np.lexsort(lengths)
@@ -89,7 +91,7 @@ def over_units(evaluate: Evaluate, design: Design | None) -> Evaluate:
             values.append(
                 evaluate(list(map(_rows, batches, clusters, lengths[:, alike[0]])), first)
             )
-        return np.concatenate(values, axis=1)[:, order.argsort()]
+        return np.concatenate(values, axis=2)[:, :, order.argsort()]
 
     return on_units
 
@@ -102,8 +104,8 @@ def _row_counts(units: Rows, clusters: Groups | None) -> Rows:
 
 def _rows(units: Rows, clusters: Groups | None, length: int) -> Rows:
     if clusters is None:
-        return units
-    return rows_of_clusters(units, clusters.members, clusters.bounds, length)
+        return units[None]
+    return rows_of_clusters(units, clusters.members, clusters.bounds, length)[None]
 
 
 class OfUnits(Statistic):
@@ -135,17 +137,17 @@ class MeanOfUnits(Statistic):
         self.strata = design.strata
         unit_of_row = design.clusters.codes if design.clusters else np.arange(design.units)
         # Deviations from the estimate keep every digit, and are exactly 0 for constant data.
-        self.totals = np.bincount(unit_of_row, mean.values - mean.estimate[0]).astype(np.float64)
+        [deviations] = mean.values - mean.estimate
+        self.totals = np.bincount(unit_of_row, deviations).astype(np.float64)
         self.sizes = np.bincount(unit_of_row).astype(np.float64)
 
     def evaluate(self, rows: Sequence[Rows], first: int = 0) -> Floats:
         units = rows[self.stream]
-        return self.estimate[0] + row_totals(self.totals, units)[None] / row_totals(
-            self.sizes, units
-        )
+        shifts = row_totals(self.totals[None], units) / row_totals(self.sizes[None], units)
+        return (self.estimate + shifts)[None]
 
     def left_out(self) -> list[Floats]:
-        return [((self.totals.sum() - self.totals) / (self.sizes.sum() - self.sizes))[None]]
+        return [((self.totals.sum() - self.totals) / (self.sizes.sum() - self.sizes))[None, None]]
 
     def errors(self, rows: Sequence[Rows], first: int = 0) -> Floats:
         """Return the linearised standard error of a ratio, which survey sampling uses.
@@ -153,7 +155,7 @@ class MeanOfUnits(Statistic):
         With e a unit's total less the mean times its size, the variance is the sum over strata of
         their units' count times the variance of their e, over the squared number of rows.
         """
-        units = rows[self.stream]
+        [units] = rows[self.stream]
         strata = self.strata or Groups.single(units.shape[1])
         units = units[:, strata.members]
         totals, sizes = self.totals[units], self.sizes[units]
@@ -162,7 +164,7 @@ class MeanOfUnits(Statistic):
         starts, counts = strata.bounds[:-1], strata.sizes
         residuals -= np.repeat(np.add.reduceat(residuals, starts, axis=1) / counts, counts, axis=1)
         variances = np.add.reduceat(np.square(residuals), starts, axis=1) / (counts - 1)
-        return np.asarray(np.sqrt((counts * variances).sum(axis=1)) / row_counts.T)
+        return np.asarray(np.sqrt((counts * variances).sum(axis=1)) / row_counts.T)[None]
 
 
 def under_design(statistic: Statistic, design: Design | None) -> Statistic:

@@ -7,11 +7,11 @@ from arch import bootstrap as arch
 from scipy import stats
 
 import simkit as sk
-from simkit.estimators._bootstrap.functions import Function
 from simkit.estimators._bootstrap.jackknife import accelerations
-from simkit.estimators._bootstrap.named import named
 from simkit.estimators._bootstrap.samples import read
 from simkit.estimators._bootstrap.schemes import scheme_for
+from simkit.estimators._bootstrap.statistics.binding import named
+from simkit.estimators._bootstrap.statistics.functions import Function
 
 bootstrap = sk.estimators.bootstrap
 SKEWED = np.random.default_rng(0).exponential(size=41)
@@ -33,7 +33,7 @@ def acceleration(x, statistic, paired=None, resampling="iid", block_length=None)
     else:
         bound = Function(statistic, samples, None, "statistic")
     scheme = scheme_for(resampling, samples.sizes, None, block_length, 0.5)
-    return accelerations(bound, scheme, 0)[0]
+    return accelerations(bound, scheme, np.zeros(1, np.int64))[0, 0]
 
 
 def scipy_on_the_same_draws(data, function, draws, method, level, **options):

@@ -14,6 +14,12 @@ def rows_of(fill, count, size, n, *options):
     return rows
 
 
+def independent_rows(count, size, n):
+    rows = np.full((1, count, size), -1, np.intp)
+    resampling.independent_rows(rows, n, np.ones(1, np.int64), 0, np.zeros((1, 4), np.uint64), None)
+    return rows[0]
+
+
 def numpy_generator(seed, stream):
     bits = np.random.SFC64()
     words = np.array(sfc64.seeded(seed, stream), np.uint64)
@@ -30,11 +36,11 @@ def test_indices_are_the_digits_of_exactly_uniform_integers_from_numpys_sfc64(n)
         # Exactly 2^64 // bound words then give each number (Lemire, 2019).
         if rest >= 2**64 % bound:
             expected.append([number // n**place % n for place in reversed(range(digits))])
-    assert rows_of(resampling.independent_rows, len(expected), digits, n).tolist() == expected
+    assert independent_rows(len(expected), digits, n).tolist() == expected
 
 
 def test_all_pairs_of_positions_are_independent():
-    rows = rows_of(resampling.independent_rows, 20_000, 11, 5)
+    rows = independent_rows(20_000, 11, 5)
     for first, second in zip(*np.triu_indices(11, 1), strict=True):
         assert stats.chisquare(np.bincount(5 * rows[:, first] + rows[:, second])).pvalue > 1e-5
 

@@ -8,24 +8,36 @@ from typing import Any
 
 import numpy as np
 
-from simkit._compiled.bootstrap.resampling import Rows
+from simkit._compiled.bootstrap.resampling import Rows, Seeds, picked
 from simkit._spec.binding import parameters_of
 from simkit._spec.context import in_a_study
 from simkit._spec.errors import StudyError
 from simkit._spec.marks import marks_of
 from simkit._spec.reading.frames import is_frame_or_series, is_labelled, match_labels, take_rows
 from simkit.estimators._bootstrap.design.copies import with_distinct_copies
-from simkit.estimators._bootstrap.samples import Samples
-from simkit.estimators._bootstrap.statistic import Statistic
+from simkit.estimators._bootstrap.samples import Chunk, Samples
+from simkit.estimators._bootstrap.schemes import Scheme, in_order, resampled_columns
+from simkit.estimators._bootstrap.statistics.jitted import CompiledLoop, is_jitted
+from simkit.estimators._bootstrap.statistics.statistic import Statistic
 from simkit.estimators._checks import Floats, finite
 
 
+def _is_column(part: Any) -> bool:
+    """Whether a part of the data, with replicates first, is one number a row as kernels take it."""
+    is_array = type(part) is np.ndarray
+    return is_array and part.ndim == 2 and part.dtype == np.float64 and part.flags.carray
+
+
 def _resamples(part: Any, rows: Rows, cluster_column: str | None) -> Iterable[Any]:
-    if isinstance(part, np.ndarray):
-        return part.take(rows, axis=0)
+    """Return each replicate's resamples of one part of the data."""
+    if _is_column(part):
+        return picked(part, rows)
+    if isinstance(part[0], np.ndarray):
+        return (values.take(lines, axis=0) for values, lines in zip(part, rows, strict=True))
+    [table], [lines] = part, rows  # Tables come one replicate at a time.
     if cluster_column is not None:
-        return with_distinct_copies(part, cluster_column, rows)
-    return (take_rows(part, line) for line in rows)
+        return [with_distinct_copies(table, cluster_column, lines)]
+    return [(take_rows(table, line) for line in lines)]
 
 
 def _table_library(function: Any) -> str | None:
@@ -68,7 +80,9 @@ class Function(Statistic):
         samples: Samples,
         vectorized: bool | None,
         role: str,
+        *,
         order: Any = None,
+        chunk: Chunk | None = None,
     ) -> None:
         if not callable(function):
             names = "a name or " if role == "statistic" else ""
@@ -84,20 +98,30 @@ class Function(Statistic):
         self.role = role
         self.train_test = samples.train_test
         self.cluster_columns = samples.cluster_columns or (None,) * len(samples.parts)
-        self.parts = [_widened(np.asarray(x) if vectorized else x) for x in samples.parts]
-        if library and not vectorized:
-            self.parts = [_as_table(x, library) for x in self.parts]
-        self.width = max(math.prod(x.shape[1:]) for x in self.parts)
+        if chunk is None:
+            parts = [_widened(np.asarray(x) if vectorized else x) for x in samples.parts]
+            if library and not vectorized:
+                parts = [_as_table(x, library) for x in parts]
+            self.parts: list[Any] = [x[None] if type(x) is np.ndarray else [x] for x in parts]
+            """Each part of the data, by replicate."""
+        else:
+            self.parts = list(map(_widened, chunk))
+        self.width = max(math.prod(x.shape[1:]) for x in samples.parts)
         self.order = order
         """The statistic's labels, if this function is its standard error."""
+        self._loop: CompiledLoop | None = None
         values = self._on_all_rows(samples)
-        self.shape = values.shape[1:]
-        self.estimate = values.ravel().tolist()
+        self.shape = values.shape[2:]
+        self.estimate = values.reshape(len(values), -1)
+        if not vectorized and not self.train_test and is_jitted(function):
+            self._loop = CompiledLoop.of(function, self.parts, self.shape)
+        self.takes_batches = vectorized or self._loop is not None
+        """Whether many resamples are evaluated without a call from Python for each."""
 
     def _on_all_rows(self, samples: Samples) -> Floats:
         """Evaluate on the data themselves, and explain the usual reasons why that fails."""
         try:
-            values = self._values([np.arange(n)[None] for n in samples.sizes])
+            values = self._values([in_order(n, len(self.parts[0])) for n in samples.sizes])
         except (AttributeError, IndexError) as error:
             if not (self.vectorized and any(map(is_frame_or_series, samples.parts))):
                 raise
@@ -108,9 +132,9 @@ class Function(Statistic):
             ) from error
         if not (values.size and np.isfinite(values).all()):
             for part, name in zip(self.parts, samples.names, strict=True):
-                if np.asarray(part).dtype.kind == "f":
-                    finite(part, name)  # If the data hold a NaN, that is the better message.
-            raise ValueError(f"{self.role} must be finite on x itself, but it is {values[0]}.")
+                if np.asarray(part[0]).dtype.kind == "f":
+                    finite(part[0], name)  # If the data hold a NaN, that is the better message.
+            raise ValueError(f"{self.role} must be finite on x itself, but it is {values[0, 0]}.")
         return values
 
     def _call(self, *parts: Any) -> Any:
@@ -138,10 +162,25 @@ class Function(Statistic):
             _refuse_reordering(value.axes, self.labels)
         return value.reindex(**dict(zip(("index", "columns"), self.labels, strict=False)))
 
+    def _rows_by_part(self, rows: Sequence[Rows]) -> Sequence[Rows]:
+        return [rows[0]] * len(self.parts) if len(rows) == 1 else rows  # Paired samples share them.
+
     def _values(self, rows: Sequence[Rows]) -> Floats:
-        if len(rows) == 1:  # Paired samples share their rows.
-            rows = [rows[0]] * len(self.parts)
-        batches = list(map(_resamples, self.parts, rows, self.cluster_columns))
+        """Return the values by replicate and resample, from calls that are made in Python."""
+        resamples = map(_resamples, self.parts, self._rows_by_part(rows), self.cluster_columns)
+        return self._of_resamples(resamples, rows[0].shape[1])
+
+    def _of_resamples(self, resamples: Iterable[Any], count: int) -> Floats:
+        """Call the function on each replicate's `count` resamples of each part.
+
+        Replicates never share a call, since a function may round a resample's value otherwise in
+        a batch of another shape, or iterate until the whole batch has converged.
+        """
+        by_replicate = zip(*resamples, strict=True)
+        return np.array([self._of_batch(batches, count) for batches in by_replicate])
+
+    def _of_batch(self, batches: Sequence[Any], count: int) -> Floats:
+        """Return the values on `count` resamples of one replicate, having checked their form."""
         if self.vectorized:
             returned = self._call(*batches)
         else:
@@ -154,18 +193,33 @@ class Function(Statistic):
                 f"{self.role} must return a number, or an array of numbers of one shape. It "
                 f"returned {example!r:.80}."
             ) from None
-        if values.shape[:1] != (len(rows[0]),):
+        if values.shape[:1] != (count,):
             raise ValueError(
-                f"a vectorized {self.role} must return one value for each of the {len(rows[0])} "
+                f"a vectorized {self.role} must return one value for each of the {count} "
                 f"resamples along its first axis, not shape {values.shape}. If it takes one "
                 "resample at a time, pass vectorized=False."
             )
         return values
 
     def evaluate(self, rows: Sequence[Rows], first: int = 0) -> Floats:
-        values = self._values(rows)
-        if values.shape[1:] != self.shape:
+        if self._loop is not None:
+            compiled = self._loop.evaluate(self._rows_by_part(rows))
+            if compiled is not None:
+                return compiled
+        return self._by_component(self._values(rows))
+
+    def draws(self, scheme: Scheme, counts: Sequence[int], seeds: Seeds) -> list[Floats]:
+        if not (self.vectorized and scheme.name == "iid" and all(map(_is_column, self.parts))):
+            return super().draws(scheme, counts, seeds)
+
+        def evaluate(resamples: Sequence[Floats], first: int) -> Floats:
+            return self._by_component(self._of_resamples(resamples, resamples[0].shape[1]))
+
+        return resampled_columns(evaluate, scheme, counts, self.parts, seeds)
+
+    def _by_component(self, values: Floats) -> Floats:
+        if values.shape[2:] != self.shape:
             raise ValueError(
-                f"{self.role} has shape {self.shape} on x, but {values.shape[1:]} on a resample."
+                f"{self.role} has shape {self.shape} on x, but {values.shape[2:]} on a resample."
             )
-        return values.reshape(len(values), -1).T
+        return values.reshape(*values.shape[:2], -1).swapaxes(1, 2)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._compiled.bootstrap.statistics import TABULATED_GAPS
+from simkit._compiled.bootstrap.shortcuts import TABULATED_GAPS
 from simkit.estimators._checks import Floats
 
 NEGLIGIBLE = 1e-18
