@@ -229,11 +229,14 @@ class Caller:
         same_for_all: dict[str, Any] = {}
         protected_each_time: dict[str, Callable[[], Any]] = {}
         for name, value in call.arguments.items():
+            if name == "rng" or type(value) in SCALARS:
+                same_for_all[name] = value
+                continue
             # A level that is an object of its own kind keeps its identity, for `is` and `==`.
             is_object_level = name in call.component.factors and not is_container(value)
             if name == "setup" and loan is not None:
                 protected_each_time[name] = loan.lend
-            elif name == "rng" or is_object_level or is_immutable(value):
+            elif is_object_level or is_immutable(value):
                 same_for_all[name] = value
             elif is_immutable(protected := protect(value)):
                 same_for_all[name] = protected

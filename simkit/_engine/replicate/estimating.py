@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.copying import approximate_bytes, copy
+from simkit._engine.isolation.copying import copy
 from simkit._engine.isolation.sharing import is_immutable
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.arguments import Binder, Coordinates
@@ -73,7 +73,7 @@ class EstimatorGroup:
             data, steps, owns_data=owns_data and not may_need_data_again
         )
         if results.replicates and not self._estimator.stage.batched:
-            self.bytes_per_replicate = approximate_bytes(results.row(results.replicates[0]))
+            self.bytes_per_replicate = results.bytes_per_replicate()
         if self._sweep.has_several_levels and (own := _own_incidents(incidents, steps)):
             # An error or warning may come from one level, and must not mark the others. So those
             # replicates are computed again, one level at a time.
@@ -173,6 +173,10 @@ class EstimatorGroup:
         if not results.replicates:
             for series in self.series:
                 yield Computed(series, None, incidents)
+        elif not self._sweep.shape:
+            numbers = to_numbers(results, self.title)
+            for series in self.series:
+                yield Computed(series, numbers, incidents)
         elif self._sweeps_labelled_values(results):
             for series, position in located:
                 numbers = to_numbers(self._one_level(results, position), self.title)

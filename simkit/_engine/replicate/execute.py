@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import NamedTuple
 
-from simkit._engine.isolation.copying import approximate_bytes
 from simkit._engine.isolation.threads import one_thread
 from simkit._engine.plan.program import Program
 from simkit._engine.plan.work import AGAIN, Piece, Task, Work
@@ -29,6 +28,8 @@ from simkit._spec.allocator import keep_freed_memory
 
 # A chunk is small enough that its data and results stay in the processor's cache between stages.
 _CHUNK_SECONDS, _CHUNK_BYTES, _CHUNK_REPLICATES = 0.05, 2**21, 1024
+# Quick replicates may be more than that, or the work that each chunk takes would outweigh them.
+_SHORTEST_CHUNK_SECONDS = 0.005
 _CHUNK_TO_LENDING = 5  # A chunk may take so many times as long as the check of a loan after it.
 _PIECE_BYTES = 2**25
 # A watched process may be killed at any moment, so it hands over its results this often.
@@ -167,7 +168,7 @@ class _WorkInProgress:
         drawn = perf_counter()
         self._read_for_all |= self._tracker.take_reads()
         self._seeding.examine(self._source, data)
-        data_bytes = approximate_bytes(data.row(data.replicates[0])) if data.replicates else 0
+        data_bytes = data.bytes_per_replicate()
         # Nothing is kept until the chunk is through, since any group may ask for it to be redone.
         computed: list[Computed] = []
         groups_done = 0
@@ -240,6 +241,8 @@ def _next_size(size: int, seconds_per_replicate: float, lending: float, latest: 
     """
     # Failures are often quick, and say little about how long a success takes.
     growth = 16 if latest.has_every_result else 2
-    by_time = max(_CHUNK_SECONDS, _CHUNK_TO_LENDING * lending) / max(seconds_per_replicate, 1e-9)
+    per_second = 1 / max(seconds_per_replicate, 1e-9)
+    by_time = max(_CHUNK_SECONDS, _CHUNK_TO_LENDING * lending) * per_second
+    by_count = max(_CHUNK_REPLICATES, _SHORTEST_CHUNK_SECONDS * per_second)
     by_memory = _CHUNK_BYTES / max(latest.bytes_per_replicate, 1)
-    return max(1, int(min(growth * size, by_time, by_memory, _CHUNK_REPLICATES)))
+    return max(1, int(min(growth * size, by_time, by_memory, by_count)))

@@ -43,10 +43,14 @@ class Ragged:
             return column
         count, *shape = column.shape
         starts = np.arange(count, dtype=np.int64) * math.prod(shape)
-        return cls(column.ravel(), starts, np.tile(np.array(shape, np.int64), (count, 1)))
+        return cls(column.ravel(), starts, np.full((count, len(shape)), shape, np.int64))
 
     def __getitem__(self, rows: slice | list[int]) -> Ragged:
         return Ragged(self.flat, self.starts[rows], self.shapes[rows])
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.shapes.prod(axis=1).sum()) * self.flat.itemsize
 
     def rows(self) -> list[NDArray[Any]]:
         """Return a view of each array."""
@@ -58,11 +62,9 @@ class Ragged:
         """Return one array with a row for each, if they all have the same shape."""
         if (self.shapes != self.shapes[0]).any():
             return self
-        count, shape = len(self.starts), self.shapes[0].tolist()
-        size, first = math.prod(shape), self.starts[0]
-        if self.starts[-1] - first == (count - 1) * size:
-            return self.flat[first : first + count * size].reshape(count, *shape)
-        return self.flat[self.starts[:, np.newaxis] + np.arange(size)].reshape(count, *shape)
+        shape = self.shapes[0].tolist()
+        items = self.flat[self.starts[:, np.newaxis] + np.arange(math.prod(shape))]
+        return items.reshape(len(self.starts), *shape)
 
 
 def stack_rows(rows: list[Any]) -> Any:

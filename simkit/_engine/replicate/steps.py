@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from time import perf_counter
 from typing import NamedTuple
 
-from simkit._engine.isolation.copying import approximate_bytes
 from simkit._engine.plan.cells import Levels, restricted
 from simkit._engine.plan.stages import Stage
 from simkit._engine.replicate.arguments import Binder, Coordinates
@@ -109,8 +108,7 @@ class SharedSteps:
             self._untaken_seconds[step] = perf_counter() - began
         reads = tracker.take_reads()
         tracker.read_again(read_before)
-        size = approximate_bytes(values.row(values.replicates[0])) if values.replicates else 0
-        return _Held(Supplied(values, incidents), reads, size)
+        return _Held(Supplied(values, incidents), reads, values.bytes_per_replicate())
 
     def call_seconds(self, stage: Stage, levels: Levels) -> list[dict[int, float]]:
         """Return `Call.seconds` of each step that a stage needs, directly or not."""

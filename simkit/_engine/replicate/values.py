@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from simkit._engine.isolation.copying import approximate_bytes
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.stacking import contiguous_block, stack_rows
 from simkit._spec.decorators import BLOCK
@@ -40,6 +41,8 @@ def leafwise(function: Callable[..., Any], *values: Any) -> Any:
     The leaves are whatever tuples, dicts and dataclasses hold, which is usually arrays.
     """
     first = values[0]
+    if type(first) is np.ndarray:  # The usual leaf, which need not wait for the tests below.
+        return function(*values)
     if first is None:
         return None
     if isinstance(first, Mapping):
@@ -68,6 +71,8 @@ def _take(stacked: Any, index: int | slice | list[int]) -> Any:
     """Return one row of a block, or a smaller block."""
 
     def rows_of(leaf: Any) -> Any:
+        if type(leaf) is np.ndarray:
+            return leaf[index]
         if isinstance(leaf, list):  # Its items may differ in length.
             return [leaf[row] for row in index] if isinstance(index, list) else leaf[index]
         if is_from(leaf, "pandas", "DataFrame"):
@@ -177,6 +182,14 @@ class StageValues:
         """Return the value of one replicate."""
         return self.within(range(replicate, replicate + 1)).rows()[0]
 
+    def bytes_per_replicate(self) -> int:
+        """Return about how large one replicate's value is, or 0 if there is none."""
+        if not self.replicates:
+            return 0
+        if type(self._stacked) is np.ndarray:
+            return self._stacked.nbytes // len(self.replicates)
+        return approximate_bytes(self.row(self.replicates[0]))
+
     def stacked(self) -> Any:
         """Return one value whose arrays have a leading axis of replicates."""
         if self._stacked is None and self.rows():
@@ -215,6 +228,8 @@ class StageValues:
 
     def within(self, span: range) -> StageValues:
         """Return those of the replicates that lie in a range."""
+        if self.replicates == span:
+            return self
         start = bisect_left(self.replicates, span.start)
         stop = bisect_left(self.replicates, span.stop)
         return self._subset(self.replicates[start:stop], slice(start, stop))

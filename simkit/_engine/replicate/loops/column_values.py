@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,26 @@ class ColumnValues(StageValues):
 
     def __init__(self, replicates: Sequence[int], columns: Any, *, are_outputs: bool) -> None:
         super().__init__(replicates)
-        self.columns = leafwise(_simplified, columns)
+        self.columns = columns
         self._are_outputs = are_outputs
-        # The parts of a TrainTest are checked as its rows are stacked.
-        if all(map(_is_block, leaves_of(self.columns))) and not isinstance(columns, TrainTest):
-            self._stacked = self.columns
         # A tuple of columns that was stored as one output would have its replicates last.
-        outputs = [self.columns]
+        outputs: Iterable[Any] = [columns]
         if are_outputs and isinstance(columns, dict):
-            outputs = list(self.columns.values())
+            outputs = columns.values()
         elif are_outputs and hasattr(columns, "_fields"):
-            outputs = list(self.columns)
-        self.is_stacked = self._stacked is not None and all(map(_is_block, outputs))
+            outputs = columns
+        self.is_stacked = all(map(_is_block, outputs))
+        if self.is_stacked:
+            self._stacked = columns
+
+    def bytes_per_replicate(self) -> int:
+        return sum(column.nbytes for column in leaves_of(self.columns)) // len(self.replicates)
+
+    def stacked(self) -> Any:
+        # The parts of a TrainTest are checked as its rows are stacked.
+        if self._stacked is not None or isinstance(self.columns, TrainTest):
+            return super().stacked()
+        return self.columns if all(map(_is_block, leaves_of(self.columns))) else super().stacked()
 
     def rows(self) -> list[Any]:
         if self._rows is None:
@@ -60,7 +68,7 @@ def _is_block(column: Any) -> bool:
 
 def rows_in(columns: Any, index: slice | list[int]) -> Any:
     """Return the columns of some of the rows."""
-    return leafwise(lambda column: column[index], columns)
+    return leafwise(lambda column: _simplified(column[index]), columns)
 
 
 def column_rows(columns: Any, count: int) -> list[Any]:

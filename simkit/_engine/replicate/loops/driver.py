@@ -15,6 +15,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np import numpy_support
 from numpy.typing import NDArray
 
 from simkit._engine.isolation.streams import STREAM_WORDS
@@ -66,7 +67,7 @@ class Driver(NamedTuple):
     run: Callable[[Addresses, int, tuple[Any, ...]], int]
     """Takes the number of rows and the shared arguments, and returns how the last row left it."""
     result_format: Format
-    tape_types: list[Any]
+    tape_dtypes: list[np.dtype[Any]]
 
 
 @functools.lru_cache(_MOST_LOOPS_KEPT)
@@ -108,7 +109,7 @@ def driver_for(signature: Any, arguments: tuple[Argument, ...]) -> Driver:
     return Driver(
         lambda addresses, rows, shared: entry_point(addresses, rows, (None, *shared)),
         result_format,
-        tape_types,
+        list(map(numpy_support.as_dtype, tape_types)),
     )
 
 

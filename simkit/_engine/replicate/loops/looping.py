@@ -57,9 +57,9 @@ class Loop:
         count = len(rows.replicates)
         while True:  # A call depends on nothing but its row, so the loop can start again.
             wanted = np.broadcast_to(
-                _SPARE_ROOM * count * self._items_per_row, len(driver.tape_types)
+                _SPARE_ROOM * count * self._items_per_row, len(driver.tape_dtypes)
             )
-            tapes = Tapes(driver.tape_types, np.ceil(wanted).astype(np.int64))
+            tapes = Tapes(driver.tape_dtypes, np.ceil(wanted).astype(np.int64))
             completed = np.zeros(count, np.bool_)
             addresses = Addresses(
                 function=self._code.address,

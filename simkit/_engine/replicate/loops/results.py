@@ -130,8 +130,10 @@ class _Array:
             item = cgutils.get_item_pointer(context, builder, self._type, array, index)
             writer.add(self._items, context.unpack_value(builder, self._type.dtype, item))
 
-    def read(self, tapes: Tapes) -> Ragged:
+    def read(self, tapes: Tapes) -> NDArray[Any] | Ragged:
         shapes = tapes[self._shapes].reshape(-1, self._type.ndim)
+        if len(shapes) and (shapes == shapes[0]).all():
+            return tapes[self._items].reshape(len(shapes), *shapes[0])
         return Ragged.end_to_end(tapes[self._items], shapes)
 
 

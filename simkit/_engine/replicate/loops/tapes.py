@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.np import numpy_support
 from numpy.typing import NDArray
 
 from simkit._engine.replicate.loops.emitting import Emitter
@@ -22,14 +21,13 @@ GOES_ON, OUT_OF_ROOM, UNSUITABLE = range(3)
 
 
 class Tapes:
-    """New tapes, each for items of one of numba's types."""
+    """New tapes, each with room for so many items of its own type."""
 
-    def __init__(self, item_types: Sequence[Any], capacities: NDArray[np.int64]) -> None:
+    def __init__(self, dtypes: Sequence[np.dtype[Any]], capacities: NDArray[np.int64]) -> None:
         self._buffers = [
-            np.empty(capacity, numpy_support.as_dtype(item_type))
-            for item_type, capacity in zip(item_types, capacities, strict=True)
+            np.empty(capacity, dtype) for dtype, capacity in zip(dtypes, capacities, strict=True)
         ]
-        self.table = np.zeros((len(item_types), len(_WORDS)), np.int64)
+        self.table = np.zeros((len(dtypes), len(_WORDS)), np.int64)
         self.table[:, _ADDRESS] = [buffer.ctypes.data for buffer in self._buffers]
         self.table[:, _CAPACITY] = capacities
 

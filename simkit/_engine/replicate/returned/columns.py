@@ -90,6 +90,8 @@ def is_numeric(value: Any) -> bool:
 
 def as_column(values: Any, what: str) -> Column:
     """Return numbers or text, in any shape, as a column without labels."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return Column(values)
     array = _one_array(values, what)
     if text := as_categories(array, what):
         codes, categories = text
