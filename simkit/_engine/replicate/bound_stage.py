@@ -10,7 +10,7 @@ from simkit._engine.plan.stages import Stage
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.loops.compiled_stage import CompiledStage
-from simkit._engine.replicate.offered_chunks import OfferedChunks
+from simkit._engine.replicate.loops.offered_chunks import OfferedChunks
 from simkit._engine.replicate.stacking import UnstackableError, contiguous_block
 from simkit._engine.replicate.sweeps import Sweep
 from simkit._engine.replicate.values import StageValues, with_the_rest

@@ -114,6 +114,8 @@ class Caller:
         self.lender = Lender()
         self.tracker = tracker or Tracker()
         self.watch: Watch | None = None
+        self.replicates_ahead = 0
+        """How many the task had left when its current work began."""
         self.always_copies = raising
         """Pass copies, not read-only views: a function that catches the write error hides it."""
         self._raising = raising

@@ -58,6 +58,7 @@ class Executor:
         self._caller.watch = watch
         self._binder.setups.memory_limit = task.memory_limit
         waiting = deque(task.works)
+        self._caller.replicates_ahead = sum(work.stop - work.start for work in task.works)
         with one_thread(), self._caller.active():
             while waiting:
                 self._caller.always_copies = waiting[0].tag == AGAIN
@@ -72,6 +73,7 @@ class Executor:
         began = perf_counter()
         own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
         yield from _WorkInProgress(work, self._binder, self._seeding, own_deadline).run(interval)
+        self._caller.replicates_ahead -= work.stop - work.start
         self._small_works.note_done_alone(perf_counter() - began)
 
     def _run_to_the_end(self, work: Work, binder: Binder) -> list[Piece]:

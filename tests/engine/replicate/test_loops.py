@@ -76,7 +76,7 @@ def looped(monkeypatch):
         counts[self._call.component.title] += len(values.replicates) if values else 0
         return values
 
-    monkeypatch.setattr(compiled_stage, "CALLS_BEFORE_A_LOOP", 0)
+    monkeypatch.setattr(compiled_stage, "COMPILING_SECONDS", 0)
     monkeypatch.setattr(compiled_stage.CompiledStage, "compute", counting)
     return counts
 
@@ -138,18 +138,18 @@ def test_a_score_of_a_sweep_with_a_truth_that_follows_the_data(tmp_path, looped)
 
 def test_a_small_study_compiles_no_loop(tmp_path):
     driver.driver_for.cache_clear()
-    toys.run(toys.study(estimators={"first": njit(first_value)}, replicates=1000), tmp_path)
+    toys.run(toys.study(estimators={"first": njit(first_value)}, replicates=5000), tmp_path)
     assert driver.driver_for.cache_info().misses == 0
 
 
 @pytest.mark.processes
 def test_a_hang_within_a_loop_is_pinned_to_its_replicate(tmp_path):
-    late = 4 * compiled_stage.CALLS_BEFORE_A_LOOP
+    late = 40_000  # A function that takes rng has a loop by then, however short the tasks are.
     parts = {"grid": {"n": [1]}, "replicates": late + 100}
     fatal = sk.draw(toys.study(**parts), late)[0]
 
     @njit
-    def hangs(x, fatal):
+    def hangs(x, rng, fatal):
         while x[0] == fatal:
             x[0] = np.sqrt(x[0] * x[0]) * np.sign(fatal)
         return x[0]

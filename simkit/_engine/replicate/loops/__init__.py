@@ -1,5 +1,6 @@
-"""Runs a stage that is a numba function over a whole chunk, in one compiled loop.
+"""Computes a stage on a whole chunk in one compiled call, where that gives the same values.
 
-The loop calls the very machine code that an ordinary call would, so its numbers are the same. Only
-`compiled_stage` and `column_values` are imported at once, since the others import numba.
+`offered_chunks` serves the built-ins that offer such a call. The rest builds one around a user's
+numba function: a loop that calls the very machine code that an ordinary call would. Most of those
+modules import numba, so `compiled_stage` imports them only once it needs a loop.
 """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,11 +21,16 @@ from simkit._spec.chunked import unwrapped
 if TYPE_CHECKING:
     from simkit._engine.replicate.loops.looping import Loop
 
-CALLS_BEFORE_A_LOOP = 5000
-"""A function gets a loop once its ordinary calls have cost about what compiling that will."""
+COMPILING_SECONDS = 0.1
+"""About how long a loop takes to compile."""
+# About what a loop saves on each call. Most of it is numba's unpacking of the generator.
+_SAVED_WITH_RNG, _SAVED_WITHOUT_RNG = 12e-6, 3e-6
+# Short tasks never pay for a loop singly. They get one once they have lost so many times its cost.
+_PATIENCE = 4
 _FEWEST_ROWS = 16  # Starting a loop costs about as much as this many ordinary calls.
 
-_calls_made: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_seconds_lost: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
+"""For each function, what a loop would have saved in this process. Infinite once it has one."""
 
 Varying = Callable[[], Mapping[str, Any]]
 """Returns the arguments that differ between replicates, by name."""
@@ -62,15 +68,22 @@ class CompiledStage:
         return values
 
     def _should_loop(self, replicates: Sequence[int]) -> bool:
-        """Count a chunk's calls, and return whether a loop may make them and would pay."""
-        calls_made = _calls_made.get(self._function, 0)
-        _calls_made[self._function] = calls_made + len(replicates)
-        if calls_made < CALLS_BEFORE_A_LOOP or len(replicates) < _FEWEST_ROWS or self._has_given_up:
+        """Whether a loop may make a chunk's calls, and would pay."""
+        if len(replicates) < _FEWEST_ROWS or self._has_given_up:
             return False
         watch = self._caller.watch
         if watch is not None and watch.will_fail(self._call.identity, replicates):
             return False
-        return not self._caller.needs_ordinary_calls(self._call)
+        return not self._caller.needs_ordinary_calls(self._call) and self._pays(len(replicates))
+
+    def _pays(self, calls: int) -> bool:
+        """Count some calls, and return whether a loop is worth compiling for them and the rest."""
+        saved = _SAVED_WITH_RNG if "rng" in self._call.arguments else _SAVED_WITHOUT_RNG
+        lost = _seconds_lost.get(self._function, 0.0)
+        pays_in_this_task = saved * self._caller.replicates_ahead >= COMPILING_SECONDS
+        pays = pays_in_this_task or lost >= _PATIENCE * COMPILING_SECONDS
+        _seconds_lost[self._function] = math.inf if pays else lost + saved * calls
+        return pays
 
     @contextmanager
     def _watched(self, first_replicate: int) -> Iterator[list[NDArray[np.int64]]]:
