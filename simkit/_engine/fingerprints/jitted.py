@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from simkit._engine.fingerprints.fingerprint import Fingerprint
-from simkit._engine.patches.numba_internals import has_fixed_signatures, is_jitted
+from simkit._engine.patches.numba_internals import ValuesOnly, has_fixed_signatures, is_jitted
 
 _MOST_SHARED_FUNCTIONS = 128
 
@@ -19,6 +19,16 @@ _key_when_compiled: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDiction
 # Copies of a program share the functions that have the same key, since a compiled function has no
 # state and takes seconds to compile.
 _shared_by_key: OrderedDict[str, Any] = OrderedDict()
+_twins: weakref.WeakKeyDictionary[Any, ValuesOnly | None] = weakref.WeakKeyDictionary()
+
+
+def twin_without_dict(function: Any) -> ValuesOnly | None:
+    """Return `values_only` of a function, which is compiled once until the function is edited."""
+    from simkit._engine.patches.numba_returns import values_only  # It imports numba.
+
+    if function not in _twins:
+        _twins[function] = values_only(function)
+    return _twins[function]
 
 
 def _key_of(function: Any) -> str:
@@ -33,6 +43,7 @@ def recompile_edited(functions: Iterable[Any]) -> None:
         if old_key != key:
             _shared_by_key.pop(old_key, None)
             _key_when_compiled[function] = key
+            _twins.pop(function, None)
             function.recompile()
 
 

@@ -20,6 +20,13 @@ class Overload(NamedTuple):
     options: dict[str, Any]
 
 
+class ValuesOnly(NamedTuple):
+    """A numba function that returns the values of another's dict, and that dict's keys."""
+
+    function: Any
+    keys: tuple[str, ...]
+
+
 def is_numba_object(value: object) -> bool:
     """Whether numba defines a value's class."""
     return type(value).__module__.startswith("numba.")

@@ -13,7 +13,8 @@ from simkit._engine.plan.program import Program
 from simkit._engine.plan.simulated import SimulatedAt
 from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.work import DataCell
-from simkit._engine.replicate.calls import Call, Caller
+from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.setups import Setup, Setups
 from simkit._engine.replicate.sweeps import Sweep
 from simkit._spec import roles

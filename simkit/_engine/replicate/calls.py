@@ -11,7 +11,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
@@ -20,19 +20,17 @@ from simkit._engine.isolation.copying import copy, is_container, lend
 from simkit._engine.isolation.global_state import GlobalState
 from simkit._engine.isolation.loans.lender import Lender, Loan
 from simkit._engine.isolation.sharing import SCALARS, is_immutable
-from simkit._engine.isolation.streams import Key, Streams
+from simkit._engine.isolation.streams import Streams
 from simkit._engine.patches import numba_internals
-from simkit._engine.plan.components import Component
 from simkit._engine.plan.work import Incident
+from simkit._engine.replicate.call import Call
 from simkit._engine.replicate.incidents import Incidents, IncidentWriter
 from simkit._engine.replicate.stopwatch import Stopwatch
 from simkit._engine.replicate.values import StageValues, block_of, check_block
 from simkit._engine.tracking.tracker import Tracker
 from simkit._spec import roles
-from simkit._spec.chunked import unwrapped
 from simkit._spec.context import in_a_study
 from simkit._spec.errors import StudyError, describe
-from simkit._spec.roles import Role
 
 # numpy, numba and Cython have no exception of their own for a write to a read-only array, so only
 # these words tell it from other errors. A false match costs no more than some copying.
@@ -53,30 +51,6 @@ class Watch(Protocol):
 
 class RedoError(Exception):
     """A component turned out to need a precaution, so the chunk must be computed again."""
-
-
-@dataclass
-class Call:
-    """A component with the arguments that all replicates share."""
-
-    component: Component
-    role: Role
-    arguments: dict[str, Any]
-    key: Key
-    """Of its random streams."""
-    identity: object
-    """Plain values that tell this call from every other in the study."""
-    seconds: dict[int, float] = field(default_factory=dict)
-    """If it is timed, its seconds on each replicate that completed when it was last run."""
-    returns_outputs: bool = False
-    """Whether its results are only read as outputs, so that any kind of dict will do for them."""
-    stands_for: Callable[..., StageValues] | None = None
-    """If it stands for the calls of several cells, what `Caller.run` hands its replicates to."""
-
-    @functools.cached_property
-    def is_compiled(self) -> bool:
-        """Whether it is a call of a numba function."""
-        return numba_internals.runs_without_python(unwrapped(self.component.function).function)
 
 
 @dataclass
@@ -278,7 +252,7 @@ class Caller:
         """
         learned = self._learned_of(call)
         # This loop is all that simkit adds to a replicate, so what it uses is looked up once.
-        function = call.component.function
+        function = call.function
         if self._is_timed(call):
             function = self._stopwatch.timing(function)
         reseeds, flat = learned.uses_global_state, learned.returns_flat_dicts

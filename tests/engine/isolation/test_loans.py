@@ -19,7 +19,8 @@ import simkit as sk
 from simkit._engine.isolation import copying
 from simkit._engine.isolation.loans.lender import Loan
 from simkit._engine.plan.components import Component
-from simkit._engine.replicate.calls import Call, Caller, RedoError
+from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import Caller, RedoError
 from simkit._spec import roles
 
 MANY = 2500

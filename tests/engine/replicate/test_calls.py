@@ -6,7 +6,8 @@ import toys
 
 import simkit as sk
 from simkit._engine.plan.components import Component
-from simkit._engine.replicate.calls import Call, Caller, RedoError
+from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import Caller, RedoError
 from simkit._spec import roles
 from simkit._spec.record import Status
 

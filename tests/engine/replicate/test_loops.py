@@ -10,8 +10,16 @@ import toys
 from numba import njit
 
 import simkit as sk
+from simkit._engine.plan.program import compile_study
+from simkit._engine.plan.work import DataCell, Incident
+from simkit._engine.pools.supervision.current_call import FILE_BYTES, CallReader, CallWriter
+from simkit._engine.replicate.arguments import Binder
+from simkit._engine.replicate.calls import Caller
+from simkit._engine.replicate.drawing import DataSource
 from simkit._engine.replicate.loops import compiled_stage, driver
 from simkit._spec.record import Status
+
+SCALE = 1.0
 
 
 class Fit(NamedTuple):
@@ -39,12 +47,19 @@ def careless(x, rng, setup, shift=0.25):
 
 
 def mixed(x):
+    if x[0] > 0.3:
+        return {"length": len(x), "estimate": 0, "sign": "large", "ends": x[::-1][:2]}
     return {
         "length": len(x),
         "estimate": x[1],
         "sign": "plus" if x[0] > 0 else "négatif €",
         "ends": x[:2],
     }
+
+
+@njit
+def from_a_helper(x):
+    return {"length": len(x), "estimate": x[1], "sign": "any"}
 
 
 def typed(x):
@@ -136,26 +151,47 @@ def test_a_score_of_a_sweep_with_a_truth_that_follows_the_data(tmp_path, looped)
     assert looped["the score"] >= 40
 
 
+def test_a_dict_of_mixed_values_may_come_from_a_helper(tmp_path, looped):
+    estimators = {"compiled": njit(lambda x: from_a_helper(x)), "plain": from_a_helper.py_func}
+    outputs = toys.run(toys.study(estimators=estimators), tmp_path).replicates
+    assert outputs.sel(estimator="compiled", drop=True).equals(
+        outputs.sel(estimator="plain", drop=True)
+    )
+    assert looped["estimator 'compiled'"] > 0
+
+
+def test_an_edit_of_what_a_function_reads_reaches_its_loop(tmp_path, looped, monkeypatch):
+    study = toys.study(estimators={"scaled": njit(lambda x: {"estimate": SCALE * x[0]})})
+    before = toys.run(study, tmp_path).replicates.estimate
+    monkeypatch.setitem(globals(), "SCALE", 2.0)
+    assert (toys.run(study, tmp_path).replicates.estimate == 2 * before).all()
+    assert looped["estimator 'scaled'"] > 0
+
+
 def test_a_small_study_compiles_no_loop(tmp_path):
     driver.driver_for.cache_clear()
     toys.run(toys.study(estimators={"first": njit(first_value)}, replicates=5000), tmp_path)
     assert driver.driver_for.cache_info().misses == 0
 
 
-@pytest.mark.processes
-def test_a_hang_within_a_loop_is_pinned_to_its_replicate(tmp_path):
-    late = 40_000  # A function that takes rng has a loop by then, however short the tasks are.
-    parts = {"grid": {"n": [1]}, "replicates": late + 100}
-    fatal = sk.draw(toys.study(**parts), late)[0]
-
-    @njit
-    def hangs(x, rng, fatal):
-        while x[0] == fatal:
-            x[0] = np.sqrt(x[0] * x[0]) * np.sign(fatal)
-        return x[0]
-
-    estimators = {"hangs": functools.partial(hangs, fatal=fatal)}
-    status = toys.run(toys.study(estimators=estimators, timeout=0.5, **parts), tmp_path)
-    status = status.replicates.status.values.ravel()
-    assert np.flatnonzero(status).tolist() == [late]
-    assert status[late] == Status.TIMEOUT
+def test_a_loop_says_which_call_it_is_in_and_skips_one_that_crashed(tmp_path, looped):
+    shared = tmp_path / "call"
+    shared.write_bytes(bytes(FILE_BYTES))
+    # It returns the replicate that a supervisor would blame if it crashed.
+    blamed = functools.partial(
+        njit(lambda words: words[2]), words=np.asarray(np.memmap(shared, np.int64))
+    )
+    program = compile_study(toys.study(dgp=blamed, estimators=None, grid={}))
+    caller = Caller()
+    caller.watch = CallWriter(shared)
+    source = DataSource(Binder(program, caller), DataCell("", ()))
+    with caller.active():
+        source.draw(range(1))
+        caller.watch.enter(source._call.identity, 70)
+        crash = Incident(Status.CRASH, "crashed")
+        caller.watch.known_to_crash = {CallReader(shared).read().call_id: crash}
+        assert source.draw(range(10, 50))[0].rows() == list(range(10, 50))
+        assert sum(looped.values()) == 40
+        assert CallReader(shared).read().call_id is None
+        _, incidents = source.draw(range(50, 90))
+    assert [replicate for replicate, _ in incidents] == [70]

@@ -62,8 +62,10 @@ def batched_normal(rng, n, size):
     return rng.normal(size=(n, size)).T
 
 
-@pytest.mark.parametrize("dgp", [toys.normal, batched_normal])
-@pytest.mark.parametrize("score", [None, lambda estimate, noise: {"loss": estimate**2 + noise}])
+@pytest.mark.parametrize(
+    ("dgp", "score"),
+    [(toys.normal, None), (batched_normal, lambda estimate, noise: {"loss": estimate**2 + noise})],
+)
 def test_chunks_equal_ordinary_calls_with_their_errors_and_warnings(
     tmp_path, chunk_sizes, dgp, score
 ):

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.isolation.streams import STREAM_WORDS
-from simkit._engine.replicate.calls import Call, Caller
+from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.loops.column_values import ColumnValues
 from simkit._engine.replicate.stacking import UnstackableError, repeated
 from simkit._engine.replicate.values import StageValues
@@ -43,6 +44,8 @@ class CompiledStage:
         self._caller = caller
         self._call = call
         self._function, self._fixed = unwrapped(call.component.function)
+        if call.values_only is not None:
+            self._function = call.values_only.function
         self._loop: Loop | None = None
         self._copied: dict[str, Any] = {}
         """Those of the shared arguments that each call gets a copy of."""
@@ -124,6 +127,8 @@ class CompiledStage:
             results, is_complete = self._loop.run(columns, rows)
         if not is_complete.any():
             return None
+        if call.values_only is not None:
+            results = dict(zip(call.values_only.keys, results, strict=True))
         completed = replicates if is_complete.all() else numbers[is_complete].tolist()
         return ColumnValues(completed, results, are_outputs=call.returns_outputs)
 

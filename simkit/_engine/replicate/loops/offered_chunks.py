@@ -7,7 +7,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from simkit._engine.isolation.copying import copy
-from simkit._engine.replicate.calls import Call, Caller
+from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.stacking import UnstackableError, contiguous_block, form_of
 from simkit._engine.replicate.values import StageValues
 from simkit._spec.chunked import ChunkFunction, chunk_function

@@ -12,7 +12,7 @@ from typing import Any
 from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.work import Piece, Work
 from simkit._engine.replicate.arguments import Binder, Coordinates
-from simkit._engine.replicate.calls import Call
+from simkit._engine.replicate.call import Call
 from simkit._engine.replicate.sweeps import Sweep
 from simkit._engine.replicate.values import StageValues
 from simkit._spec import roles
