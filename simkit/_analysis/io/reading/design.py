@@ -4,6 +4,7 @@ The rows with the same labels are one series. Where a label is missing, the seri
 factor, and fills the cell at each of its levels.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -195,23 +196,35 @@ def _scenarios(
     return rows if is_sparse and "scenario" not in codes and _covers(rows, codes) else None
 
 
-def _matching(scenarios: pd.DataFrame, codes: Array) -> Array:
-    """Return the rows of a design table that agree with all the labels that a series has."""
-    return np.flatnonzero(((scenarios.to_numpy() == codes) | (codes < 0)).all(axis=1))
+def _matching(scenarios: pd.DataFrame, codes: pd.DataFrame) -> list[list[int]]:
+    """Return, for each series, the rows of a design table that agree with all its labels."""
+
+    @functools.cache
+    def rows_by_codes(lacked: tuple[bool, ...]) -> dict[tuple[int, ...], list[int]]:
+        """Return the rows by the codes of a series that lacks some factors and belongs to them."""
+        rows: dict[tuple[int, ...], list[int]] = {}
+        for row, of_row in enumerate(np.where(lacked, -1, scenarios).tolist()):
+            rows.setdefault(tuple(of_row), []).append(row)
+        return rows
+
+    return [
+        rows_by_codes(tuple(code < 0 for code in of_series)).get(tuple(of_series), [])
+        for of_series in codes[scenarios.columns].to_numpy().tolist()
+    ]
 
 
 def _covers(scenarios: pd.DataFrame, codes: pd.DataFrame) -> bool:
-    distinct = codes[scenarios.columns].drop_duplicates().to_numpy()
-    return all(_matching(scenarios, each).size for each in distinct)
+    return all(_matching(scenarios, codes))
 
 
 def _fill_cells(design: Design, scenarios: pd.DataFrame | None) -> None:
     """Put each series in its cells, and refuse two that claim the same one."""
     cells = design.cells.values
+    rows_of = [] if scenarios is None else _matching(scenarios, design.codes)
     for series, codes in enumerate(design.codes.to_dict("records")):
         index: dict[Any, Any] = {n: code if code >= 0 else slice(None) for n, code in codes.items()}
         if scenarios is not None:
-            index["scenario"] = _matching(scenarios, np.array([codes[n] for n in scenarios]))
+            index["scenario"] = rows_of[series]
         place = tuple(index[dim] for dim in design.cells.dims)
         if (other := int(np.max(cells[place]))) >= 0:
             one, two = design.labels_of(other), design.labels_of(series)
