@@ -21,6 +21,10 @@ _FEW_REPLICATES = 3
 _FEWEST_FOR_A_TAIL = 10
 _TIE = 1e-9
 """Values that differ by less than this share of their size count as equal."""
+_SHORT_AXIS = 32
+"""To find extremes across a shorter axis takes longer than to copy the values in another order."""
+_MOST_SORTED = 10_000
+"""Of a longer sample, it is quicker to put in order only what the tests look at."""
 
 
 class Scatter(NamedTuple):
@@ -33,7 +37,10 @@ class Scatter(NamedTuple):
     @classmethod
     def of(cls, influence: Array) -> "Scatter":
         """Measure some influences."""
-        return cls(influence.max(axis=0), influence.min(axis=0), sum_of_squares(influence))
+        # numpy's innermost loop runs along the axis that is closest in memory, however short.
+        is_narrow = influence.ndim > 2 and influence.shape[-1] < min(len(influence), _SHORT_AXIS)
+        laid_out = np.asfortranarray(influence) if is_narrow else influence
+        return cls(laid_out.max(axis=0), laid_out.min(axis=0), sum_of_squares(influence))
 
     @classmethod
     def joined(cls, parts: Sequence["Scatter"]) -> "Scatter":
@@ -99,8 +106,24 @@ def _events_of_one_size(highest: Array, lowest: Array, squares: Array, count: Ar
 
 def _heavy_above(values: Array, count: Array) -> Array:
     """Return which rows have a heavy upper tail. Each has `count` numbers, and NaN elsewhere."""
-    values.sort(axis=1)
+    if values.shape[1] <= _MOST_SORTED:
+        values.sort(axis=1)
+    else:
+        for row, length in zip(values, count, strict=True):
+            _order_median_and_tail(row, length)
     return np.asarray(_variance_looks_infinite(values, count) | _carried_by_few(values, count))
+
+
+def _order_median_and_tail(row: Array, count: Array) -> None:
+    """Put the median of a row's `count` numbers, and their tail, where sorting would put them."""
+    middle, threshold = count - 1 - count // 2, count - 1 - _tail_length(count)
+    row.partition(threshold)
+    row[threshold:].sort()
+    row[:threshold].partition(middle)
+
+
+def _tail_length(count: Array) -> Array:
+    return np.asarray(np.minimum(count // 4, 4 * np.sqrt(count)).astype(int))
 
 
 def _from_top(ordered: Array, count: Array, ranks: Array) -> Array:
@@ -111,10 +134,10 @@ def _from_top(ordered: Array, count: Array, ranks: Array) -> Array:
 def _variance_looks_infinite(ordered: Array, count: Array) -> Array:
     """Return where the upper tail falls off too slowly for the variance to be finite.
 
-    Each row of `ordered` is a sample of `count` values in ascending order, followed by NaNs. A
-    generalised Pareto law is fitted to its largest values.
+    Each row of `ordered` is a sample of `count` values followed by NaNs, with its tail in ascending
+    order. A generalised Pareto law is fitted to that tail.
     """
-    tail_length = np.minimum(count // 4, 4 * np.sqrt(count)).astype(int)
+    tail_length = _tail_length(count)
     ranks = np.arange(tail_length.max())
     excess = _from_top(ordered, count, ranks) - _from_top(ordered, count, tail_length[:, None])
     # Ties with the threshold are no part of the tail, or every count would look heavy.

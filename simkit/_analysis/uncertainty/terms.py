@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.arrays import Array, total
 from simkit._analysis.uncertainty.halves import ROUNDING, block_sums, half_sums
 from simkit._analysis.uncertainty.spread import Skew, Spread
 from simkit._analysis.uncertainty.tails import Scatter, heavy_tails, two_valued
@@ -41,10 +41,10 @@ class Terms:
         self.complete = bool(used.all())
         if self.complete:  # The usual case, which needs no masked copies.
             self.count = np.full(used.shape[1:], float(len(used)))
-            self.means = [term.mean(axis=0) for term in terms]
+            self.means = [total(term) / len(term) for term in terms]
         else:
             self.count = used.sum(axis=0, dtype=float)
-            self.means = [np.where(used, term, 0).sum(axis=0) / self.count for term in terms]
+            self.means = [total(np.where(used, term, 0)) / self.count for term in terms]
 
     def _deviations(self, rows: slice = _ALL) -> list[Array]:
         """Return each term less its mean in some replicates, and 0 where it is not used."""
@@ -155,7 +155,7 @@ class Terms:
 
     def _slope(self, index: int) -> Array:
         """Differentiate the measure by one of its means. A complex step is exact to rounding."""
-        stepped = list(self.means)
+        stepped: list[Array] = list(self.means)
         stepped[index] = stepped[index] + 1j * _COMPLEX_STEP
         return np.asarray(self.recipe.combine(self.count, *stepped).imag / _COMPLEX_STEP)
 

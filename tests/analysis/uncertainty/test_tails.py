@@ -108,3 +108,15 @@ def test_a_mark_on_one_of_many_points_is_lost_in_their_mean():
     results = make_results({"x": x}, own={"x": ["point"]}, claims=claims)
     assert results.to_dataframe().heavy_tail.sum() == 1
     assert results.verdicts.verdict["c"] == "holds"
+
+
+def test_a_long_sample_has_the_traits_that_sorting_it_gives(monkeypatch):
+    rng = np.random.default_rng(0)
+    values = rng.standard_t(np.linspace(1, 3, 60), size=(12_000, 60))
+    # The counts go down to the fewest that are tested.
+    used = rng.random(values.shape) < rng.permutation(np.geomspace(1e-3, 1, 60))
+    influence = np.where(used, values - values.mean(axis=0, where=used), 0)
+    found = heavy_tails(influence, used)
+    monkeypatch.setattr("simkit._analysis.uncertainty.tails._MOST_SORTED", len(values))
+    np.testing.assert_array_equal(found, heavy_tails(influence, used))
+    assert 0 < np.count_nonzero(found) < len(found)
