@@ -144,7 +144,7 @@ class _Contents:
             self._file,
             name.encode(),
             _type_in_file(dtype),
-            h5s.create_simple(shape, tuple(size or h5s.UNLIMITED for size in shape)),
+            _space(shape),
             dcpl=options,
             lcpl=self._unicode_names,
         )
@@ -174,6 +174,17 @@ def _type_in_file(dtype: np.dtype[Any]) -> h5t.TypeID:
     return h5t.py_create(dtype, logical=True)
 
 
+@functools.cache
+def _type_in_memory(dtype: np.dtype[Any]) -> h5t.TypeID:
+    return h5t.py_create(dtype)
+
+
+@functools.lru_cache
+def _space(shape: tuple[int, ...]) -> h5s.SpaceID:
+    """Return HDF5's form of a shape, in which a dimension can grow if it is empty."""
+    return h5s.create_simple(shape, tuple(size or h5s.UNLIMITED for size in shape))
+
+
 def _set_attributes(owner: Any, attributes: Mapping[Any, Any]) -> None:
     """Set attributes. netCDF has a single text as a scalar, but a single number as a list."""
     for name, value in attributes.items():
@@ -182,5 +193,5 @@ def _set_attributes(owner: Any, attributes: Mapping[Any, Any]) -> None:
 
 
 def _set_attribute(owner: Any, name: str, values: Array) -> None:
-    space = h5s.create_simple(values.shape)
-    h5a.create(owner, name.encode(), _type_in_file(values.dtype), space).write(values)
+    stored = h5a.create(owner, name.encode(), _type_in_file(values.dtype), _space(values.shape))
+    stored.write(values, _type_in_memory(values.dtype))
