@@ -37,7 +37,7 @@ def mean_and_maximum(x):
 
 
 @sk.batched
-def normals(rng, size):
+def normals(rng, size, cell=0):
     return rng.normal(size=(size, 30))
 
 
@@ -86,7 +86,7 @@ def workers(replicates=2_000_000):
 
 def _one_size(cells, total):
     """Print the time and peak memory of one run, which needs a process to itself."""
-    declared = study(estimator=mean, cell=range(cells))
+    declared = study(normals, t_intervals, cell=range(cells))
     through_run(study())(2)
     with tempfile.TemporaryDirectory() as root:
         times = []
@@ -100,11 +100,11 @@ def _one_size(cells, total):
 
 
 def scale():
-    for cells, total in [(10, 10**5), (10, 10**6), (10, 10**7), (1000, 10**7), (10_000, 10**7)]:
+    for cells, total in [(10, 10**6), (10, 10**7), (10_000, 10**7)]:
         command = [sys.executable, __file__, "--size", str(cells), str(total)]
         fresh, again, size, peak = json.loads(subprocess.check_output(command))
         print(
-            f"{total:,} replicates in {cells:,} cells: {duration(fresh / total)} a replicate | "
+            f"{total:,} batched replicates in {cells:,} cells: {duration(fresh / total)} each | "
             f"rerun {duration(again)} | peak {peak / 1e6:.0f} MB "
             f"(limit {3 * size / 1e6 + 500:.0f})",
             flush=True,
