@@ -25,6 +25,7 @@ REPLICATES = 10
 TIMES_FASTER = 5
 MOST_ADDED_BY_CHECKS = 0.05
 # The studies of the checks stand for ones of a minute, with every wait or count scaled by this.
+# What the checks cost in any run is not, so their shares come out a little too large.
 SCALE = SECONDS / 20
 
 
@@ -89,7 +90,14 @@ def cells():
 
 def widest():
     """Time 100,000 cells once, since the first release takes over a minute."""
-    _compare_with_the_release(round(100_000 * SECONDS), 0, rounds=1)
+    count = round(100_000 * SECONDS)
+    _compare_with_the_release(count, 0, rounds=1)
+    fresh, again = _in_a_process(CHECKOUT, count, None)
+    print(
+        f"{count:,} cells of {REPLICATES}, the default cluster, once: fresh {duration(fresh)} | "
+        f"nothing to do {duration(again)}",
+        flush=True,
+    )
 
 
 class Case(NamedTuple):

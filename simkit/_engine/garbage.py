@@ -3,6 +3,9 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_sparing_records: ContextVar[bool] = ContextVar("sparing_records", default=False)
 
 
 @contextmanager
@@ -12,9 +15,31 @@ def collector_paused() -> Iterator[None]:
     It must call no component, whose garbage may be large.
     """
     was_enabled = gc.isenabled()
+    if was_enabled and _sparing_records.get():
+        gc.collect()  # Or what is garbage already would be spared too.
     gc.disable()
     try:
         yield
     finally:
+        if _sparing_records.get():
+            gc.freeze()
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def records_spared() -> Iterator[None]:
+    """Return a context in which the collector skips all that exists, or is made while it is paused.
+
+    Those objects are still freed when nothing refers to them, and their cycles afterwards.
+    """
+    if gc.get_freeze_count():  # The user has frozen some, and Python can only thaw all at once.
+        yield
+        return
+    token = _sparing_records.set(True)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        _sparing_records.reset(token)

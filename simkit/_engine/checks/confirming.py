@@ -149,7 +149,8 @@ class NewResultsCheck:
         repeater = Repeater(self._inventory, self._dispatcher)
         samples = self._samples
         counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
-        spans = {number: samples[number].spans(count, _LATE) for number, count in counts.items()}
+        with collector_paused():
+            spans = {n: samples[n].spans(count, _LATE) for n, count in counts.items()}
         repeater.compare(spans, copy_name=copy_name, backwards=True, meanwhile=meanwhile)
         too_few = sorted(
             n for n in repeater.findings.discrete_series if counts[n] < DISCRETE_SAMPLE

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from simkit._engine.garbage import records_spared
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.repeats_plan import RepeatsPlan
 from simkit._engine.pools.dispatch import Dispatcher
@@ -21,6 +22,8 @@ from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.journal import Journal
 from simkit._engine.store.manifest import Manifest
 from simkit._engine.store.origins import Origins
+
+_SERIES_OF_A_WIDE_STUDY = 5000
 
 
 class Workers(NamedTuple):
@@ -70,6 +73,8 @@ def open_run(
         with plan.versions.state.as_declared():
             manifest["about"]["protocol"] = protocol_of(plan.study)
     with ExitStack() as stack:
+        if len(plan.wanted) >= _SERIES_OF_A_WIDE_STUDY:
+            stack.enter_context(records_spared())
 
         @functools.cache
         def workers() -> Workers:

@@ -13,6 +13,7 @@ from sklearn.linear_model import Lasso
 from toys import assert_same, run
 
 import simkit as sk
+from simkit._engine.checks import trials
 from simkit._engine.running import checking
 
 
@@ -282,3 +283,21 @@ def test_what_does_not_survive_copying_runs_here_and_is_refused_on_workers(tmp_p
     assert run(study, tmp_path / "a").failures.empty
     with pytest.raises(sk.StudyError, match="works in this process, but on a worker it raises"):
         run(study, tmp_path / "b", workers=1)
+
+
+@pytest.mark.parametrize(("quick_seconds", "tags"), [(0, ["first"]), (60, ["first", "again"])])
+def test_only_a_slow_estimator_that_has_passed_is_tried_once(
+    tmp_path, monkeypatch, quick_seconds, tags
+):
+    monkeypatch.setattr(trials, "QUICK_REPLICATE_SECONDS", quick_seconds)
+    tried = []
+    checked = trials._checked
+
+    def noting(plan, pieces, replicate):
+        tried.append([piece.tag for piece in pieces])
+        return checked(plan, pieces, replicate)
+
+    monkeypatch.setattr(trials, "_checked", noting)
+    for replicates in (2, 4):
+        run(toys.study(estimators={"mean": toys.mean}, replicates=replicates), tmp_path)
+    assert tried == [["first", "again"], tags]

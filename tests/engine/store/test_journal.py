@@ -8,6 +8,7 @@ import toys
 from toys import assert_same, run
 
 import simkit as sk
+from simkit._engine.running import checking
 from simkit._engine.store.lock import locked
 
 
@@ -93,3 +94,24 @@ def test_exports_open_without_the_journal(journal):
     assert_same(results, sk.load(journal.parent))
     with pytest.raises(FileNotFoundError, match="holds no simkit results"):
         sk.load(journal.parent / "nothing")
+
+
+def test_quick_work_is_committed_even_if_the_run_then_fails(tmp_path, monkeypatch):
+    def interrupt(_run):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(checking, "confirm", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run(toys.study(replicates=20), tmp_path)
+    assert (sk.load(tmp_path / "toy").summary.completed == 20).all()
+
+
+def test_results_are_written_through_to_the_disk(tmp_path, monkeypatch):
+    settings = []
+    monkeypatch.setattr(
+        checking,
+        "confirm",
+        lambda run: settings.extend(run.journal._db.execute("PRAGMA synchronous").fetchone()),
+    )
+    run(toys.study(replicates=20), tmp_path)
+    assert settings == [2]  # FULL.
