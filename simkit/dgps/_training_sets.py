@@ -40,9 +40,13 @@ class TrainingSets:
 
 
 def _draw_one(draw: Callable[..., Any], arguments: dict[str, Any], rng: np.random.Generator) -> Any:
-    if marks_of(draw).batched:
-        return each_array(draw(rng=rng, size=1, **arguments), lambda block: block[0])
     return draw(rng=rng, **arguments)
+
+
+def _draw_block_of_one(
+    draw: Callable[..., Any], arguments: dict[str, Any], rng: np.random.Generator
+) -> Any:
+    return each_array(draw(rng=rng, size=1, **arguments), lambda block: block[0])
 
 
 def _require_independent_draws(dgp: DGP) -> None:
@@ -85,7 +89,8 @@ def training_sets(dgp: DGP | Callable[..., Any]) -> DGP:
     draw = inner.draw
 
     def draw_sets(rng: np.random.Generator, **arguments: Any) -> TrainingSets:
-        draw_one = functools.partial(_draw_one, draw, arguments)
+        way = _draw_block_of_one if marks_of(draw).batched else _draw_one
+        draw_one = functools.partial(way, draw, arguments)
         return TrainingSets(draw_one(rng), seed=int(rng.integers(2**63)), draw=draw_one)
 
     passed_on = free_parameters(draw, data_first=False)

@@ -92,7 +92,7 @@ def search_table(
                 minima[i] = min(minima[i], stretch[i])
         slack = growth, margins[query]
         limit = limit_for(minima, groups, k, slack)
-        count = 0
+        count = int(np.intp(0))  # Given a literal 0, numba would compile `finish` twice.
         for start in range(0, width, LANES):
             wanted = lanes_at_most(keys, start, limit)
             while wanted:

@@ -158,6 +158,9 @@ def finish(
 ) -> None:
     """Fill `out` with the nearest candidates, in their exact order."""
     k = len(out)
+    if count == 1:  # The usual case for one neighbour, where sorting would take most of the time.
+        out[0] = shortlist.rows[0]
+        return
     if count > max(LANES, k + k // 4):
         count, _ = trim(shortlist, count, k, slack)
     keys, rows = shortlist.keys, shortlist.rows
