@@ -1,6 +1,6 @@
-"""The risk of k-NN at 26 values of k, against scikit-learn, SciPy's k-d tree and faiss.
+"""The risk of k-NN, at 26 values of k and at small sizes, against scikit-learn, SciPy and faiss.
 
-With ``--large``, also ten times the sizes, and sizes and distances that the code is not tuned to.
+With ``--large``, also more sizes, and sizes and distances that the code is not tuned to.
 """
 
 import sys
@@ -38,11 +38,6 @@ def one_query(search, data, levels, power):
     return (majority != data.y_test[:, None]).mean(axis=0)
 
 
-def by_scikit_learn(data, k, power):
-    index = NearestNeighbors(n_neighbors=k, p=power).fit(data.X)
-    return index.kneighbors(data.X_test, return_distance=False)
-
-
 def by_scikit_learn_brute(data, k, power):
     index = NearestNeighbors(n_neighbors=k, p=power, algorithm="brute").fit(data.X)
     return index.kneighbors(data.X_test, return_distance=False)
@@ -71,11 +66,11 @@ def row(n, d, m=1000, levels=LEVELS, distance="l2", *, headline=False):
         rng = np.random.default_rng(0)
         return lambda count: [risks(draw(rng), levels, POWERS[distance]) for _ in range(count)]
 
-    searches = {"scikit-learn brute": by_scikit_learn_brute, "faiss": by_faiss}
-    if d <= 10:  # Beyond that trees are far slower than brute force.
+    searches = {"faiss": by_faiss}
+    if d <= 5:  # Beyond that trees are slower than brute force.
         searches["cKDTree"] = by_ckdtree
-    if d <= 3:
-        searches["scikit-learn tree"] = by_scikit_learn
+    else:
+        searches["scikit-learn brute"] = by_scikit_learn_brute
     peers = {name: looped(partial(one_query, search)) for name, search in searches.items()}
     targets = {name: 2 if headline and name != "faiss" else 1 for name in peers}
     if headline:
@@ -84,18 +79,46 @@ def row(n, d, m=1000, levels=LEVELS, distance="l2", *, headline=False):
     compare(title, through_run(study), peers, targets)
 
 
+def small_row(learner, n, d, m, levels):
+    """At these sizes faiss is the best peer, since it checks the least."""
+    draw = partial(gaussian_classes, n=n, d=d, m=m)
+    k = np.array(levels)
+
+    def squared_errors(data):
+        means = data.y[by_faiss(data, levels[-1], 2)].cumsum(axis=1)[:, k - 1] / k
+        return ((means - data.y_test[:, None]) ** 2).mean(axis=0)
+
+    if learner is sk.estimators.knn_classifier:
+        score, risks = sk.scores.error_rate, partial(one_query, by_faiss, levels=levels, power=2)
+    else:
+        score, risks = sk.scores.squared_error, squared_errors
+    study = sk.Study(
+        "small", grid={"k": levels}, dgp=draw, estimators={"knn": learner}, score=score
+    )
+    rng = np.random.default_rng(0)
+    compare(
+        f"{learner.__name__}, n={n}, d={d}, {m} test points, k up to {levels[-1]}",
+        through_run(study),
+        {"faiss": lambda count: [risks(draw(rng)) for _ in range(count)]},
+        {"faiss": 1},
+    )
+
+
 if __name__ == "__main__":
-    for n in (200, 5000):
-        for d in (2, 10, 50):
-            row(n, d, headline=True)
+    small_row(sk.estimators.knn_classifier, 37, 1, 20, [1, 3])
+    small_row(sk.estimators.knn_classifier, 1000, 7, 1, [1])
+    small_row(sk.estimators.knn_classifier, 10, 2, 1, [1])
+    small_row(sk.estimators.knn_regressor, 50, 3, 10, [1, 5, 9])
+    for n, d in [(200, 2), (200, 50), (5000, 2), (5000, 10)]:
+        row(n, d, headline=True)
     if "--large" in sys.argv:
+        row(200, 10, headline=True)
+        row(5000, 50, headline=True)
         for d in (2, 10, 50):
             row(2000, d)
             row(50_000, d)
         row(5000, 500)
         row(5000, 2, m=10_000)
-        row(37, 1, m=20, levels=[1, 3])
-        row(1000, 7, m=1, levels=[1])
         row(13_001, 5, m=333, levels=[1, 15])
         row(3000, 3, m=500, levels=[11, 101, 1001])
         row(300_000, 3, m=100, levels=[5])

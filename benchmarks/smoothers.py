@@ -1,6 +1,6 @@
 """Kernel and local linear regression against statsmodels, and least squares against its peers.
 
-With ``--large``, also ten times the sizes, and sizes that the code is not tuned to.
+With ``--large``, also larger sizes, and sizes that the code is not tuned to.
 """
 
 import sys
@@ -67,15 +67,18 @@ def least_squares_row(n, d, m=100):
         f"least_squares, n={n}, d={d}, {m} test points",
         ours(draw, sk.estimators.least_squares, {"degree": [1]}),
         {"scikit-learn": looped(draw, by_scikit_learn), "bare lstsq": looped(draw, by_numpy)},
-        {"scikit-learn": 2},
+        {"scikit-learn": 2, "bare lstsq": 1},
     )
 
 
 if __name__ == "__main__":
-    for n, d in [(200, 1), (2000, 1), (500, 3)]:
-        smoother_rows(n, d, goal=10)
+    smoother_rows(200, 1, goal=10)
+    smoother_rows(12, 1, m=1, bandwidths=(0.3,))
     least_squares_row(200, 5)
+    least_squares_row(12, 1, m=3)
     if "--large" in sys.argv:
+        smoother_rows(2000, 1, goal=10)
+        smoother_rows(500, 3, goal=10)
         smoother_rows(20_000, 1)
         smoother_rows(5000, 3)
         smoother_rows(33, 2, m=7, bandwidths=(0.3,))

@@ -1,5 +1,9 @@
-"""Single and bagged trees against scikit-learn. Run as ``python benchmarks/trees.py``."""
+"""Single and bagged trees against scikit-learn.
 
+With ``--large``, also forests, larger sizes, and sizes that the code is not tuned to.
+"""
+
+import sys
 from functools import partial
 
 import numpy as np
@@ -112,20 +116,23 @@ if __name__ == "__main__":
     goals = {"Bagging per B": 25, "one forest": 8}
     bagged_trees(Regression, targets=goals, n=200, n_test=1000)
     bagged_trees(Classification, targets=goals, n=300, n_test=1500)
-    bagged_trees(Regression, max_features=3, n=200, n_test=1000)
-    bagged_trees(Classification, max_features="sqrt", n=300, n_test=1500)
-    bagged_trees(Regression, n=2000, n_test=10_000)
-    bagged_trees(Classification, [1, 5, 25], n=3000, n_test=15_000)
-    bagged_trees(Regression, [10, 1000], n=17, n_test=3)
-    bagged_trees(Regression, [3, 30], n=61, n_test=100, p=700)
-    bagged_trees(Regression, [7], n=30_011, n_test=100, p=5)
-    bagged_trees(Regression, [30], n=150, n_test=200_000)
     single_tree(Regression, n=200, n_test=1000)
-    single_tree(Regression, n=2000, n_test=10_000)
-    single_tree(Regression, n=150_001, n_test=1000)
-    single_tree(Regression, max_depth=1, n=50_000, n_test=1000)
-    single_tree(Classification, n=300, n_test=1500)
-    single_tree(Classification, n=3000, n_test=15_000)
-    single_tree(Indicators, n=500, p=100)
     pruned_tree(Regression, n=200, n_test=1000)
-    pruned_tree(Classification, n=300, n_test=1500)
+    single_tree(Classification, n=12, n_test=3)
+    bagged_trees(Regression, [3], n=12, n_test=3)
+    if "--large" in sys.argv:
+        bagged_trees(Regression, max_features=3, n=200, n_test=1000)
+        bagged_trees(Classification, max_features="sqrt", n=300, n_test=1500)
+        bagged_trees(Regression, n=2000, n_test=10_000)
+        bagged_trees(Classification, [1, 5, 25], n=3000, n_test=15_000)
+        bagged_trees(Regression, [10, 1000], n=17, n_test=3)
+        bagged_trees(Regression, [3, 30], n=61, n_test=100, p=700)
+        bagged_trees(Regression, [7], n=30_011, n_test=100, p=5)
+        bagged_trees(Regression, [30], n=150, n_test=200_000)
+        single_tree(Regression, n=2000, n_test=10_000)
+        single_tree(Regression, n=150_001, n_test=1000)
+        single_tree(Regression, max_depth=1, n=50_000, n_test=1000)
+        single_tree(Classification, n=300, n_test=1500)
+        single_tree(Classification, n=3000, n_test=15_000)
+        single_tree(Indicators, n=500, p=100)
+        pruned_tree(Classification, n=300, n_test=1500)
