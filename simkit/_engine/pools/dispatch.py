@@ -114,6 +114,7 @@ class _Backlog:
         self._costs = costs
         self._seconds = math.inf
         self._estimated_at = -math.inf
+        self._estimates_made = 0
 
     def update(self) -> None:
         """Estimate again if it is time. That walks the whole queue, so a long one waits longer."""
@@ -121,12 +122,16 @@ class _Backlog:
         if now > self._estimated_at + _POLL_SECONDS + len(self._queue) * _ESTIMATE_SECONDS_PER_WORK:
             self._seconds = self._costs.seconds_for(self._queue)
             self._estimated_at = now
+            self._estimates_made += 1
 
     def task_seconds(self, slots: int) -> float:
         """Return how long the next task should be."""
         if slots <= 1:
             return _TASK_SECONDS
-        share = self._seconds / (_LAST_TASKS_PER_SLOT * slots)
+        # Work that is short from the start gains less from an even finish than more tasks cost.
+        is_short = self._estimates_made == 1 and self._seconds <= slots * _TASK_SECONDS
+        tasks_per_slot = 1 if is_short else _LAST_TASKS_PER_SLOT
+        share = self._seconds / (tasks_per_slot * slots)
         return min(max(share, _SHORTEST_TASK_SECONDS), _TASK_SECONDS)
 
     def seconds_to_finish(self, running_tasks: int, slots: int) -> float:

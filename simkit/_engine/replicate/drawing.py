@@ -34,15 +34,19 @@ class DataSource:
     def __init__(self, binder: Binder, cell: DataCell) -> None:
         self.cell = cell
         self.stage = binder.program.stages[cell.dgp].draw
-        self.title = self.stage.title + binder.program.describe_levels(cell.levels)
         self.used_stream = False
         """Whether the latest call drew from its ``rng``."""
+        self._program = binder.program
         self._caller = binder.caller
         self._call = binder.call(self.stage, Coordinates(cell.dgp, cell.levels))
         self._call.returns_outputs = _data_are_only_outputs(binder.program, cell.dgp)
         can_loop = self._call.is_compiled and not self.stage.batched
         self._compiled = CompiledStage(self._caller, self._call) if can_loop else None
         self._block: _DrawnBlock | None = None
+
+    @property
+    def title(self) -> str:
+        return self.stage.title + self._program.describe_levels(self.cell.levels)
 
     def call(self, replicates: range) -> tuple[StageValues, Incidents]:
         """Call the dgp, whatever is kept. For a batched one, the replicates are a whole block."""

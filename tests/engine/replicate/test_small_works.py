@@ -28,6 +28,7 @@ def joined(monkeypatch):
 
     monkeypatch.setattr(joint.JointWork, "shared_out", counting)
     monkeypatch.setattr(joint, "_MOST_SECONDS", math.inf)
+    monkeypatch.setattr(joint, "_MOST_STAGE_SECONDS", math.inf)
     monkeypatch.setattr(choosing, "_JOINT_SECONDS", math.inf)
     monkeypatch.setattr(choosing, "_MOST_WORKS", 5)
     monkeypatch.setattr(choosing, "_WORKS_ALONE", 1)
@@ -144,7 +145,7 @@ def test_an_estimator_may_sweep_a_factor_of_the_data(joined):
 
 def test_a_cell_that_is_suddenly_large_is_not_drawn_in_bulk(joined, monkeypatch):
     drawn = []  # Each of these takes ten seconds, by the clock below.
-    monkeypatch.setattr(joint, "_MOST_SECONDS", 1)
+    monkeypatch.setattr(joint, "_MOST_STAGE_SECONDS", 1)
     monkeypatch.setattr(joint, "perf_counter", lambda: 10 * len(drawn))
     run_call = joint.JointWork._run
 

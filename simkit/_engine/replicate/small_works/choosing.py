@@ -13,7 +13,7 @@ from simkit._engine.replicate.arguments import Binder
 from simkit._engine.replicate.small_works.joint import JointWork, NotJointlyError
 from simkit._spec.errors import StudyError
 
-_JOINT_SECONDS = 0.03
+_JOINT_SECONDS = 0.1
 _FEWEST_WORKS, _MOST_WORKS = 3, 128
 _MOST_REPLICATES = 128  # A work with more spends most of its time in its calls anyway.
 # So many works are done alone at first, and after a failure. Each failure doubles the number.

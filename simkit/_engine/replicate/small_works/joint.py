@@ -19,8 +19,9 @@ from simkit._spec import roles
 from simkit._spec.chunked import is_chunked
 
 # A cell may be far larger than those before it, so that a chunk of its data would not fit in
-# memory. Little can be filled in this time.
-_MOST_SECONDS = 0.15
+# memory. A stage can fill little in this time.
+_MOST_STAGE_SECONDS = 0.15
+_MOST_SECONDS = 1.0  # For all the stages, whose results are not saved meanwhile.
 
 
 class NotJointlyError(Exception):
@@ -82,8 +83,10 @@ class JointWork(Binder):
         return StageValues(replicates, rows)
 
     def _while_there_is_time(self, keywords: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """Yield the keywords of a stage's calls. Ending early ends its calls."""
+        deadline = min(perf_counter() + _MOST_STAGE_SECONDS, self._deadline)
         for of_one_call in keywords:
-            if perf_counter() > self._deadline:
+            if perf_counter() > deadline:
                 return
             yield of_one_call
 
