@@ -47,14 +47,19 @@ def seconds(workload: Workload, replicates: int) -> float:
 
 
 def _replicates_for(workload: Workload) -> int:
+    """Return how many replicates take about `SECONDS`, beyond the fixed cost of the first."""
     workload(1)  # Compiles and imports.
     first, replicates = seconds(workload, 1), 1
     if first > SECONDS / 2:
         return 1
-    # Sized by what further replicates cost, since the first carries the fixed cost.
-    while (further := seconds(workload, replicates := 4 * replicates) - first) < SECONDS / 8:
-        pass
-    return max(1, round((replicates - 1) * SECONDS / further))
+    while True:
+        replicates *= 4
+        if seconds(workload, replicates) - first < SECONDS / 8:
+            continue
+        # It is timed again, since some loops are compiled only once there is enough work for them.
+        further = seconds(workload, replicates) - first
+        if further >= SECONDS / 8:
+            return max(1, round((replicates - 1) * SECONDS / further))
 
 
 def per_replicate(workloads: Mapping[str, Workload]) -> dict[str, float]:
