@@ -78,4 +78,4 @@ def run(
         with collector_paused():
             from simkit._api.simulating import simulate
 
-        return simulate(study, session, replicates, export=True)
+        return simulate(study, session, replicates, export=True, is_last=True)

@@ -47,10 +47,12 @@ def simulate(
     export: bool = False,
     file: str | None = None,
     repeats: AllRepeats | None = None,
+    is_last: bool = False,
 ) -> Results:
     """Run what a study lacks. With `export`, the results also become its folder's current ones.
 
-    `repeats` are those of its simulated values, if they are at hand already.
+    `repeats` are those of its simulated values, if they are at hand already. With `is_last`, the
+    session has no further work.
     """
     if not isinstance(study, Study):
         raise StudyError(f"Expected an sk.Study, not {type(study).__name__}.")
@@ -75,6 +77,8 @@ def simulate(
         except ChangedDuringRunError as error:
             progress.warn(f"{error.files} changed during the run, which starts again.")
             results, assembled = attempt(Plan(study))
+        if is_last:
+            session.return_cluster()
         if not export:
             return results
         for message in (*hopeless.explanations(results, assembled.failures), *results.notes):

@@ -19,7 +19,9 @@ from contextlib import suppress
 from typing import Any
 
 from simkit._engine.fingerprints.libraries import CORE
+from simkit._engine.isolation.threads import one_thread
 from simkit._engine.patches.dask_fork import stand_in_for
+from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
 from simkit._engine.patches.dask_waits import shorten_waits
 from simkit._engine.pools.supervision.forked import ForkedChild
 from simkit._engine.pools.supervision.supervisor import Supervisor
@@ -65,6 +67,9 @@ def _renew(supervisor: Supervisor) -> list[str]:
     supervisor.close()
     _import_core(supervisor.imported)
     supervisor.imported.clear()
+    # Each fork would otherwise search for libraries, and patch dask, for itself.
+    with one_thread():
+        keep_dask_off_the_global_generator()
     supervisor.start()
     new = sys.modules.keys() - _modules_reported
     _modules_reported.update(new)

@@ -57,6 +57,7 @@ class Session(ExitStack):
         self._scheduler = scheduler
         self._cluster = cluster
         self._link: Link | None = None
+        self._loan = self.enter_context(ExitStack())
 
     def folder(self, study: str) -> Path | None:
         """Return the folder of a study's results, or None if nothing is kept on disk."""
@@ -100,8 +101,13 @@ class Session(ExitStack):
 
         if self._link is None:
             conditions = current_conditions(self._config, self._workers)
-            self._link = self.enter_context(local_cluster(conditions, self._import_meanwhile))
+            self._link = self._loan.enter_context(local_cluster(conditions, self._import_meanwhile))
         return LocalPool(self._link, pickled, timeout)
+
+    def return_cluster(self) -> None:
+        """Give back the kept cluster early, so that it gets ready for another run meanwhile."""
+        self._loan.close()
+        self._link = None
 
     def _import_meanwhile(self) -> None:
         for name in self.slow_imports:
