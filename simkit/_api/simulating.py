@@ -15,6 +15,7 @@ from simkit._analysis.results import Results
 from simkit._analysis.stopping import next_counts, notes_on_targets, planned_looks
 from simkit._api import hopeless
 from simkit._api.other_levels import shelf_for, with_notes_on_levels, without_targets_set_aside
+from simkit._engine.patches.xarray_imports import spare_xarray_importing_dask
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.simulated import AllRepeats
 from simkit._engine.pools.session import Session
@@ -58,6 +59,7 @@ def simulate(
         raise StudyError(f"Expected an sk.Study, not {type(study).__name__}.")
     if replicates is not None:
         study = dataclasses.replace(study, replicates=replicates)
+    spare_xarray_importing_dask()
     folder = session.folder(study.name)
     progress = Progress(study.name, enabled=session.progress)
     # This comes before the plan, since a study may have too many cells even to list.

@@ -13,6 +13,7 @@ import click
 
 import simkit
 from simkit._cli.exits import ExitCode, show_error
+from simkit._engine.garbage import collector_paused
 from simkit._spec.errors import RunError, StudyError
 
 # With Python's default, the garbage collector takes most of a second of the libraries' imports.
@@ -124,7 +125,8 @@ def run(paths: tuple[str, ...], **options: Any) -> None:
 
         click.echo(list_shipped())
         return
-    from simkit._cli.running import run_studies
+    with collector_paused():
+        from simkit._cli.running import run_studies
 
     click.get_current_context().exit(run_studies(paths, **options))
 

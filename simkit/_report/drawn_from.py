@@ -60,7 +60,9 @@ def _may_look_outside(code: Fingerprint) -> bool:
 
 def _users_files() -> Iterator[bytes]:
     """Yield the user's loaded files, which hold the captions and may set a style."""
-    modules = loaded_user_modules(sorted(sys.modules)).values()
+    # Telling whose a module is takes a while for the standard library's, which are many.
+    names = [name for name in sys.modules if name.partition(".")[0] not in sys.stdlib_module_names]
+    modules = loaded_user_modules(sorted(names)).values()
     for file in filter(None, (vars(module).get("__file__") for module in modules)):
         with suppress(OSError):
             yield Path(file).read_bytes()
