@@ -2,7 +2,7 @@
 
 Unlike `sk.batched`, this changes no stream, version or number. It is only a faster way to make the
 ordinary calls, and the engine is free not to use it: it does not for a lone replicate, a replay, a
-repeat check, or a study that times its calls.
+repeat check, or where each call is timed or watched for a time-out or crash.
 """
 
 from __future__ import annotations

@@ -47,7 +47,7 @@ class KnownGroup:
         """
         if not values.replicates:
             return None
-        if self._is_taken_by_score and not is_numeric(values.rows()[0]):
+        if self._is_taken_by_score and not is_numeric(values.row(values.replicates[0])):
             # An object cannot be stored, so the series records only which replicates completed.
             return Numbers(values.replicates, arrays={}, labels={}, categories={})
         if values.is_stacked:

@@ -151,6 +151,24 @@ def test_a_score_of_a_sweep_with_a_truth_that_follows_the_data(tmp_path, looped)
     assert looped["the score"] >= 40
 
 
+def test_a_train_test_may_leave_out_its_last_fields(tmp_path, looped):
+    def draw(rng, setup):
+        return sk.TrainTest(setup, rng.random(), setup[:1], rng.random())
+
+    def predict(data):
+        return {"estimate": data.y - data.y_test + data.X_test[0], "bare": data.mean_test is None}
+
+    same_as_in_python(
+        tmp_path,
+        lambda wrap: {
+            "dgp": sk.DGP(wrap(draw), setup=lambda n: np.ones(n)),
+            "estimators": {"predict": wrap(predict)},
+        },
+    )
+    assert len(looped) == 2
+    assert min(looped.values()) > 200
+
+
 def test_a_dict_of_mixed_values_may_come_from_a_helper(tmp_path, looped):
     estimators = {"compiled": njit(lambda x: from_a_helper(x)), "plain": from_a_helper.py_func}
     outputs = toys.run(toys.study(estimators=estimators), tmp_path).replicates

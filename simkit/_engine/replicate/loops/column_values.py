@@ -72,13 +72,16 @@ def rows_in(columns: Any, index: slice | list[int]) -> Any:
 
 
 def column_rows(columns: Any, count: int) -> list[Any]:
-    """Return each of the `count` rows of some columns."""
+    """Return each of the `count` rows of some columns.
+
+    Each array is a copy, since one from an ordinary call is no view, and can be resized.
+    """
     if columns is None:
         return [None] * count
     if isinstance(columns, Ragged):
-        return columns.rows()
+        return [row.copy() for row in columns.rows()]
     if isinstance(columns, np.ndarray):
-        return list(columns.tolist() if columns.ndim == 1 else columns)
+        return list(columns.tolist()) if columns.ndim == 1 else [row.copy() for row in columns]
     fields = columns.values() if isinstance(columns, dict) else columns
     by_field = [column_rows(field, count) for field in fields]
     by_row = zip(*by_field, strict=True) if by_field else itertools.repeat((), count)

@@ -48,7 +48,7 @@ def _format_of(value_type: Any, tapes: list[Any]) -> Format:
         names = value_type.fields
         return _Fields(value_type, tapes, lambda items: dict(zip(names, items, strict=True)))
     if isinstance(value_type, types.BaseNamedTuple):
-        return _Fields(value_type, tapes, value_type.instance_class._make)
+        return _Fields(value_type, tapes, _maker_of(value_type))
     if isinstance(value_type, types.BaseTuple):
         return _Fields(value_type, tapes, tuple)
     if _is_text(value_type):
@@ -59,6 +59,18 @@ def _format_of(value_type: Any, tapes: list[Any]) -> Format:
     if _is_real(value_type) and value_type != types.uint64:
         return _Number(value_type, tapes)
     raise UnstackableError
+
+
+def _maker_of(tuple_type: Any) -> Callable[[Iterable[Any]], Any]:
+    """Return what makes a named tuple of columns, unless its class would add values of its own.
+
+    numba leaves out the last fields if they have defaults, and Python fills those in.
+    """
+    kind = tuple_type.instance_class
+    defaults = [kind._field_defaults[name] for name in kind._fields[len(tuple_type) :]]
+    if "_fields" not in vars(kind) or any(default is not None for default in defaults):
+        raise UnstackableError
+    return lambda columns: kind(*columns)
 
 
 def _is_text(value_type: Any) -> bool:
