@@ -51,8 +51,9 @@ def correlation(x, y, axis):
     )
 
 
-@numba.njit
+@numba.njit(fastmath=True)
 def compiled_correlation(x, y):
+    """With ``fastmath``, its sums are reordered to use vector instructions, as numpy's are."""
     mean_x, mean_y = x.mean(), y.mean()
     xx = xy = yy = 0.0
     for i in range(len(x)):
@@ -144,7 +145,7 @@ def simkit_timing(case, n, B):
     workload(10)  # Compiles and imports.
     few = max(10, 2**25 // (n * B))
     further = max(seconds(workload, few + 10) - seconds(workload, 10), SECONDS / 50)
-    replicates = max(10, round(few * 0.8 * SECONDS / further))
+    replicates = max(10, round(few * SECONDS / further))
     return lambda: seconds(workload, replicates) / replicates
 
 

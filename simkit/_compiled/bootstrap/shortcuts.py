@@ -82,6 +82,7 @@ def resampled_squares(values: Floats, size: int, count: int, seeds: Seeds, strea
     """Return the sums of squared deviations of the resamples of `independent_rows`."""
     sums = np.empty((len(values), count))
     stores = np.zeros((len(values), 4), Word)
+    of_squares = np.bool_(False)  # For a plain False, numba would compile the loop a second time.
     lines = max(INDICES_AT_ONCE // size, 1)
     for replicate in range(len(values)):
         end = replicate + 1
@@ -89,7 +90,7 @@ def resampled_squares(values: Floats, size: int, count: int, seeds: Seeds, strea
         for start in range(0, count, lines):
             rows = np.empty((1, min(lines, count - start), size), np.intp)
             independent_rows(rows, values.shape[1], seed, stream, store, None)
-            of_rows = row_deviations(sample, rows, False)
+            of_rows = row_deviations(sample, rows, of_squares)
             for line in range(rows.shape[1]):
                 sums[replicate, start + line] = of_rows[0, line]
     return sums

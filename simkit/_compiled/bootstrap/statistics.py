@@ -53,7 +53,7 @@ def row_totals(values: Floats, rows: Integers) -> Floats:
 
 
 @kernel(fastmath={"reassoc"})
-def row_deviations(values: Floats, rows: Integers, of_squares: bool) -> Floats:
+def row_deviations(values: Floats, rows: Integers, of_squares: bool | np.bool_) -> Floats:
     """Return each line's sum of squared deviations: of its values, or of those squares in turn.
 
     Measuring from one of the line's own values avoids cancellation, whatever the others are.

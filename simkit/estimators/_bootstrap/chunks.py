@@ -19,8 +19,8 @@ from simkit.estimators._checks import Floats
 
 Flags = NDArray[np.bool_]
 
-_NUMBERS_AT_ONCE = 2**18
-"""How many draws or indices replicates may have together. More would leave the caches."""
+NUMBERS_AT_ONCE = 2**20
+"""How many draws or indices replicates may have together. Python's share is then small."""
 
 
 def prepare(example: Any, **arguments: Any) -> ChunkFunction | None:
@@ -33,7 +33,7 @@ def prepare(example: Any, **arguments: Any) -> ChunkFunction | None:
         return None
     statistic, order_check, _ = procedure.bound()
     is_slow = isinstance(statistic, Function) and not statistic.takes_batches
-    together = _NUMBERS_AT_ONCE // _numbers_of_one_replicate(procedure, statistic)
+    together = NUMBERS_AT_ONCE // _numbers_of_one_replicate(procedure, statistic)
     if is_slow or order_check is not None or together < 2:
         return None
     return _Chunks(procedure, together, statistic)

@@ -9,6 +9,7 @@ import xarray as xr
 import simkit as sk
 from simkit._spec.chunked import chunk_function
 from simkit._spec.marks import beneath_sweeps
+from simkit.estimators._bootstrap import chunks
 
 bootstrap = sk.estimators.bootstrap
 SWEPT = {"B": [19, 39], "interval": ["percentile", "basic", "normal", "bca"], "level": [0.5, 0.9]}
@@ -78,8 +79,9 @@ def test_a_chunk_of_a_vectorised_function_equals_single_calls(data, options):
     assert all(completed_like_single_calls(data, **options))
 
 
-def test_a_chunk_that_is_computed_in_several_parts_keeps_its_order():
-    assert all(completed_like_single_calls(X, B=[99_999], interval=["bca"]))
+def test_a_chunk_that_is_computed_in_several_parts_keeps_its_order(monkeypatch):
+    monkeypatch.setattr(chunks, "NUMBERS_AT_ONCE", 2 * 99)
+    assert all(completed_like_single_calls(X, B=[99]))
 
 
 def test_unusual_replicates_are_left_to_single_calls():
@@ -90,13 +92,13 @@ def test_unusual_replicates_are_left_to_single_calls():
     assert two_samples == [True, False, True, False, True]
 
 
-def test_a_replicate_whose_statistic_has_another_shape_is_left_to_a_single_call():
+def test_a_replicate_whose_statistic_has_another_shape_is_left_to_a_single_call(monkeypatch):
     def ends(x, axis):
         return x[:, :2] if x.min() > 0 else x[:, :1]
 
-    # So many draws are computed two replicates at a time.
+    monkeypatch.setattr(chunks, "NUMBERS_AT_ONCE", 2 * 99 * 2)  # Two replicates at a time.
     x = np.where(np.arange(5)[:, None] < 2, X[:, :2], -X[:, :2])
-    completed = completed_like_single_calls(x, statistic=ends, B=[59_999], interval=["basic"])
+    completed = completed_like_single_calls(x, statistic=ends, B=[99], interval=["basic"])
     assert completed == [True, True, False, False, False]
 
 
@@ -131,7 +133,7 @@ def test_a_study_has_the_results_failures_and_warnings_of_single_calls(statistic
         study = sk.Study("s", grid={"n": [6]}, dgp=sometimes_unusual, estimators={"b": estimator})
         return sk.run(study, root=tmp_path / name, replicates=60, workers=0, progress=False)
 
-    chunks, calls = run("chunks", offered), run("calls", one_at_a_time)
+    together, calls = run("chunks", offered), run("calls", one_at_a_time)
     assert 0 < calls.summary.failed.sum() < 60
-    xr.testing.assert_equal(chunks.replicates, calls.replicates)
-    xr.testing.assert_equal(chunks.summary, calls.summary)
+    xr.testing.assert_equal(together.replicates, calls.replicates)
+    xr.testing.assert_equal(together.summary, calls.summary)
