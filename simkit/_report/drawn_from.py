@@ -24,6 +24,7 @@ from simkit._spec.errors import StudyError
 # Any other library may tell the time, or read a file in a way that Python does not report.
 _LIBRARIES_THAT_ONLY_COMPUTE = {
     *("builtins", "collections", "dataclasses", "functools", "itertools", "math", "operator"),
+    *("_functools", "_operator", "inspect", "types", "typing"),  # In the signatures of figures.
     *("matplotlib", "mpl_toolkits", "numpy", "pandas", "scipy", "seaborn", "simkit", "xarray"),
 }
 # Even those use files and clocks, through names like these. The last are what a new run changes.

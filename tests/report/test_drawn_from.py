@@ -60,6 +60,13 @@ def test_figures_are_kept_until_anything_behind_them_changes(draws, tmp_path, mo
     assert draws(source, "--replicates", 6)
 
 
+def test_the_figure_of_a_partial_of_a_built_in_is_kept(draws):
+    figure = '{"x": functools.partial(sk.figures.lines, y="x", x="n")}'
+    source = STUDY.replace("[picture]", figure).replace("import os", "import functools, os")
+    assert draws(source)
+    assert not draws(source)
+
+
 @pytest.mark.parametrize(
     "width",
     [
