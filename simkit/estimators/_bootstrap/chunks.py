@@ -16,8 +16,7 @@ from simkit.estimators._bootstrap.schemes import batch_size
 from simkit.estimators._bootstrap.statistics.functions import Function
 from simkit.estimators._bootstrap.statistics.statistic import Statistic
 from simkit.estimators._checks import Floats
-
-Flags = NDArray[np.bool_]
+from simkit.estimators._chunks import Flags, are_finite
 
 NUMBERS_AT_ONCE = 2**20
 """How many draws or indices replicates may have together. Python's share is then small."""
@@ -54,8 +53,14 @@ def _numbers_of_one_replicate(procedure: Procedure, statistic: Statistic) -> int
     return max(draws, min(resamples, batch_size(rows, statistic.width)) * rows * statistic.width)
 
 
-def _finite_replicates(values: NDArray[Any]) -> Flags:
-    return np.asarray(np.isfinite(values).reshape(len(values), -1).all(axis=1))
+def _zeros_like_each(output: Floats, count: int) -> Floats:
+    """Return `count` rows that each lie in memory as a copy of one replicate's output does.
+
+    A score that sums or multiplies an output rounds according to that order.
+    """
+    strides = output.nbytes, *np.empty_like(output).strides
+    memory = np.zeros(count * output.size)
+    return np.ndarray((count, *output.shape), buffer=memory, strides=strides)
 
 
 class _Chunks:
@@ -70,10 +75,7 @@ class _Chunks:
     def __call__(self, data: Any, streams: NDArray[np.uint64]) -> tuple[dict[str, Floats], Flags]:
         parts = data if isinstance(data, tuple) else (data,)
         seeds = (first_words(streams) >> 1).astype(np.int64)
-        completed = np.ones(len(seeds), bool)
-        if self._needs_finite_data:
-            for part in parts:
-                completed &= _finite_replicates(part)
+        completed = are_finite(*parts) if self._needs_finite_data else np.ones(len(seeds), bool)
         usable = np.flatnonzero(completed)
         results: dict[str, Floats] = {}
         for start in range(0, len(usable), self._together):
@@ -82,7 +84,7 @@ class _Chunks:
             outputs, completed[some] = self._outputs(chunk, seeds[some])
             for name, values in outputs.items():
                 if name not in results:
-                    results[name] = np.zeros((len(seeds), *values.shape[1:]))
+                    results[name] = _zeros_like_each(values[0, ...], len(seeds))
                 results[name][some] = values
         return results, completed
 
@@ -96,6 +98,6 @@ class _Chunks:
             return {}, np.zeros(len(seeds), bool)
 
         def leave_out(values: Floats, where: str) -> None:
-            completed[~_finite_replicates(values)] = False
+            completed[~are_finite(values)] = False
 
         return self._procedure.outputs(bound, seeds, leave_out), completed

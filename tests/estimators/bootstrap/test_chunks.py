@@ -44,6 +44,9 @@ def completed_like_single_calls(data, **options):
         assert results.keys() == single.keys()
         for name, value in single.items():
             np.testing.assert_array_equal(results[name][replicate], value, strict=True)
+            # A score's sums are rounded according to how its arguments lie in memory.
+            in_memory = results[name][replicate].ravel("K")
+            np.testing.assert_array_equal(in_memory, value.ravel("K"))
     return completed.tolist()
 
 
@@ -57,6 +60,7 @@ def completed_like_single_calls(data, **options):
         (X, {"resample_size": 8, "interval": ["basic"]}),
         (X, {"resampling": "stationary", "block_length": 3}),
         (DATA, {}),
+        (DATA, {"B": [19], "return_draws": True, "return_bias": True}),
         ((X, Y), {"paired": True}),
         ((X, Y[:, :9].copy()), STUDENTIZED),
     ],
