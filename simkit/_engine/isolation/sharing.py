@@ -25,9 +25,14 @@ def is_long_and_flat(value: Any) -> bool:
     return has_flat_values and SCALARS.issuperset(map(type, value))
 
 
+def _is_fixed_numpy_scalar(value: Any) -> bool:
+    """Whether a value is one of numpy's scalars, but not a record, whose fields can be set."""
+    return isinstance(value, np.generic) and not isinstance(value, np.void)
+
+
 def is_immutable(value: Any) -> bool:
     """Whether calls can share a value as it is."""
-    if type(value) in SCALARS or isinstance(value, np.generic):
+    if type(value) in SCALARS or _is_fixed_numpy_scalar(value):
         return True
     if isinstance(value, types.FunctionType):
         return not has_state(value)
@@ -38,7 +43,9 @@ def is_immutable(value: Any) -> bool:
 
 def is_never_copied(value: Any) -> bool:
     """Whether a value has no state to protect, so that copies may all refer to it."""
-    if value is None or isinstance(value, np.generic | np.ufunc | type | types.ModuleType):
+    if value is None or isinstance(value, np.ufunc | type | types.ModuleType):
+        return True
+    if _is_fixed_numpy_scalar(value):
         return True
     if type(value) is types.BuiltinFunctionType:
         return is_never_copied(value.__self__)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 _ALTERING_METHODS = (
-    *("__setitem__", "__delitem__", "__iadd__", "__imul__"),
+    *("__setitem__", "__delitem__", "__setattr__", "__iadd__", "__imul__"),
     *("__ior__", "__iand__", "__isub__", "__ixor__"),
     *("append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse"),
     *("update", "setdefault", "popitem", "move_to_end", "add", "discard"),

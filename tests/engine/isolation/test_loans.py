@@ -4,6 +4,7 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import functools
 import heapq
 import pickle
 import tempfile
@@ -35,6 +36,29 @@ class Holder:
 @dataclasses.dataclass
 class Record:
     held: object
+
+
+class Adopting:
+    """Its copy takes the given state as its own attributes, as many classes' copies do."""
+
+    def __init__(self):
+        vars(self).update({f"row_{row}": [0] * 100 for row in range(40)}, count=0)
+
+    def __setstate__(self, state):
+        self.__dict__ = state
+
+
+@dataclasses.dataclass(frozen=True)
+class FrozenWithLog:
+    def __post_init__(self):
+        object.__setattr__(self, "log", [])
+
+
+@dataclasses.dataclass(frozen=True)
+class FrozenWithCachedLog:
+    @functools.cached_property
+    def log(self):
+        return []
 
 
 def unsorted_matrix():
@@ -96,6 +120,18 @@ ALTERATIONS = {
     ),
     "default": (lambda: collections.defaultdict(int, enumerate(numbers())), lambda d: d[-1], len),
     "set": (lambda: set(numbers()), lambda items: items.symmetric_difference_update([0]), len),
+    "factory unset": (
+        lambda: collections.defaultdict(int, enumerate(numbers())),
+        lambda counts: setattr(counts, "default_factory", None),
+        lambda counts: counts.default_factory is None,
+    ),
+    "set, by compiled code": (lambda: set(numbers()), lambda items: set.add(items, -1), len),
+    "adopted state": (Adopting, lambda it: setattr(it, "count", 1), lambda it: it.count),
+    "shape in a list": (
+        lambda: [np.ones(2) for _ in range(MANY)],
+        lambda arrays: setattr(arrays[0], "shape", (2, 1)),
+        lambda arrays: arrays[0].ndim,
+    ),
     "array in a list": (
         lambda: [np.ones(2) for _ in range(MANY)],
         lambda arrays: negate(arrays[0]),
@@ -136,6 +172,30 @@ def test_a_call_that_alters_a_large_setup_sees_its_own_change_and_no_other(case)
     assert expected[0] != expected[1]
     assert results_of(component, setup, range(5)) == expected
     assert component(0, setup) == expected[0]
+
+
+def test_each_call_draws_from_its_own_copy_of_a_defaultdicts_factory():
+    rng = np.random.default_rng(0)
+    effects = collections.defaultdict(rng.random, enumerate(numbers()))
+    expected = np.random.default_rng(0).random()
+    assert results_of(lambda _, setup: setup["new"], effects, range(3)) == [expected] * 3
+
+
+@pytest.mark.parametrize("kind", [FrozenWithLog, FrozenWithCachedLog])
+def test_frozen_records_that_hold_more_than_their_fields_are_not_shared(kind):
+    def logs(replicate, setup):
+        setup[0].log.append(replicate)
+        return len(setup[0].log)
+
+    assert results_of(logs, [kind() for _ in range(MANY)], range(2)) == [1, 1]
+
+
+def test_a_row_of_a_structured_array_is_not_shared():
+    def counts(_, setup):
+        setup[0]["count"] += 1
+        return setup[0]["count"]
+
+    assert results_of(counts, list(np.zeros(2, [("count", int)])), range(2)) == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -31,13 +34,29 @@ def is_unchanging(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(is_unchanging, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
-        is_frozen = value.__dataclass_params__.frozen  # type: ignore[attr-defined]
-        return is_frozen and all(map(is_unchanging, fields))
+        return _is_frozen(type(value)) and all(map(is_unchanging, _attributes(value)))
     return is_immutable(value) or is_never_copied(value)
 
 
+@functools.lru_cache(maxsize=64)
+def _is_frozen(kind: Any) -> bool:
+    """Whether a dataclass's instances gain no attributes, as a plain subclass's or a cache can."""
+    parameters = vars(kind).get("__dataclass_params__")
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    has_cache = any(isinstance(member, functools.cached_property) for member in members)
+    return parameters is not None and parameters.frozen and not has_cache
+
+
+def _attributes(record: Any) -> list[Any]:
+    """Return a dataclass's fields, and whatever else ``__post_init__`` has given it."""
+    fields = {field.name: getattr(record, field.name, None) for field in dataclasses.fields(record)}
+    return list((fields | getattr(record, "__dict__", {})).values())
+
+
 def _is_container(value: object) -> bool:
+    # A twin shares its factory with the original, so a factory that draws or counts would alter it.
+    if type(value) is defaultdict:
+        return is_unchanging(value.default_factory)
     return type(value) in WATCHED_KINDS or type(value) in (tuple, frozenset)
 
 
@@ -56,8 +75,13 @@ class LargeContainers:
         self.twins: dict[int, Any] = {}
         """By the id of each container, at any depth."""
         self._parts: dict[tuple[int, bool], int | None] = {}
-        self._originals: list[Any] = []
-        self._twins_in_order: list[Any] = []
+        self._lists: list[list[Any]] = []
+        self._lists_as_made: list[list[Any]] = []
+        self._sets_and_values: list[Collection[Any]] = []
+        """Each twin of a set, and the live view of the values of each twin of a dict."""
+        self._their_items_as_made: list[Any] = []
+        self._views: list[Any] = []
+        self._shapes_as_made: list[tuple[int, ...]] = []
 
     def is_large(self, value: Any, *, with_arrays: bool) -> bool:
         """Whether a value holds very many others: containers, unchanging values or arrays."""
@@ -69,7 +93,9 @@ class LargeContainers:
     def twin(self, value: Any) -> Any:
         """Return an equal value, in which every container that could be altered is watched."""
         if _is_plain_array(value):
-            return read_only_view(value)
+            self._views.append(view := read_only_view(value))
+            self._shapes_as_made.append(value.shape)
+            return view
         if not _is_container(value):
             return value
         if id(value) not in self.twins:
@@ -77,9 +103,18 @@ class LargeContainers:
         return self.twins[id(value)]
 
     def differ(self) -> bool:
-        """Whether a twin was altered without its methods, which is how `heapq` works."""
+        """Whether a twin was altered without its methods.
+
+        That is how `heapq` and numba work, and an object whose ``__dict__`` is a twin. A read-only
+        view can still be given another shape.
+        """
+        items = list(itertools.chain.from_iterable(self._sets_and_values))
         try:
-            return self._twins_in_order != self._originals
+            return (
+                self._lists != self._lists_as_made
+                or items != self._their_items_as_made
+                or [view.shape for view in self._views] != self._shapes_as_made
+            )
         except (ValueError, TypeError):  # An item has given way to an array.
             return True
 
@@ -124,7 +159,11 @@ class LargeContainers:
         if type(container) not in WATCHED_KINDS:
             return type(container)(contents)
         twin = watched_like(container, contents)
-        if isinstance(container, list):
-            self._originals.append(contents)
-            self._twins_in_order.append(twin)
+        if isinstance(twin, list):
+            self._lists.append(twin)
+            self._lists_as_made.append(contents)
+        else:
+            items = twin.values() if isinstance(twin, dict) else twin
+            self._sets_and_values.append(items)
+            self._their_items_as_made.extend(items)
         return twin
