@@ -14,12 +14,12 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     numba's cache notices edits to a kernel's own file only. After editing a kernel that other
     files call, delete ``simkit/_compiled/__pycache__``.
     """
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"cache": True, "nogil": True, "error_model": "numpy", **options}
 
     def compile_lazily(function: Function) -> Function:
         try:
-            return cast(Function, numba.njit(cache=True, **options)(function))
-        except RuntimeError:  # A read-only install, and no home folder to cache in.
             return cast(Function, numba.njit(**options)(function))
+        except RuntimeError:  # A read-only install, and no home folder to cache in.
+            return cast(Function, numba.njit(**options | {"cache": False})(function))
 
     return compile_lazily

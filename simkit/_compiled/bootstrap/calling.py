@@ -5,6 +5,7 @@ cached, and a function costs only the compilation of a few lines around it.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -16,6 +17,8 @@ from numba.extending import intrinsic, overload
 from simkit._compiled.jit import kernel
 
 _REAL = (types.Float, types.Integer, types.Boolean)
+_Forms = tuple[tuple[Any, int], ...]
+"""The dtype and the number of axes of each of some arrays."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -74,16 +77,24 @@ def _stored_for_type(value: Any, shape: Any, out: Any) -> Any:
     return lambda value, shape, out: False
 
 
-@functools.lru_cache(maxsize=64)
-def caller_of(
-    function: Any, forms: tuple[tuple[Any, int], ...], fixed_types: tuple[Any, ...], axes: int
-) -> Any:
-    """Compile what `on_each_resample` calls: it stores one value, or returns False if it cannot.
+def caller_of(function: Any, forms: _Forms, fixed_types: tuple[Any, ...], axes: int) -> Any:
+    """Return what the loop calls: it stores one value, or returns False if it cannot.
 
-    The function takes an array for each of the `forms`, which are a dtype and a number of axes, and
-    then arguments of the `fixed_types`. Its value has `axes` axes. Return None if compiled code
-    cannot call it, as when it runs in object mode.
+    The function has been called already. It takes an array for each of the `forms`, and then
+    arguments of the `fixed_types`. Its value has `axes` axes. Return None if compiled code cannot
+    call it, as when it runs in object mode.
     """
+    # A caller holds the function's machine code, and so the values that its globals had. When one
+    # of those is edited, a run compiles the function again in place, which replaces every overload.
+    first_overload = function.get_overload(function.signatures[0])
+    return _compiled_caller(function, first_overload, forms, fixed_types, axes)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled_caller(
+    function: Any, first_overload: Any, forms: _Forms, fixed_types: tuple[Any, ...], axes: int
+) -> Any:
+    """Compile a caller. `first_overload` serves only as a part of the cache's key."""
 
     def call(arguments: Any, shape: Any, out: Any) -> bool:
         try:
@@ -103,8 +114,7 @@ def caller_of(
     return caller
 
 
-@kernel()
-def on_each_resample(
+def _on_each_resample(
     call: Any,
     arguments: Any,
     sources: Any,
@@ -139,3 +149,22 @@ def on_each_resample(
             for component in range(len(value)):
                 out[replicate, component, line] = value[component]
     return True
+
+
+_CACHED_LOOP, _UNCACHED_LOOP = kernel()(_on_each_resample), kernel(cache=False)(_on_each_resample)
+
+
+def loop_for(fixed_types: tuple[Any, ...]) -> Callable[..., bool]:
+    """Return `_on_each_resample`, compiled, for a function that takes such further arguments.
+
+    numba's cache lists the types that a loop has met. With a user's named tuple or function among
+    them, it could not be read wherever that user's module cannot be imported.
+    """
+    return _CACHED_LOOP if all(map(_is_built_in, fixed_types)) else _UNCACHED_LOOP
+
+
+def _is_built_in(kind: Any) -> bool:
+    if isinstance(kind, types.Tuple | types.UniTuple):
+        return all(map(_is_built_in, kind))
+    plain_kinds = types.Number, types.Boolean, types.NoneType, types.UnicodeType
+    return type(kind) is types.Array or isinstance(kind, plain_kinds)

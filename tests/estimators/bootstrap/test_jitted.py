@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import simkit as sk
+from simkit._compiled.bootstrap.calling import loop_for
 from simkit.estimators._bootstrap.samples import read
 from simkit.estimators._bootstrap.statistics.functions import Function
 
@@ -88,3 +89,29 @@ def test_an_exception_is_the_functions_own():
 def test_a_value_of_another_shape_is_refused():
     with pytest.raises(TypeError, match="an array of numbers of one shape"):
         bootstrap(-X, statistic=fussy, B=199)
+
+
+def test_the_loop_follows_a_function_that_is_compiled_again_after_an_edit():
+    scale = 1.0
+
+    @numba.njit
+    def scaled(x):
+        return scale * x[0]
+
+    before = bootstrap(X, statistic=scaled)["draws"]
+    scale = 2.0
+    scaled.recompile()  # As a run does.
+    np.testing.assert_array_equal(bootstrap(X, statistic=scaled)["draws"], 2 * before)
+
+
+@pytest.mark.parametrize(
+    ("fixed", "is_cached"),
+    [
+        ((1, 2.0, "a", None, (X, True)), True),
+        ((first_row,), False),
+        ((sk.TrainTest(1, 2, 3),), False),
+    ],
+)
+def test_a_users_own_types_stay_out_of_the_cache_that_all_projects_share(fixed, is_cached):
+    loop = loop_for(tuple(map(numba.typeof, fixed)))
+    assert (loop.stats.cache_path is not None) == is_cached

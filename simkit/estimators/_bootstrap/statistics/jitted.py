@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._compiled.bootstrap.calling import caller_of, on_each_resample
+from simkit._compiled.bootstrap.calling import caller_of, loop_for
 from simkit._compiled.bootstrap.resampling import Rows
 from simkit._spec.chunked import unwrapped
 from simkit.estimators._checks import Floats
@@ -27,6 +27,7 @@ def is_jitted(function: Callable[..., Any]) -> bool:
 class CompiledLoop:
     """Evaluates a numba function on the resamples of some replicates."""
 
+    loop: Callable[..., bool]
     caller: Any
     parts: list[NDArray[Any]]
     """The data, with replicates first."""
@@ -58,7 +59,7 @@ class CompiledLoop:
             return None
         word = np.dtype(f"u{math.gcd(8, *(array.itemsize for array in arrays))}")
         words = tuple(array.reshape(*array.shape[:2], -1).view(word) for array in arrays)
-        return cls(caller, arrays, words, fixed, shape)
+        return cls(loop_for(fixed_types), caller, arrays, words, fixed, shape)
 
     def evaluate(self, rows: Sequence[Rows]) -> Floats | None:
         """Return the values, or None if a call went wrong, which calls from Python then explain."""
@@ -72,7 +73,7 @@ class CompiledLoop:
         components = math.prod(self.shape)
         value, values = np.empty(components), np.empty((replicates, components, count))
         arguments = (*resamples, *self.fixed)
-        worked = on_each_resample(
+        worked = self.loop(
             self.caller, arguments, self.words, targets, tuple(rows), self.shape, value, values
         )
         return values if worked else None
