@@ -35,6 +35,10 @@ class Conditions(NamedTuple):
     """What the working directory and the output streams are, since each can be replaced."""
     cores: set[int]
     umask: int
+    limits: str
+    """On memory, open files and so on."""
+    priority: int
+    owner: tuple[int, int]
 
 
 def current_conditions(config: Config, workers: int | None) -> Conditions:
@@ -53,6 +57,9 @@ def current_conditions(config: Config, workers: int | None) -> Conditions:
         files=[_identity_of(file) for file in (os.curdir, _STDOUT, _STDERR)],
         cores=os.sched_getaffinity(0),
         umask=umask,
+        limits=Path("/proc/self/limits").read_text("ascii"),
+        priority=os.getpriority(os.PRIO_PROCESS, 0),
+        owner=(os.geteuid(), os.getegid()),
     )
 
 

@@ -73,7 +73,7 @@ class Link:
         return self._unanswered == 0
 
     def begin_run(self) -> bool:
-        """Wait until the cluster is ready. Return whether its workers' code is still current.
+        """Wait until the cluster is ready. Return whether it is as good as a new one.
 
         Raise `RunError` if it does not start.
         """

@@ -53,21 +53,18 @@ class Manager:
         dask.config.update(dask.config.config, conditions.dask_settings)
         shorten_waits()
         self._contexts.enter_context(cluster.configured(conditions.config))
-        self._fork_workers_from_here()
+        if _can_fork_workers():
+            self._fork_workers_from_here()
+        else:  # The variables that were added for forks would override dask's settings.
+            os.environ.clear()
+            os.environ.update(conditions.variables)
         folder = self._folder = self._files.enter_context(cluster.private_folder())
         self._client = self._contexts.enter_context(
             cluster.local_client(conditions.config, conditions.workers, folder, [forking.__name__])
         )
 
     def _fork_workers_from_here(self) -> None:
-        """Spare the workers their imports, unless settings ask for what a fork cannot have."""
-        variables = dask.config.get("distributed.nanny.pre-spawn-environ")
-        lacks_a_variable = any(
-            value is not None and os.environ.get(name) != str(value)
-            for name, value in variables.items()
-        )
-        if lacks_a_variable or dask.config.get(_START_METHOD) != "spawn":
-            return
+        """Spare the workers their imports."""
 
         def prepare_server() -> None:
             os.close(self._descriptor)
@@ -88,8 +85,10 @@ class Manager:
         return call(self._pool)
 
     def begin_run(self) -> tuple[str | None, bool]:
-        """Return the folder of the cluster's files, and whether its workers' code is current."""
+        """Return the folder of the cluster's files, and whether it is as good as a new cluster."""
         self.patience = None
+        if self._folder is None or not Path(self._folder).is_dir():  # Temporary files were cleared.
+            return None, False
         try:
             # No program can set this time back, as an installer may do with that of modification.
             changed_at = max(os.stat(path).st_ctime for path in self._code_paths)  # noqa: PTH116
@@ -106,3 +105,11 @@ class Manager:
         except Exception:  # A worker has just died, say. The next run starts another cluster.
             raise SystemExit from None
         self._code_paths.update(*files_by_worker.values())
+
+
+def _can_fork_workers() -> bool:
+    """Whether a fork of this process has all that dask's settings ask for in a worker."""
+    variables = dask.config.get("distributed.nanny.pre-spawn-environ")
+    return dask.config.get(_START_METHOD) == "spawn" and all(
+        value is None or os.environ.get(name) == str(value) for name, value in variables.items()
+    )

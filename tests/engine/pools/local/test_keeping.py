@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import dask.config
@@ -23,6 +24,7 @@ import simkit as sk
 from simkit._engine.pools.config import Config
 from simkit._engine.pools.local import link
 from simkit._engine.pools.local.conditions import current_conditions
+from simkit._engine.pools.local.manager import Manager
 
 TLS_ALERT = b"\x15"
 
@@ -155,6 +157,31 @@ def test_the_conditions_of_a_start_show_each_change(change, monkeypatch, tmp_pat
     assert current_conditions(Config(local={"memory_limit": "1GB"}), 1) != before
     change(monkeypatch, tmp_path)
     assert current_conditions(Config(), 1) != before
+
+
+def test_the_conditions_of_a_start_show_a_new_limit():
+    process, before = psutil.Process(), current_conditions(Config(), 1)
+    soft, hard = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (soft - 1, hard))
+    try:
+        assert current_conditions(Config(), 1) != before
+    finally:
+        process.rlimit(psutil.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_a_cluster_whose_folder_is_gone_is_not_used(tmp_path):
+    with contextlib.ExitStack() as files:
+        manager = Manager(time.time(), files, descriptor=-1)
+        manager._folder = str(tmp_path)
+        assert manager.begin_run() == (str(tmp_path), True)
+        tmp_path.rmdir()
+        assert manager.begin_run() == (None, False)
+
+
+def test_workers_start_with_the_variables_of_dasks_settings(monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": 7}):
+        assert on_a_worker(lambda: os.environ["PYTHONHASHSEED"]) == 7
 
 
 def test_an_idle_cluster_ends():
