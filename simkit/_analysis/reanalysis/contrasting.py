@@ -14,8 +14,9 @@ from simkit._analysis.expressions.calling import Expression, UnknownName, call
 from simkit._analysis.expressions.evaluating import Evaluation, takes_replicates, without_idle_mark
 from simkit._analysis.expressions.quantities import as_expression
 from simkit._analysis.expressions.variants import Variants
-from simkit._analysis.reanalysis.matching import matched, needs_its_code
+from simkit._analysis.reanalysis.matching import matched, matched_terms, needs_its_code
 from simkit._analysis.summary.cells import broadcast
+from simkit._analysis.summary.stored_summary import Summary
 from simkit._spec.errors import StudyError
 from simkit._spec.record import Record
 from simkit._spec.stating.quantity import Quantity
@@ -35,15 +36,20 @@ def compare_quantity(
     expression = as_expression(quantity, "The quantity")
     contrast = _against(expression, along, reference, np.divide if ratio else np.subtract)
     fewest = _against(lambda s: s["completed"], along, reference, np.minimum)
+    is_along_terms = along not in variants.cells.series.coords
+    match = matched_terms if is_along_terms else matched
 
     def on(variants: Variants) -> xr.Dataset:
         evaluated = Evaluation(contrast, variants, level).to_dataset()
-        counts = call(fewest, variants.summary.values)
+        values = variants.summary.values
+        if is_along_terms:
+            values = values.assign(completed=_completed_by_term(variants.summary, along))
+        counts = call(fewest, values)
         return evaluated.assign(completed=_beside(counts, evaluated["value"]))
 
     compared = on(variants)
     for label in dict.fromkeys(compared[along].values.tolist()):
-        same = matched(variants, record, along, among=[label, reference])
+        same = match(variants, record, along, among=[label, reference])
         if same is variants:
             continue
         try:
@@ -71,6 +77,18 @@ def _against(
     return (
         (lambda replicates: of_summary(replicates)) if takes_replicates(expression) else of_summary
     )
+
+
+def _completed_by_term(summary: Summary, dim: str) -> xr.DataArray:
+    """Return, by cell and term, the fewest replicates that any metric of that term is over."""
+    completed = summary.values["completed"].broadcast_like(summary.values[dim])
+    fewest = completed
+    for name in summary.metrics_with_lacking:
+        if dim in summary.values[name].dims:
+            lacking = summary.values[name].copy(data=summary.lacking(name))
+            lacking = lacking.max([other for other in lacking.dims if other not in completed.dims])
+            fewest = fewest.clip(max=completed - lacking)
+    return fewest
 
 
 def _beside(counts: xr.DataArray, value: xr.DataArray) -> xr.Variable:

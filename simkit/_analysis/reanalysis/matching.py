@@ -40,10 +40,22 @@ def matched(
         labels = broadcast(cells.series[along].variable, cells.series.sizes).ravel()
         alone = groups.max() + 1 + np.arange(cells.size)
         groups = np.where(np.isin(labels, list(among)), groups, alone)
-    whole, record = record, on_same_replicates(record, groups)
+    return _on_record(variants, record, on_same_replicates(record, groups))
+
+
+def matched_terms(variants: Variants, record: Record, dim: str, among: Sequence[Any]) -> Variants:
+    """Like `matched`, for some terms along a dimension of an output, which replicates may lack."""
+    labels = variants.summary.values[dim].values.tolist()
+    terms = {dim: [labels.index(label) for label in among]}
+    each_alone = np.arange(variants.cells.size)
+    return _on_record(variants, record, on_same_replicates(record, each_alone, terms))
+
+
+def _on_record(variants: Variants, whole: Record, record: Record) -> Variants:
+    """Return the variants of a record that is the `whole` one, or has fewer of its replicates."""
     if record is whole:
         return variants
-
+    cells, summary = variants.cells, variants.summary
     metrics: dict[str, Metric] = {**summary.standard, **summary.custom}
     if summary.retransform is None:
         metrics = {n: metric for n, metric in metrics.items() if not summary.takes_retransformed(n)}
