@@ -1,6 +1,7 @@
 """The level of a factor at which an expression reaches a target."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -102,7 +103,8 @@ def solve(
         The lowest and highest level to try. By default, positive levels may go 64 times beyond the
         study's own, and whole numbers down to 2.
     integer : bool, optional
-        Whether levels must be whole numbers. By default they must if the study's all are.
+        Whether levels must be whole numbers. By default they must if the study's all are. If those
+        are written as floats, fractions are tried too where whole numbers prove too far apart.
     step : float, optional
         Every level tried is a multiple of it, such as 2 for a size that must be even.
     met : {"above", "below"}
@@ -141,10 +143,20 @@ def solve(
     with Session(
         root, workers=workers, client=client, cluster=cluster, progress=progress
     ) as session:
-        search = Search(
-            study, expr, along, target, scale, lambda each: simulate(each, session, replicates)
-        )
-        last, curves = search.finish()
+
+        def search(scale: Scale) -> tuple[Round, dict[str, Curve]]:
+            run = functools.partial(simulate, session=session, replicates=replicates)
+            return Search(study, expr, along, target, scale, run).finish()
+
+        last, curves = search(scale)
+        # Levels such as 1.0 and 2.0 may be whole by chance. To interpolate across a gap that is too
+        # wide would give a bias that the interval does not show.
+        is_whole_by_default = integer is None and step is None and scale.step is not None
+        written = study.design.factors[along].values
+        has_floats = any(isinstance(x, float | np.floating) for x in written)
+        if is_whole_by_default and has_floats and any(map(Curve.is_coarse, curves.values())):
+            scale = Scale.of(levels, bounds, integer=False, step=None)
+            last, curves = search(scale)
 
     answer = last.results.evaluate(_crossings(expr, target, last, curves))
     sizes = np.full(answer["value"].shape, np.nan)

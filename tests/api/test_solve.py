@@ -226,3 +226,17 @@ def test_paired_levels_give_the_error_of_one_level_from_fewer_of_them():
     assert found.mcse.item() == pytest.approx(error, rel=0.3)
     assert abs(found.value.item() - Z / 5) < 3 * error
     assert found.results.summary.effect.size < unpaired.results.summary.effect.size
+
+
+def test_floats_that_are_whole_by_chance_do_not_keep_the_search_from_the_crossing():
+    def cube(rng, effect):
+        return {"volume": effect**3 + rng.normal()}
+
+    def found(levels, **options):
+        study = sk.Study("cube", grid={"effect": levels}, dgp=cube, replicates=100)
+        options |= {"along": "effect", "target": 2.5**3, "root": None, "workers": 0}
+        return sk.solve(study, "volume", progress=False, **options)
+
+    between = found([2.0, 3.0])
+    assert abs(between.value - 2.5) < 3 * between.mcse < 0.02
+    assert found([2.0, 3.0], integer=True).size == found([2, 3]).size == 3

@@ -157,6 +157,17 @@ class Curve:
         """The positions of the levels that are clearly off target."""
         return np.flatnonzero(np.abs(self.gaps) > _CLEAR * self.noise)
 
+    @property
+    def far(self) -> Array:
+        """Whether each level is too far off target for a parabola to reach it."""
+        return np.asarray(np.abs(self.gaps) > _NEAR * self.noise)
+
+    def is_coarse(self) -> bool:
+        """Return whether an end of the window is far, as it stays if the step is too large."""
+        window = self.window()
+        assert window is not None
+        return bool(self.far[window[[0, -1]]].any())
+
     def window(self) -> Array | None:
         """Return the levels from the last one clearly on one side to the first on the other."""
         for first, last in itertools.pairwise(self.clear):
@@ -170,7 +181,7 @@ class Curve:
         if window is None:
             return self._outward()
         pairs = list(itertools.pairwise(self.levels[window].tolist()))
-        far = np.abs(self.gaps[window]) > _NEAR * self.noise[window]
+        far = self.far[window]
         # First the ends are brought near the target, and then the window is filled in.
         wanted: set[float] = set()
         if far[0]:
