@@ -29,7 +29,8 @@ class Measured:
         Whether it depends on the replicates at all.
     is_identity
         Whether the two sides agree to rounding, and would for any replicates. This is stronger
-        than `never_varied`: the value is zero, and is no proportion or quantile that may yet move.
+        than `never_varied`: the value is zero, and is no proportion, quantile or difference between
+        paired levels, which may yet move.
     is_exact
         Whether it has no Monte Carlo error.
     """
@@ -100,18 +101,19 @@ def measure(claim: Claim, reading: Reading, alpha: float) -> Measured:
     never_varied = reading.never_varied() | only_by_divisor
     uses_replicates = reading.depends_on(InCells.ANY) | ~never_varied
 
-    # A contrast that has never varied has no error to give it a scale, so the nudges give one.
+    # But for its divisor such a contrast has never varied, so it too takes its scale from nudges.
     nudge = reading.largest_move(by_variant.nudges)
-    step = np.maximum(reading.step(), np.where(never_varied, nudge, 0))
+    step = np.maximum(reading.step(), np.where(only_by_divisor, nudge, 0))
     intervals = intervals_of(reading, alpha, step)
     uses_simulated = (intervals.simulated_reach > 0).any(axis=0)
     never_varied &= ~uses_simulated
 
-    # Proportions that agree so far may yet differ, and a median of counts may yet jump, so neither
-    # is taken for an identity.
+    # Proportions and paired levels that agree so far may yet differ, and a median of counts may yet
+    # jump, so none of them is taken for an identity.
+    may_differ = reading.depends_on(OfKind.PROPORTION) | intervals.as_if_unpaired
     jump = reading.extent(by_variant.limits).max(axis=0)
     may_jump = (intervals.from_order_statistics | (jump > 0)) & np.isfinite(jump) & (nudge == 0)
-    is_identity = never_varied & (value == 0) & ~may_jump & ~reading.depends_on(OfKind.PROPORTION)
+    is_identity = never_varied & (value == 0) & ~may_jump & ~may_differ
     # A strict inequality has no margin, and one replicate yet to come could make it true.
     is_exact = (is_identity & (claim.margin > 0)) | (
         ~uses_replicates & ~uses_simulated & (step == 0)

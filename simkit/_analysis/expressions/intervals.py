@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from simkit._analysis.expressions.linear import inherited
 from simkit._analysis.expressions.marking import all_at_one_end
@@ -22,6 +23,13 @@ _DILUTED = 0.25
 """Elements are lost among others if their MCSEs move a quantity by less than this of its own."""
 _PICKS_AMONG_ELEMENTS = 0.1
 """A quantity as rough as this switches between elements, as a minimum or a median does."""
+_GAIN_OF_PAIRING = 2
+"""The unpaired variants of a quantity that gains nothing by pairing never scatter this many times
+as widely as its half-samples, of which they are a third."""
+_SHARE_OF_A_RARE_EVENT = 0.5
+"""If one group has this share of a paired difference's variance, few of its replicates differ."""
+_NO_VARIATION = 1e-6
+"""A paired error below this share of the unpaired one is only rounding."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Intervals:
     heavy tail points, and is NaN if the quantity is undefined on some half-sample."""
     replicate_mcse: Array
     replicate_reach: Array
-    """The MCSE, and those two lengths, if the simulated values were exact."""
+    """The error behind those two lengths, and the lengths, if the simulated values were exact."""
     simulated_reach: Array
     """The two lengths that simulated values alone give, and that no replicates would remove."""
     possible_reach: Array
@@ -50,6 +58,8 @@ class Intervals:
     """How many independent parts those are: replicates, or whole blocks."""
     from_order_statistics: Array
     """Whether the interval is between order statistics, and so exact for any law and count."""
+    as_if_unpaired: Array
+    """Whether too few paired replicates differ to show the error, so the pairing gains nothing."""
     bounded: Array
     """Whether the quantity is made of events of a known size."""
     skewed: Array
@@ -84,6 +94,11 @@ def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> I
     )
     lengths = np.maximum(reach(spread, evidence, alpha), reading.extent(reading.by_variant.limits))
 
+    unpaired = reading.unpaired_mcse()
+    as_if_unpaired = ~bounded & _few_replicates_differ(spread, unpaired)
+    t = stdtrit(parts_measured - 1.0, 1 - alpha / 2)
+    lengths = np.where(as_if_unpaired, np.maximum(lengths, t * unpaired), lengths)
+
     tail = _tail_extent(reading, spread, is_linear)
     set_by_tail = tail > lengths
     endless = reading.depends_on(OfKind.ENDLESS_TAIL)
@@ -99,7 +114,7 @@ def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> I
         mcse=np.hypot(spread.mcse, error_of(moves, counts)),
         below=below,
         above=above,
-        replicate_mcse=spread.mcse,
+        replicate_mcse=np.where(as_if_unpaired, unpaired, spread.mcse),
         replicate_reach=lengths,
         simulated_reach=widened(np.zeros(lengths.shape), moves, counts, alpha),
         possible_reach=element.possible_reach,
@@ -108,9 +123,21 @@ def intervals_of(reading: Reading, alpha: float, step: Array | None = None) -> I
         replicate_count=count,
         independent_parts=parts,
         from_order_statistics=from_order_statistics,
+        as_if_unpaired=as_if_unpaired,
         bounded=bounded,
         skewed=made_of_squares | unlike_normal(spread, parts_measured),
     )
+
+
+def _few_replicates_differ(spread: Spread, unpaired_mcse: Array) -> Array:
+    """Return where common random numbers have removed all of the error, or all but a few events.
+
+    The levels may then differ by a rare event, whose size and chance the replicates do not show.
+    """
+    gains_by_pairing = unpaired_mcse > _GAIN_OF_PAIRING * spread.mcse
+    never_varied = spread.mcse < _NO_VARIATION * unpaired_mcse
+    rests_on_few = spread.concentration > _SHARE_OF_A_RARE_EVENT
+    return np.asarray(gains_by_pairing & (never_varied | rests_on_few))
 
 
 def _tail_extent(reading: Reading, spread: Spread, is_linear: Array) -> Array:

@@ -16,6 +16,8 @@ from simkit._analysis.uncertainty.halves import HALVES
 
 WAYS = 3
 """A probe, like the nudges and the identifying variants, moves its elements in this many ways."""
+UNPAIRED = 32
+"""The number of unpaired variants, if there are any."""
 
 
 class ByVariant(NamedTuple):
@@ -42,6 +44,8 @@ class ByVariant(NamedTuple):
     same ratios is a linear function of that element."""
     shifted: Array
     """With the simulated values shifted, as `uncertainty.simulated` describes."""
+    unpaired: Array
+    """With each level of a common factor on a half-sample of its own, as if it were independent."""
     probed: Mapping[Probe, Array]
     """With wild values in the elements of each probe."""
 
@@ -58,19 +62,23 @@ class Layout:
         Whether there are variants for limits and tails. Most summaries need none.
     shifts
         The number of shifts of the simulated values. Most summaries have none.
+    with_unpaired
+        Whether there are unpaired variants, which only common random numbers call for.
     """
 
     patterns: int
     with_limits: bool
     shifts: int
     probes: tuple[Probe, ...]
+    with_unpaired: bool = False
 
     def _lengths(self) -> list[int]:
         """Return how many variants each field of `ByVariant` has, with an entry for each probe."""
         ends = 2 * self.patterns if self.with_limits else 0
         tail_nudges = WAYS if self.with_limits else 0
         fields = [1, HALVES, 1, self.patterns, ends, ends, tail_nudges, WAYS, WAYS, self.shifts]
-        return fields + [WAYS] * len(self.probes)
+        unpaired = UNPAIRED if self.with_unpaired else 0
+        return [*fields, unpaired] + [WAYS] * len(self.probes)
 
     @property
     def size(self) -> int:
@@ -91,6 +99,7 @@ class Layout:
             nudges=next(parts),
             identifying=next(parts),
             shifted=next(parts),
+            unpaired=next(parts),
             probed=dict(zip(self.probes, parts, strict=True)),
         )
 

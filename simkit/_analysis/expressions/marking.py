@@ -6,6 +6,7 @@ import numpy as np
 
 from simkit._analysis.expressions.layout import WAYS, ByVariant
 from simkit._analysis.uncertainty.arrays import Array, with_trailing_axes
+from simkit._analysis.uncertainty.halves import BALANCED
 from simkit._analysis.uncertainty.order import score_index
 from simkit._analysis.uncertainty.traits import Trait, has
 
@@ -84,6 +85,14 @@ def fill_steps(by_variant: ByVariant, step: Array, taking_part: Array) -> None:
     by_variant.steps[...] = np.where(
         taking_part, by_variant.value + STEP_EVENTS * step, by_variant.value
     )
+
+
+def fill_unpaired(by_variant: ByVariant, places: Array) -> None:
+    """Fill the unpaired variants. Elements share their half-samples only if they share a place."""
+    shuffles = np.random.default_rng(0).random((places.max() + 1, BALANCED)).argsort(axis=1)
+    chosen = shuffles.T[: len(by_variant.unpaired), places]
+    chosen = with_trailing_axes(chosen, by_variant.halves.ndim)
+    by_variant.unpaired[...] = np.take_along_axis(by_variant.halves, chosen, axis=0)
 
 
 def fill_limits(by_variant: ByVariant, traits: Array, limits: Array, taking_part: Array) -> None:

@@ -70,11 +70,22 @@ def evaluate_on_replicates(
     # The checksum keeps the two sides of a claim from moving together.
     codes = np.arange(result.size).reshape(result.shape) + marking.checksum(subject)
     _fill_as_a_metric(by_variant, measured, is_random, codes, variants)
+    if variants.layout.with_unpaired:
+        marking.fill_unpaired(by_variant, _places_used(calls, variants.places))
 
     if not cells.wanted.all():
         left_out = ~is_random & calls.uses(~cells.wanted)
         stacked = np.where(left_out, np.nan, stacked)
     return result, stacked
+
+
+def _places_used(calls: ReplicateCalls, places: Array) -> Array:
+    """Return the place in its family of the cells that each element of the result uses.
+
+    It is found a bit at a time, so an element that uses several places has the bits of them all.
+    """
+    bits = 1 << np.arange(int(places.max()).bit_length())
+    return np.asarray(sum(bit * calls.uses(places & bit > 0) for bit in bits))
 
 
 def _fill_as_a_metric(

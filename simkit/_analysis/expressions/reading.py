@@ -4,13 +4,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from simkit._analysis.expressions.layout import UNPAIRED
 from simkit._analysis.expressions.marking import ENDLESS, STEP_EVENTS
 from simkit._analysis.expressions.probes import InCells, Probe, WithReplicates
 from simkit._analysis.expressions.variants import Variants
-from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.arrays import Array, sum_of_squares
 from simkit._analysis.uncertainty.spread import Spread
 
 _Kind = TypeVar("_Kind")
+_NEGLIGIBLE = 1e-9
+"""Half-samples that move a quantity by this share of what one replicate would are only rounded."""
 
 
 class Reading:
@@ -57,7 +60,18 @@ class Reading:
 
     def step(self) -> Array:
         """Return the most that one unseen event in each metric would move them."""
-        return self.largest_move(self.by_variant.steps) / STEP_EVENTS
+        for_events = self.largest_move(self.by_variant.steps) / STEP_EVENTS
+        # A difference that has never varied has no error to give it a scale, so the nudges do.
+        nudge = self.largest_move(self.by_variant.nudges)
+        has_no_scale = self.largest_move(self.by_variant.halves) <= _NEGLIGIBLE * nudge
+        return np.maximum(for_events, np.where(has_no_scale, nudge, 0))
+
+    @np.errstate(invalid="ignore")
+    def unpaired_mcse(self) -> Array:
+        """Return the error that they would have without common random numbers, or 0 if none are."""
+        moves = self.by_variant.unpaired - self.value
+        moves = np.where(np.isfinite(moves) & (np.abs(moves) > self.rounding), moves, 0)
+        return np.asarray(np.sqrt(sum_of_squares(moves) / UNPAIRED))
 
     @np.errstate(invalid="ignore")
     def extent(self, in_variants: Array) -> Array:

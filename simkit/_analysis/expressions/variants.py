@@ -112,10 +112,18 @@ class Variants:
         return Shifts(self.summary.repeats())
 
     @cached_property
+    def places(self) -> Array:
+        """The place of each cell in its family. They are all 0 without common random numbers."""
+        return self.summary.by_cell(CellFact.PLACE_IN_FAMILY).astype(int)
+
+    @cached_property
     def layout(self) -> Layout:
         """The order of the variants."""
         patterns = marking.pattern_count(self._element_count(self.random_variables))
-        return Layout(patterns, self.with_limits, self.shifts.size, tuple(self.probes))
+        with_unpaired = bool(self.places.any())
+        return Layout(
+            patterns, self.with_limits, self.shifts.size, tuple(self.probes), with_unpaired
+        )
 
     def summary_in_all_variants(self, names: Iterable[str]) -> xr.Dataset:
         """Return the summary with all the variants of the random variables in `names`."""
@@ -181,6 +189,8 @@ class Variants:
         by_variant.uncorrected[...] = sampled.uncorrected
         if name in self._moves:
             by_variant.shifted[...] += self._moves[name].values.reshape(by_variant.shifted.shape)
+        if self.layout.with_unpaired:
+            marking.fill_unpaired(by_variant, self.places)
 
         taking_part = marking.patterns(self._codes(name, value.shape), self.layout.patterns)
         marking.fill_steps(by_variant, sampled.step, taking_part)

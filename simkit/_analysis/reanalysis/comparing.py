@@ -12,7 +12,7 @@ from simkit._analysis.reanalysis.matching import on_same_replicates, paired_grou
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.summary.choosing import Metric
 from simkit._analysis.summary.shifting import Retransform
-from simkit._analysis.summary.stored_summary import Summary
+from simkit._analysis.summary.stored_summary import CellFact, Summary
 from simkit._analysis.summary.summarise import summarise_again
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
@@ -26,6 +26,11 @@ def compare(
     combine = np.divide if ratio else np.subtract
     cells, averaged_over = variants.cells, variants.summary.averaged_over(metric)
     dim, positions, references = _pairs(variants.summary.values, along, reference)
+    if dim not in (dims := variants.summary.values[metric].dims):
+        raise StudyError(
+            f"{metric!r} has no levels of {along!r} to compare. Its dimensions are: "
+            f"{', '.join(map(str, dims)) or 'none'}."
+        )
 
     def evaluate(variants: Variants, positions: Array, references: Array) -> xr.Dataset:
         def contrast(s: xr.Dataset) -> xr.DataArray:
@@ -98,6 +103,8 @@ def _matched(
     metric = {name: _metric_named(name, summary)}
     dependent = cells.variable(cells.dependent)[pair].values.ravel()
     again = summarise_again(record, metric, dependent, _retransform(variants, name, pair))
+    places = cells.variable(summary.by_cell(CellFact.PLACE_IN_FAMILY))
+    again.keep_cell_fact(CellFact.PLACE_IN_FAMILY, places[pair])
     return Variants(again, record.replicates, record.series)
 
 

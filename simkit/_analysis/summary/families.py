@@ -29,3 +29,12 @@ def families(record: Record) -> Array:
         elif of_dgp.any():
             family[of_dgp] = family[of_dgp].min()
     return family
+
+
+def places_in_families(record: Record) -> Array:
+    """Return, by flat cell, the rank of its data cell within its family, from 0."""
+    data_cell = record.data_cell.values.ravel()
+    if "common" not in record.about:
+        return np.zeros(data_cell.size, int)
+    ranks = pd.Series(data_cell).groupby(families(record)).rank("dense")
+    return np.asarray(ranks - 1, int)

@@ -37,6 +37,8 @@ class CellFact(Enum):
     """Whether its setup is random, and was drawn once."""
     FAMILY = "data_cell"
     """The number of the least data cell with which it is paired, plus one: see `families`."""
+    PLACE_IN_FAMILY = "place_in_family"
+    """The rank of its data cell among those with which it is paired, from 0."""
     SCORED_WITH_SIMULATED = "scored_with_simulated"
     """Whether the score made its outputs from a simulated value."""
     TRANSFORMED_WITH_SIMULATED = "transformed_with_simulated"

@@ -14,7 +14,7 @@ from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.choosing import Chooser, Excuses, Function, Metric, free_name
 from simkit._analysis.summary.custom import Custom
 from simkit._analysis.summary.dependence import examine_blocks
-from simkit._analysis.summary.families import families
+from simkit._analysis.summary.families import families, places_in_families
 from simkit._analysis.summary.ownership import Ownership
 from simkit._analysis.summary.shifting import Retransform
 from simkit._analysis.summary.simulation_errors import (
@@ -103,6 +103,8 @@ class _Builder:
         """Return the summary of `metrics`, with the known values and the counts of replicates."""
         cells = self.cells
         self.summary.keep_cell_fact(CellFact.DEPENDENT, cells.variable(cells.dependent))
+        places = places_in_families(self.record)
+        self.summary.keep_cell_fact(CellFact.PLACE_IN_FAMILY, cells.variable(places))
         for name, metric in metrics.items():
             if isinstance(metric, Standard):
                 self._add_standard(name, metric)

@@ -38,7 +38,11 @@ def read(results, expression):
 @pytest.mark.parametrize("with_limits", [False, True])
 def test_every_variant_has_exactly_one_name(with_limits):
     layout = Layout(
-        patterns=4, with_limits=with_limits, shifts=5, probes=(InCells.ANY, OfKind.SQUARES)
+        patterns=4,
+        with_limits=with_limits,
+        shifts=5,
+        probes=(InCells.ANY, OfKind.SQUARES),
+        with_unpaired=True,
     )
     *fields, probed = layout.positions()
     assert np.hstack([*fields, *probed.values()]).tolist() == list(range(layout.size))

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_records import make_results, normal
 from scipy import stats
@@ -79,3 +80,40 @@ def test_a_heavy_tail_on_either_side_of_a_ratio_is_marked(reference, with_failur
     assert ratios.heavy_tail.values.tolist() == [name != reference for name in names]
     light = results.evaluate(lambda s: s.mse.sel(estimator="normal"))
     assert list(light) == ["value", "mcse", "lower", "upper"]
+
+
+@pytest.fixture(scope="module")
+def with_terms():
+    def coefficients(rng):
+        terms = pd.Series(rng.normal(size=3), ["a", "b", "c"])
+        return {"estimate": terms if terms["a"] > -0.5 else terms[:2], "first": terms["a"]}
+
+    study = sk.Study("terms", grid={}, dgp=sk.DGP(coefficients, truth=0), replicates=60)
+    return sk.run(study, root=None, workers=0, progress=False)
+
+
+@pytest.mark.parametrize(
+    "quantity",
+    ["bias", lambda bias: bias, lambda replicates: replicates.estimate.mean("replicate")],
+)
+def test_terms_are_compared_on_the_replicates_that_have_both(with_terms, quantity):
+    estimate = with_terms.replicates.estimate
+    gaps = estimate - estimate.sel(term="a", drop=True)
+    found = with_terms.compare(quantity, along="term", reference="a")
+    np.testing.assert_allclose(found.value, gaps.mean("replicate"))
+    np.testing.assert_array_equal(found.completed, gaps.count("replicate"))
+    assert found.completed.min() < 60
+
+
+def test_a_metric_without_terms_cannot_be_compared_along_them(with_terms):
+    with pytest.raises(sk.StudyError, match="'first' has no levels of 'term' to compare"):
+        with_terms.compare("first", along="term", reference="a")
+
+
+def test_estimators_that_have_always_agreed_may_yet_differ():
+    results = make_results({"estimate": X[:, [0, 0, 1]]}, COORDS, truth=0.0)
+    found = results.compare("mse", reference="a")
+    width = found.upper - found.lower
+    assert (width.sel(estimator="a") == 0).all()
+    assert (width.sel(estimator="b") > 0).all()
+    assert (width.sel(estimator="b") < width.sel(estimator="c")).all()

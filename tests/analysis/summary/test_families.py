@@ -37,6 +37,57 @@ def test_errors_and_intervals_of_a_paired_difference_match_the_binomial_law():
         assert misses <= stats.binom.ppf(0.999, variances.size, 0.05)
 
 
+def contaminated(rng, p):
+    noise, is_outlier, size = rng.normal(size=300), rng.random(300) < p, rng.exponential(8, 300)
+    if rng.random() < 20 * p:  # So that `compare` has to match the replicates of some levels.
+        raise ValueError("diverged")
+    return {"x": noise + is_outlier * size}
+
+
+def test_intervals_cover_a_difference_that_few_replicates_show():
+    # There are 0.3, 1 and 3 outliers to be expected.
+    dgp = sk.DGP(contaminated, common="p")
+    study = sk.Study("rare", grid={"p": [0, 0.001, 0.0033, 0.01]}, dgp=dgp, replicates=300)
+    results = run(study)
+    for quantity in ["x", lambda x: x]:
+        found = results.compare(quantity, along="p", reference=0)
+        misses = ((found.lower > 8 * found.p) | (found.upper < 8 * found.p)).sum("x_dim_0")
+        assert (misses <= stats.binom.ppf(0.999, 300, 0.05)).all()
+
+
+def test_paired_levels_that_have_always_agreed_are_no_identity(tmp_path):
+    def draw(rng, p):
+        return {"estimate": rng.normal() + 1e4 * (rng.random() < p)}
+
+    def mean(replicates):
+        return replicates.estimate.mean("replicate")
+
+    def change(s):
+        return s.bias.sel(p=1e-6) - s.bias.sel(p=0)
+
+    def parts(s):
+        return s.bias**2 + s.empirical_se**2 * (s.completed - 1) / s.completed
+
+    # The bias rises by 0.01, though no replicate shows it.
+    claims = [
+        sk.claims.decreasing("false", "bias", along="p", margin=0.001),
+        sk.claims.decreasing("false, of the replicates", mean, along="p", margin=0.001),
+        sk.claims.equal("true", "change", 0.01, margin=0.001),
+        sk.claims.equal("true within a wide margin", "change", 0.01, margin=0.5),
+        sk.claims.equal("an identity within each level", "mse", parts, margin=1e-9),
+    ]
+    dgp = sk.DGP(draw, truth=0, common="p")
+    fields = {"grid": {"p": [0, 1e-6]}, "derived": {"change": change}, "replicates": 200}
+    results = run(sk.Study("agree", dgp=dgp, claims=claims, **fields), tmp_path)
+    assert results.summary.change == 0
+    assert results.verdicts.verdict.tolist() == 3 * ["inconclusive"] + 2 * ["holds"]
+    assert results.verdicts.identity.tolist() == 4 * [False] + [True]
+
+    unpaired = np.sqrt((results.summary.bias_mcse**2).sum()).item()
+    loaded = sk.load(tmp_path / "agree").evaluate("change")
+    assert loaded.upper.item() == pytest.approx(1.96 * unpaired, rel=0.4)
+
+
 def fragile(rng, n, effect):
     noise = rng.normal()
     if effect == 1 and noise > 0.5:

@@ -94,7 +94,8 @@ def test_half_samples_from_sums_agree_with_calling_the_measure():
     outputs, status = ragged_outputs()
     metrics = {"called": lambda estimate, truth: sk.metrics.rmse(estimate, truth)}
     results = make_results(outputs, {"n": [1, 2, 3]}, status=status, metrics=metrics, truth=1.0)
-    assert np.abs(results.evaluate(lambda s: s.rmse - s.called).to_dataarray()).max() < 1e-12
+    difference = results.evaluate(lambda s: s.rmse - s.called)
+    assert np.abs(difference[["value", "mcse"]].to_dataarray()).max() < 1e-12
 
 
 def test_the_error_of_the_empirical_se_allows_for_kurtosis():
