@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.marks import marks_of
 
 
@@ -28,7 +29,7 @@ def fixed_arguments(component: object) -> dict[str, Any]:
 def first_parameter(component: Callable[..., Any]) -> str | None:
     """Return the name of the parameter that takes a component's first positional argument."""
     try:
-        first = next(iter(inspect.signature(component).parameters.values()), None)
+        first = next(iter(signature_of(component).parameters.values()), None)
     except ValueError:  # Some compiled functions have no signature.
         return None
     return first.name if first and first.kind <= first.POSITIONAL_OR_KEYWORD else None
@@ -43,7 +44,7 @@ def settings_of(component: object) -> tuple[str, ...]:
 def parameters_of(component: Callable[..., Any], *, data_first: bool = False) -> Parameters:
     """Read a component's signature. With `data_first`, its first parameter is set aside."""
     try:
-        listed = list(inspect.signature(component).parameters.values())
+        listed = list(signature_of(component).parameters.values())
     except ValueError:  # Some compiled functions have no signature.
         return Parameters((), (), data_first)
     takes_data = data_first and bool(listed) and listed[0].kind <= inspect.Parameter.VAR_POSITIONAL
@@ -70,7 +71,7 @@ def with_parameter_renamed(function: Callable[..., Any], old: str, new: str) -> 
         value = arguments.pop(new)
         return function(**arguments, **{old: value})
 
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     kept = [parameters[name] for name in parameters_of(function).names if name not in (old, new)]
     listed = [parameters[old].replace(name=new), *kept]
     renamed.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._spec import decorators
+from simkit._spec.annotations import signature_of
 from simkit._spec.marks import PREFIX, beneath_sweeps
 
 ChunkFunction = Callable[[Any, NDArray[np.uint64]], tuple[Any, NDArray[np.bool_]]]
@@ -96,7 +97,7 @@ def chunk_function(
     inner, fixed = unwrapped(function)
     if "rng" in fixed:  # It would not draw from the replicates' streams.
         return None
-    _, *parameters = inspect.signature(inner).parameters.values()
+    _, *parameters = signature_of(inner).parameters.values()
     defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
     shared = defaults | fixed | arguments
     shared.pop("rng", None)

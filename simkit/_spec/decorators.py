@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.marks import add_marks, beneath_sweeps, marks_of
 from simkit._spec.reading.returns import at_levels, holds_labels, named_outputs, spread
@@ -45,7 +46,7 @@ def sweeps(*factors: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         raise StudyError('sk.sweeps takes the names of factors, as in @sk.sweeps("k").')
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
         for factor in factors:
             if factor not in parameters:
                 raise StudyError(

@@ -1,13 +1,13 @@
 """Makes a DGP of plain functions, with some of their parameters fixed and all of them checked."""
 
 import functools
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.declaring.dgp import DGP
 from simkit._spec.describing.makers import current_call, made_by
 from simkit._spec.marks import add_marks
@@ -71,7 +71,7 @@ def problem(
     def bound(function: Any) -> Any:
         if not callable(function):
             return function
-        names = inspect.signature(function).parameters
+        names = signature_of(function).parameters
         return functools.partial(function, **{n: v for n, v in values.items() if n in names})
 
     exact = {name: bound(value) for name, value in (known or {}).items()}

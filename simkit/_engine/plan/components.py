@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.binding import first_parameter
 from simkit._spec.declaring.declaration import Declaration
 from simkit._spec.declaring.settings import settings_left_alone, unlisted_settings
@@ -56,7 +56,7 @@ def read_component(
         return Component(
             title, function, names, required, factors, marks.batched, swept, first=first
         )
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     defaults = {name: parameters[name].default for name in marks.sweeps if name not in factors}
     return Component(
         title, inner, names, required, factors, marks.batched, marks.sweeps, defaults, first

@@ -15,6 +15,7 @@ from simkit._engine.protocol.layers import (
 )
 from simkit._engine.protocol.spelling import Speller, attributes_of
 from simkit._engine.usercode.functions import captured_by
+from simkit._spec.annotations import signature_of
 from simkit._spec.binding import parameters_of, settings_of
 from simkit._spec.declaring.declaration import Declaration
 from simkit._spec.declaring.settings import settings_left_alone
@@ -203,6 +204,6 @@ def _is_users(core: Any) -> bool:
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
-        return list(inspect.signature(function).parameters.values())
+        return list(signature_of(function).parameters.values())
     except (ValueError, TypeError):  # Some compiled functions have no signature.
         return []

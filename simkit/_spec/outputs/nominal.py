@@ -1,9 +1,9 @@
 """The confidence level that a component declares for its intervals, which figures aim at."""
 
-import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.binding import fixed_arguments, parameters_of
 from simkit._spec.marks import marks_of
 
@@ -24,7 +24,7 @@ def declared_level(component: Callable[..., Any], factors: Collection[str]) -> f
     if LEVEL in parameters_of(component).names:
         if LEVEL in factors:
             return LEVEL
-        level = inspect.signature(component).parameters[LEVEL].default
+        level = signature_of(component).parameters[LEVEL].default
     if level is not None and is_confidence_level(level):
         return float(level)
     return marks_of(component).interval_level

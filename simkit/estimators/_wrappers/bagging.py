@@ -1,7 +1,6 @@
 """Bootstrap aggregation."""
 
 import functools
-import inspect
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.binding import fixed_arguments
 from simkit._spec.decorators import name_of
 from simkit._spec.describing.makers import current_call, made_by
@@ -158,7 +158,7 @@ def _on_counts(learner: Component) -> Component | None:
     inherited = getattr(getattr(function, "__wrapped__", None), "simkit_on_counts", None)
     if prepare is None or prepare == inherited or "rng" in fixed_arguments(learner):
         return None
-    _, *parameters = inspect.signature(learner).parameters.values()
+    _, *parameters = signature_of(learner).parameters.values()
     defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
     # A setting at its default stays out, so that it is no part of the fingerprint.
     for name in ("rng", *marks_of(learner).settings):

@@ -1,9 +1,9 @@
 """Which parameters of a scikit-learn model factors set, and how levels get there."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.errors import did_you_mean
 from simkit._spec.whole_floats import is_whole_float
 
@@ -39,7 +39,7 @@ def settings_of_model(model: Any) -> tuple[tuple[str, ...], tuple[tuple[str, str
 
 def _is_default(model: Any, name: str, value: Any) -> bool:
     """Whether a parameter is as its class leaves it. A step of a pipeline never is."""
-    declared = inspect.signature(type(model)).parameters.get(name)
+    declared = signature_of(type(model)).parameters.get(name)
     if declared is None:  # Libraries such as XGBoost take parameters as keywords, None by default.
         return value is None
     # Comparing the texts takes NaN as equal to itself, and suits arrays.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from simkit._spec.annotations import signature_of
 from simkit._spec.binding import parameters_of, settings_of
 from simkit._spec.decorators import name_of, sweeps
 from simkit._spec.marks import add_marks, marks_of
@@ -42,7 +43,7 @@ def free_parameters(component: Component, *, data_first: bool) -> list[inspect.P
 
 
 def _signature(component: Component) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(component).parameters
+    return signature_of(component).parameters
 
 
 def names_to_hold(component: Component, *, data_first: bool) -> tuple[str, ...]:

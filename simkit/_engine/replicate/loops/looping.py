@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from simkit._engine.replicate.loops.driver import Addresses, Argument, address_o
 from simkit._engine.replicate.loops.inputs import buffers_of
 from simkit._engine.replicate.loops.tapes import GOES_ON, UNSUITABLE, Tapes
 from simkit._engine.replicate.stacking import UnstackableError
+from simkit._spec.annotations import signature_of
 
 # Results may be larger than those before them. Room that is never written to costs no memory.
 _SPARE_ROOM = 2.0
@@ -84,7 +84,7 @@ def loop_like(function: Any, example: Mapping[str, Any], varying: Collection[str
     """Return a loop of calls like ``function(**example)``, or None if that is not compiled."""
     example = dict(example)
     arguments = {}
-    for name, parameter in inspect.signature(function.py_func).parameters.items():
+    for name, parameter in signature_of(function.py_func).parameters.items():
         if name in example:
             argument_type = numba.typeof(example[name])
         else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from simkit._compiled.bootstrap.calling import caller_of, loop_for
 from simkit._compiled.bootstrap.resampling import Rows
+from simkit._spec.annotations import signature_of
 from simkit._spec.chunked import unwrapped
 from simkit.estimators._checks import Floats
 
@@ -81,5 +81,5 @@ class CompiledLoop:
 
 def _by_position(function: Any, given: int, keywords: dict[str, Any]) -> tuple[Any, ...] | None:
     """Return keywords as the arguments that follow `given` others, unless they leave a gap."""
-    names = list(inspect.signature(function).parameters)[given : given + len(keywords)]
+    names = list(signature_of(function).parameters)[given : given + len(keywords)]
     return tuple(keywords[name] for name in names) if set(names) == set(keywords) else None
