@@ -30,7 +30,7 @@ from simkit._engine.isolation.sharing import (
 from simkit._engine.isolation.watched import Watched
 from simkit._engine.patches.numba_internals import as_plain_dict, is_typed_dict
 from simkit._spec.errors import StudyError
-from simkit._spec.reading.frames import is_from
+from simkit._spec.reading.frames import is_from, is_old_pandas, is_text_of_objects
 from simkit._spec.train_test import TrainTest
 
 _SCALAR_BYTES = 32
@@ -88,8 +88,11 @@ def lend_with(value: Any, stand_ins: StandIns) -> Any:
 
 
 def lend_table(table: Any) -> Any:
-    """Return a frame or Series that shares its cells with another, until it is written to."""
-    return _with_attributes_of(table, table.copy(deep=False))
+    """Return a frame or Series that shares its cells with another, until it is written to.
+
+    Before pandas 3 a write would reach both, so there the cells are copied at once.
+    """
+    return _with_attributes_of(table, table.copy(deep=is_old_pandas()))
 
 
 def _rebuild(
@@ -110,7 +113,7 @@ def _rebuild(
     if isinstance(value, Watched):
         return copy_item(value.copy())
     if is_from(value, "pandas", "DataFrame", "Series"):
-        return _with_attributes_of(value, _copy_table(value, deep=not lending))
+        return _with_attributes_of(value, _copy_table(value, deep=not lending or is_old_pandas()))
     if is_typed_dict(value):
         return _copy_typed_dict(value)
     if is_never_copied(value) or (kind is types.FunctionType and not has_state(value)):
@@ -150,7 +153,8 @@ def _copy_table(table: Any, *, deep: bool) -> Any:
     """Copy a frame or Series, and the lists or arrays in its cells, which pandas would share."""
     copied = table.copy(deep=deep)
     if table.ndim == 1:
-        return copied.map(copy).astype(object) if table.dtype == object else copied
+        may_hold_containers = table.dtype == object and not is_text_of_objects(table)
+        return copied.map(copy).astype(object) if may_hold_containers else copied
     for position in np.flatnonzero(table.dtypes.to_numpy() == np.dtype(object)):
         copied.isetitem(position, _copy_table(table.iloc[:, position], deep=deep))
     return copied

@@ -23,6 +23,7 @@ from simkit._engine.isolation.sharing import (
     is_never_copied,
 )
 from simkit._engine.isolation.streams import global_generators
+from simkit._engine.patches.python_internals import let_memo_replace_functions
 from simkit._engine.usercode.modules import is_user_module
 
 COPYING_ERRORS = (TypeError, pickle.PicklingError)
@@ -32,6 +33,8 @@ StandIns = Mapping[int, Any]
 NO_STAND_INS: StandIns = types.MappingProxyType({})
 
 _Memo = dict[int, Any]
+
+let_memo_replace_functions()
 
 
 def read_only_view(array: Any) -> Any:

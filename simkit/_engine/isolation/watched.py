@@ -52,6 +52,8 @@ def _watched_kind(kind: type) -> type:
     methods = {
         name: _counting(getattr(kind, name)) for name in _ALTERING_METHODS if hasattr(kind, name)
     }
+    if kind is defaultdict:  # In Python 3.14 it adds a missing key without calling __setitem__.
+        methods["__missing__"] = _counting(defaultdict.__missing__)
     return type(kind.__name__, (Watched, kind), {"__slots__": (), "plain_kind": kind, **methods})
 
 

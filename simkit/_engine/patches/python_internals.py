@@ -1,7 +1,10 @@
-"""Reads what is needed to copy a class or to start another Python, and is not published."""
+"""What is needed to copy a class or a closure, or to start another Python, and is not published."""
 
 import abc
+import copy
 import subprocess
+import sys
+import types
 from enum import Enum
 from typing import Any
 
@@ -24,3 +27,14 @@ def interpreter_options() -> list[str]:
 def data_type_of(enumeration: type[Enum]) -> Any:
     """Return the type that an enumeration mixes in, such as int, or else object."""
     return enumeration._member_type_  # type: ignore[attr-defined]
+
+
+def let_memo_replace_functions() -> None:
+    """Have ``copy.deepcopy`` look for a function in its memo, as it does before Python 3.14.
+
+    A function that is not in the memo is still its own copy, so no other caller sees a change.
+    """
+    if sys.version_info >= (3, 14):
+        for kind in (types.FunctionType, types.BuiltinFunctionType):
+            copy._deepcopy_dispatch[kind] = lambda function, _memo: function
+            copy._atomic_types.discard(kind)

@@ -185,3 +185,15 @@ def _single_feature_name(values: Any) -> str | None:
     if len(names) == 1 and isinstance(names[0], str) and names[0] not in ("", "column_0"):
         return names[0]
     return None
+
+
+def is_old_pandas() -> bool:
+    """Whether the loaded pandas is from before 3, with no copy-on-write and no dtype for text."""
+    return bool(sys.modules["pandas"].__version__.startswith("2."))
+
+
+def is_text_of_objects(column: Any) -> bool:
+    """Whether a pandas Series or Index has the dtype object, and only strings or missing values."""
+    return bool(
+        column.dtype == object and sys.modules["pandas"].api.types.infer_dtype(column) == "string"
+    )

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 import time
 import types
 
@@ -50,8 +51,10 @@ def behind_the_last_level(function):
 @pytest.mark.parametrize("make", [Density, first_of_each_size, one_entry_cache, warm_start])
 def test_an_estimator_that_remembers_is_refused_each_time(tmp_path, make, levels):
     study = toys.study(grid={"n": levels}, estimators={"e": make(), "mean": toys.mean})
+    # scikit-learn 1.5 moves on from a warm start even on the same data, which a trial sees.
+    cause = "from one call to the next" + ("|kept between calls" if make is warm_start else "")
     for _ in range(2):
-        with pytest.raises(sk.StudyError, match="'e' at n=.*from one call to the next"):
+        with pytest.raises(sk.StudyError, match=f"'e' at n=.*({cause})"):
             run(study, tmp_path)
     completed = sk.load(tmp_path / "toy").summary.completed
     assert completed.values.tolist() == [[0, 20], [0, 20]]
@@ -161,7 +164,10 @@ class Sampler:
         closure_over_an_iterator,
         closure_with_a_counter,
         Sampler,
-        lambda rng: functools.partial(next, itertools.cycle(rng.normal(size=3).tolist())),
+        pytest.param(
+            lambda rng: functools.partial(next, itertools.cycle(rng.normal(size=3).tolist())),
+            marks=pytest.mark.skipif(sys.version_info >= (3, 14), reason="It cannot be copied."),
+        ),
         lambda rng: functools.partial(lambda pop: pop(), rng.normal(size=3).tolist().pop),
         lambda rng: (lambda sobol: lambda: sobol.random(1)[0, 0])(stats.qmc.Sobol(1, rng=rng)),
         lambda rng: rng.normal,

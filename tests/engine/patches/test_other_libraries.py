@@ -1,4 +1,5 @@
 import abc
+import copy
 import ctypes
 import enum
 import importlib
@@ -88,3 +89,10 @@ def test_simkit_makes_glibc_keep_large_arrays_on_its_heap(use):
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     assert subprocess.check_output(command, text=True).split() == ["True", "False"]
+
+
+@pytest.mark.parametrize("function", [lambda: 0, [].pop], ids=["Python's", "compiled"])
+def test_a_deep_copy_takes_a_function_from_the_memo_and_otherwise_shares_it(function):
+    python_internals.let_memo_replace_functions()
+    assert copy.deepcopy([function], {id(function): "stand-in"}) == ["stand-in"]
+    assert copy.deepcopy([function])[0] is function
