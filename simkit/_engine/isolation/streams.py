@@ -28,7 +28,7 @@ def stream_key(*identity: object) -> Key:
 
 
 class _CurrentSeed(ISpawnableSeedSequence):
-    """The seed of the current call, which ``rng.spawn`` asks for children.
+    """The seed of the current call, which is ``rng.bit_generator.seed_seq``.
 
     A SeedSequence is slow to build and few components spawn, so one is built only when asked for.
     """
@@ -47,6 +47,22 @@ class _CurrentSeed(ISpawnableSeedSequence):
             self._built_for = self.state
             self._built = np.random.SeedSequence(int.from_bytes(self.state, "little"))
         return self._built
+
+    @property
+    def entropy(self) -> Any:
+        return self._sequence().entropy
+
+    @property
+    def spawn_key(self) -> tuple[int, ...]:
+        return self._sequence().spawn_key
+
+    @property
+    def pool_size(self) -> int:
+        return self._sequence().pool_size
+
+    @property
+    def n_children_spawned(self) -> int:
+        return self._sequence().n_children_spawned
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
         return self._sequence().generate_state(n_words, dtype)
