@@ -19,6 +19,7 @@ from simkit._engine.fingerprints.hashing import (
     Hasher,
     digest_of,
 )
+from simkit._engine.fingerprints.newer_pythons import members_of_class
 from simkit._engine.patches import numba_internals
 from simkit._engine.usercode.functions import (
     captured_by,
@@ -139,7 +140,7 @@ class CodeHasher(Hasher):
         self.findings.classes.append(cls)
         self.findings.add_holder(StateHolder(cls))
         description = [cls.__name__, *self.hash_each(cls.__bases__)]
-        for name, member in sorted(vars(cls).items()):
+        for name, member in sorted(members_of_class(cls).items()):
             if isinstance(member, _METHOD_TYPES) or not _is_bookkeeping(name):
                 description.append(self.hash_named(name, member))
         return description
@@ -149,7 +150,8 @@ class CodeHasher(Hasher):
         if "<locals>" not in cls.__qualname__:
             return description
         # A class that a library made on request is defined by what its methods captured.
-        methods = [member for _, member in sorted(vars(cls).items()) if inspect.isroutine(member)]
+        members = sorted(members_of_class(cls).items())
+        methods = [member for _, member in members if inspect.isroutine(member)]
         with self.inside_library(held=()):
             return description + self.hash_each(methods)
 

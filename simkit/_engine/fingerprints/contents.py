@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simkit._engine.fingerprints.newer_pythons import attributes_of, recipe_of
+
 _PICKLE_PROTOCOL = 4
 # A recipe from __reduce_ex__ has a function and its arguments. It may go on with these.
 _STATE, _LIST_ITEMS, _DICT_ITEMS = 2, 3, 4
@@ -34,9 +36,10 @@ def pickled_state_of(value: Any) -> PickledState | str:
         return reduced
     recipe: list[Any] = []
     attributes = {}
-    for position, part in enumerate(reduced[: _DICT_ITEMS + 1]):
+    for position, part in enumerate(recipe_of(value, reduced)[: _DICT_ITEMS + 1]):
         if position == _STATE and isinstance(part, dict):
-            attributes = {key: item for key, item in part.items() if key not in _IGNORED_ATTRIBUTES}
+            items = attributes_of(part).items()
+            attributes = {key: item for key, item in items if key not in _IGNORED_ATTRIBUTES}
             recipe.append(None)
         elif position in (_LIST_ITEMS, _DICT_ITEMS) and part:
             recipe.append(list(part))  # They come as an iterator.

@@ -32,7 +32,7 @@ from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX, is_user_module
 from simkit._engine.usercode.reach import may_be_formula, names_in_formulas
 from simkit._spec import chunked
 from simkit._spec.errors import StudyError, describe
-from simkit._spec.reading.frames import is_from
+from simkit._spec.reading.frames import is_from, is_old_pandas, is_text_of_objects
 
 Description = list[Any]
 
@@ -63,6 +63,11 @@ def digest_of(*parts: str | bytes) -> str:
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.hexdigest()[:DIGEST_LENGTH]
+
+
+def _dtype_name(column: Any) -> str:
+    """Name the dtype of a Series or Index. Text is "str" in pandas 3, and "object" before it."""
+    return "str" if is_old_pandas() and is_text_of_objects(column) else str(column.dtype)
 
 
 class Hasher(ABC):
@@ -206,7 +211,7 @@ class Hasher(ABC):
         index = None if is_from(table, "pandas", "Index") else table.index
         categories = getattr(table.dtype, "categories", None)
         parts = [table.name, index, categories, table.to_numpy()]
-        return [str(table.dtype), *self.hash_each(parts)]
+        return [_dtype_name(table), *self.hash_each(parts)]
 
     def _describe_without_state(self, value: Any) -> Description | None:
         """Describe an object whose state cannot reach the results. Refuse a generator's state."""

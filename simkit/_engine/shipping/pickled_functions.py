@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 from typing import Any
 
 from simkit._engine.patches.numba_internals import Overload, overloads_of
 from simkit._engine.shipping.pickled_modules import Binding, Namespace, bind
 from simkit._engine.usercode.functions import captured_by, cells_of
+from simkit._spec.annotations import ANNOTATE, evaluated
 
 _FIELDS = (*functools.WRAPPER_ASSIGNMENTS, "__defaults__", "__kwdefaults__", "__dict__")
 
@@ -25,6 +27,8 @@ def state_of(
 ) -> State:
     """Return what `fill` needs. The `submodules` are there only so that loading imports them."""
     fields = {name: getattr(function, name) for name in _FIELDS}
+    if fields.get(ANNOTATE) is None:  # Its annotations, if it has any, were assigned.
+        fields["__annotations__"] = function.__annotations__
     return fields, captured_by(function), bindings, submodules, overloads_of(function)
 
 
@@ -42,3 +46,17 @@ def fill(function: types.FunctionType, state: State) -> None:
 
         for implementation, options in overloads:
             overload(function, **options)(implementation)
+
+
+def is_annotate_function(function: types.FunctionType) -> bool:
+    """Whether Python has made a function to compute the annotations of another, or of a class."""
+    return sys.version_info >= (3, 14) and function.__code__.co_name == ANNOTATE
+
+
+def annotate_recipe(annotate: types.FunctionType) -> tuple[Any, ...]:
+    """Return how to pickle an annotate function by its result. It may hold a class's namespace."""
+    return functools.partial, (_known_annotations, evaluated(annotate))
+
+
+def _known_annotations(annotations: dict[str, Any], _format: int) -> dict[str, Any]:
+    return dict(annotations)

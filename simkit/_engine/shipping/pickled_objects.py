@@ -57,6 +57,9 @@ def recipe(value: Any) -> Any:
         return kind, (value.__name__,)
     if kind is typing.NewType and is_user_module(value.__module__):
         return kind, (value.__name__, value.__supertype__)
+    if kind is typing.ForwardRef:  # From Python 3.14 on, it holds all the globals of its module.
+        make = functools.partial(typing.ForwardRef, module=value.__forward_module__)
+        return make, (value.__forward_arg__,)
     if numba_internals.is_jitted(value) and is_user_module(value.__module__):
         return jitted.recipe(value)
     if numba_internals.is_pickling_wrapper(value):

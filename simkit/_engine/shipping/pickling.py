@@ -20,6 +20,7 @@ from simkit._engine.shipping.members import Members
 from simkit._engine.shipping.pickled_modules import Binding, bind, import_library, is_importable
 from simkit._engine.shipping.stand_ins import StandIn, StandIns
 from simkit._engine.usercode.modules import is_user_module
+from simkit._spec.annotations import annotations_of
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -59,6 +60,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
         It is made empty and filled afterwards, since what it uses may refer back to it.
         """
+        if pickled_functions.is_annotate_function(function):
+            return pickled_functions.annotate_recipe(function)
         bindings, submodules = [], []
         if self._members is not None:
             bindings = self._members.used_by(function) + self._members.of_definition(function)
@@ -89,7 +92,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if is_importable(cls):
             return NotImplemented
         if typing.is_typeddict(cls):
-            return typing.TypedDict, (cls.__name__, cls.__annotations__)
+            return typing.TypedDict, (cls.__name__, annotations_of(cls))
         if not pickled_classes.is_defined_in_python(cls):
             return super().reducer_override(cls)
         empty = self._stand_ins.empty_class(cls)

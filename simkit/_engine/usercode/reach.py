@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 _VARIABLE_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FROM_DICT_OR_GLOBALS"}
 _VARIABLE_WRITES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
+_SUPER_HAS_ARGUMENTS = 0b10  # A bit in the argument of LOAD_SUPER_ATTR.
 
 # A bare name in a formula is a column. A variable can only follow "@", or be part of a call.
 _CODE_IN_A_FORMULA = re.compile(r"@\w+|[\w.]*\(.*\)")
@@ -58,7 +60,7 @@ def reach_of(function_code: CodeType) -> Reach:
     paths, imports, assigned = set(), set(), set()
     builds_sets = False
     for code in codes:
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        steps = _steps_of(code)
         for index, step in enumerate(steps):
             if step.opname == "BUILD_SET" or type(step.argval) is frozenset:
                 builds_sets |= steps[index + 1].opname != "CONTAINS_OP"
@@ -77,6 +79,23 @@ def reach_of(function_code: CodeType) -> Reach:
         assigned=frozenset(assigned),
         builds_sets=builds_sets or ("set",) in paths or ("frozenset",) in paths,
     )
+
+
+def _steps_of(code: CodeType) -> list[dis.Instruction]:
+    """Return some code's instructions, without those by which ``super()`` loads its class.
+
+    Python 3.11 has none for that. Those of 3.12 and 3.13 stay, since stored versions count them.
+    """
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    if sys.version_info < (3, 14):
+        return steps
+    # The class is loaded just before the instance, and that just before the attribute.
+    implicit = {
+        index - 2
+        for index, step in enumerate(steps)
+        if step.opname == "LOAD_SUPER_ATTR" and not (step.arg or 0) & _SUPER_HAS_ARGUMENTS
+    }
+    return [step for index, step in enumerate(steps) if index not in implicit]
 
 
 def _is_outside(step: dis.Instruction, function_code: CodeType) -> bool:
