@@ -28,6 +28,7 @@ from simkit._analysis.setting_aside import Shelf
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.declaring.claim import Claim
 from simkit._spec.errors import StudyError
+from simkit._spec.outputs.text_outputs import TEXT_DTYPE
 from simkit._spec.record import Record
 
 _ALPHA = 0.01
@@ -54,8 +55,6 @@ _VERDICT_TYPES = {
     **SIDE_TYPES,
 }
 _BLANK_BY_TYPE = {"str": "", "float64": math.nan, "int64": 0, "bool": False}
-_TEXT = pd.StringDtype(na_value=np.nan)
-"""What pandas calls "str", which takes it long to look up."""
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -143,7 +142,7 @@ def _typed(columns: Columns, types: Mapping[str, str]) -> pd.DataFrame:
     typed: dict[str, Any] = {}
     for name, dtype in types.items():
         values = columns.get(name, [_BLANK_BY_TYPE[dtype]] * len(columns["claim"]))
-        typed[name] = pd.array(values, _TEXT) if dtype == "str" else np.array(values, dtype)
+        typed[name] = pd.array(values, TEXT_DTYPE) if dtype == "str" else np.array(values, dtype)
     return pd.DataFrame(typed)
 
 

@@ -12,7 +12,7 @@ from simkit._analysis.summary.cells import Cells, broadcast
 from simkit._analysis.summary.ownership import distinct_positions
 from simkit._analysis.summary.tables import frame_of, nullable
 from simkit._analysis.uncertainty.arrays import Array, up_to_last
-from simkit._spec.outputs.text_outputs import categories_of
+from simkit._spec.outputs.text_outputs import TEXT_DTYPE, categories_of
 from simkit._spec.record import STATUS_WORDS, Record, Status
 
 
@@ -68,9 +68,10 @@ def _distinct_cells(
 
 def _messages(record: Record, cell: Array, replicate: Array) -> pd.Series:
     if record.messages is None:
-        return pd.Series(None, index=range(len(cell)), dtype="str")
+        return pd.Series(np.nan, index=range(len(cell)), dtype=TEXT_DTYPE)
     numbers = record.messages.numbers.reshape(record.series.size, -1)[cell, replicate]
-    return pd.Series(pd.array([None, *record.messages.texts[1:]], dtype="str").take(numbers))
+    texts = pd.Series([np.nan, *record.messages.texts[1:]], dtype=TEXT_DTYPE)
+    return texts.take(numbers).reset_index(drop=True)
 
 
 class _Rows:
@@ -159,7 +160,7 @@ class _Rows:
 
     def names_lacking(self) -> pd.Series:
         """Return the names of what each row lacks. A blank alone could be a NaN of the fit's."""
-        names = pd.Series("", index=range(len(self.cell)), dtype="str")
+        names = pd.Series("", index=range(len(self.cell)), dtype=TEXT_DTYPE)
         for name in self._dims:
             lacking = self._cells.lacking(name)
             if lacking is not None and not self._cells.is_text(name):

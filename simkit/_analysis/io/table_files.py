@@ -13,6 +13,7 @@ from simkit._analysis.io.apostrophes import looks_protected, with_apostrophes
 from simkit._analysis.io.reading.values import STATA_MISSING
 from simkit._spec.errors import RunError, StudyError, require_one_of
 from simkit._spec.files import replace_files
+from simkit._spec.outputs.text_outputs import TEXT_DTYPE
 
 _STATA_WITH_UNICODE: Final = 118
 """The format of Stata 14 and later."""
@@ -55,7 +56,7 @@ def _write_stata(table: pd.DataFrame, path: Path) -> None:
     """Write a .dta file. Stata takes empty text for missing, and has no infinite numbers."""
     table = with_apostrophes(table, lambda text: not text or looks_protected(text))
     for name, column in table.items():
-        if isinstance(column.dtype, pd.StringDtype):
+        if column.dtype == TEXT_DTYPE or isinstance(column.dtype, pd.StringDtype):
             table[name] = column.fillna("")
         elif column.dtype.kind in "iu" and column.hasnans:
             table[name] = column.astype(float)

@@ -15,6 +15,8 @@ from simkit._spec.reading.text import as_text
 
 CATEGORIES = "categories"
 """The attribute that lists a text output's categories."""
+TEXT_DTYPE: Any = pd.Index(["text"]).dtype
+"""What pandas gives to a column of text: "str" from pandas 3 on, and object before."""
 
 
 def text_variable(

@@ -27,7 +27,11 @@ def make_current(figure: Figure) -> None:
 
     A closed figure can still be changed, saved and shown through its own methods.
     """
-    plt.figure(figure)
+    if figure.canvas.manager is None:
+        # Before matplotlib 3.11, pyplot takes on only the figures that it has asked for itself.
+        plt.figure(FigureClass=lambda **_options: figure)  # type: ignore[arg-type]
+    else:
+        plt.figure(figure)
     if weakref.ref(figure) in _latest:
         _latest.remove(weakref.ref(figure))
     _latest.append(weakref.ref(figure))
