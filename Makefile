@@ -4,9 +4,12 @@ BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 FIRST_STUDIES := aggregation cover_hart bootstrap_coverage curse_of_dimensionality
 FILES ?= $(FIRST_STUDIES:%=studies/%.py)
+TESTS ?= tests/engine tests/formats
+NEWEST_PYTHON := 3.14
+UV := build/uv/bin/uv
 BENCHMARKS := engine bootstrap neighbours smoothers trees summary report interfaces
 
-.PHONY: studies mutants test quick bench docs examples
+.PHONY: studies mutants test quick test-lowest test-newest bench docs examples
 
 studies: $(VENV)/.installed
 	$(BIN)/simkit run --strict $(FIRST_STUDIES:%=studies/%.py)
@@ -23,6 +26,33 @@ test: $(VENV)/.installed-test
 
 quick: $(VENV)/.installed-test
 	$(PYTEST) -m "not processes and not slow"
+
+# The engine's tests and the README's example, each in a new environment. The lowest versions need
+# the oldest Python that simkit supports, since most of them have no wheels for a later one.
+test-lowest: $(UV)
+	$(call test-in,build/lowest,$(PYTHON),lowest-direct)
+
+test-newest: $(UV) build/python$(NEWEST_PYTHON)
+	$(call test-in,build/newest,build/python$(NEWEST_PYTHON)/bin/python,highest)
+
+# uv compiles no bytecode, so the first imports must save it, or every process would compile again.
+test-lowest test-newest: export PYTHONDONTWRITEBYTECODE :=
+test-lowest test-newest: export OMP_NUM_THREADS := 1
+test-lowest test-newest: export OPENBLAS_NUM_THREADS := 1
+
+define test-in
+$(UV) venv --quiet --clear --python $(2) $(1)
+$(UV) pip install --quiet --python $(1) --resolution $(3) --editable ".[test-engine]"
+$(1)/bin/python docs/tools/examples.py README.md
+$(1)/bin/pytest -q -n auto --dist worksteal $(TESTS)
+endef
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet uv
+
+build/python$(NEWEST_PYTHON):
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge python=$(NEWEST_PYTHON)
 
 # Exit code 1 is an unexpected verdict. The gallery shows that as it is, unless STRICT is set.
 docs: $(VENV)/.installed-docs
