@@ -140,6 +140,8 @@ class Task(NamedTuple):
     seconds: float
     known_to_crash: dict[CallId, Incident]
     """Calls that are known to hang or crash: they are recorded as failed, and not made."""
+    dgps_without_side_effects: frozenset[str] = frozenset()
+    """Only the works of these may go through the stages together."""
     memory_limit: int | None = None
 
     def by_copy(self) -> Iterator[tuple[str, Task]]:

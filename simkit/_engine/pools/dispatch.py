@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from simkit._engine.plan.plan import Plan
+from simkit._engine.plan.side_effects import dgps_without_side_effects
 from simkit._engine.plan.work import Outcome, Piece, Task, Work, remainder, results_in
 from simkit._engine.pools.costs import Costs
 from simkit._engine.pools.deaths import Deaths
@@ -39,6 +40,7 @@ class Dispatcher:
         # With this guess, the first task is a single replicate.
         self._costs = Costs(first_guess=_TASK_SECONDS)
         self._deaths = Deaths()
+        self._without_side_effects = dgps_without_side_effects(plan)
 
     def seconds_for(self, works: Iterable[Work]) -> float:
         """Return about how long some works take, on all the slots that the pool has."""
@@ -90,7 +92,8 @@ class Dispatcher:
                 yield pieces
 
     def _submit(self, works: tuple[Work, ...]) -> None:
-        self._pool.submit(Task(works, _TASK_DEADLINE, self._deaths.known_to_crash(works)))
+        known_to_crash = self._deaths.known_to_crash(works)
+        self._pool.submit(Task(works, _TASK_DEADLINE, known_to_crash, self._without_side_effects))
 
     def _take_in(self, task: Task, outcome: Outcome, queue: WorkQueue) -> None:
         """Learn from a task that has ended, and queue what it left undone."""

@@ -61,8 +61,12 @@ class Executor:
         self._caller.replicates_ahead = sum(work.stop - work.start for work in task.works)
         with one_thread(), self._caller.active():
             while waiting:
+                self.tracker.take_reads()  # Whatever was read before belongs to an earlier work.
                 self._caller.always_copies = waiting[0].tag == AGAIN
-                if pieces := self._small_works.take_jointly(waiting, self._run_to_the_end):
+                pieces = self._small_works.take_jointly(
+                    waiting, task.dgps_without_side_effects, self._run_to_the_end
+                )
+                if pieces:
                     yield pieces
                 else:
                     yield from self._run_alone(waiting.popleft(), deadline, interval)
@@ -101,7 +105,6 @@ class _WorkInProgress:
         self._seeding = seeding
         self._tracker = binder.caller.tracker
         self._lender = binder.caller.lender
-        self._tracker.take_reads()  # Whatever was read before belongs to an earlier work.
         began = perf_counter()
         self._setup_seconds = binder.setup(work.cell).seconds
         # The setup is off the clock, or a slow one would leave time for a single replicate.

@@ -1,15 +1,18 @@
 """Small works that are done jointly give just what they give one at a time."""
 
+import decimal
+import importlib
 import math
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from toys import assert_same, run
+from toys import assert_same, run, write
 
 import simkit as sk
 from simkit._engine.replicate.small_works import choosing, joint
+from simkit._engine.replicate.small_works.forms import form_of
 
 CELLS = 24
 ODD = 13  # The cell that differs from its neighbours.
@@ -138,6 +141,83 @@ def test_what_a_dgp_leaves_for_its_estimator_is_its_own_cells(joined):
     assert (results.replicates.estimate == results.replicates.m).all()
 
 
+def through_a_library():
+    def draw(rng, m):
+        decimal.getcontext().prec = m + 1
+        return rng.random()
+
+    return study(lambda x: decimal.getcontext().prec - 1, draw)
+
+
+def through_an_array():
+    parameters = np.zeros(2)
+
+    def draw(rng, m):
+        parameters[0] = m
+        return rng.random()
+
+    return study(lambda x: parameters[0], draw)
+
+
+MODEL = {}
+
+
+def level_of_the_model():
+    return MODEL["m"]
+
+
+def through_code_in_the_data():
+    def draw(rng, m):
+        MODEL["m"] = m
+        return rng.random(), {"level": level_of_the_model}
+
+    return study(lambda x: x[1]["level"](), draw)
+
+
+@pytest.mark.parametrize("make", [through_a_library, through_an_array, through_code_in_the_data])
+def test_a_dgp_may_set_its_level_where_no_shared_variable_shows_it(joined, make):
+    with decimal.localcontext():
+        results = run(make(), None)
+    assert (results.replicates.estimate == results.replicates.m).all()
+
+
+def test_a_dgp_with_constants_of_its_own_is_joined(joined):
+    scale, options = np.ones(3), {"shift": 1}
+    run(study(draw=lambda rng, m: scale * rng.normal(m) + options["shift"] * math.pi), None)
+    assert joined
+
+
+def test_the_form_of_a_value_that_holds_itself():
+    node = {"value": np.float32(1), "weights": np.ones(2)}
+    node["neighbours"] = [node]
+    assert form_of(node) == (dict, {dict, list, np.ndarray})
+
+
+def test_tables_whose_columns_move_are_refused_among_arrays(joined):
+    def estimator(x, m):
+        columns = ["p", "q"] if x[0] > m else ["q", "p"]
+        table = x.reshape(2, 2)
+        return {"a": pd.DataFrame(table, columns=columns) if m == ODD else table}
+
+    with pytest.raises(sk.StudyError, match="A table within a dict"):
+        run(study(estimator, replicates=10), None)
+    assert joined
+
+
+def test_scores_do_not_share_a_list_that_lies_among_arrays(joined, monkeypatch):
+    def draw(rng, m):
+        x = rng.normal(size=4)
+        return x.tolist() if m == ODD else x
+
+    def score(estimate, data):
+        return {"last": data.pop() if isinstance(data, list) else data[-1]}
+
+    grid = {"m": range(CELLS), "k": [1, 2]}
+    declared = study(sk.sweeps("k")(lambda x, k: k * x[0]), draw, grid=grid, score=score)
+    assert_same(run(declared, None), alone(declared, monkeypatch))
+    assert joined
+
+
 def test_an_estimator_may_sweep_a_factor_of_the_data(joined):
     results = run(study(sk.sweeps("m")(lambda x, m: m + 0.5)), None)
     assert (results.replicates.estimate == results.replicates.m + 0.5).all()
@@ -168,10 +248,48 @@ def test_a_cell_that_is_suddenly_large_is_not_drawn_in_bulk(joined, monkeypatch)
     assert (results.summary.completed == 3).all()
 
 
-def test_a_file_that_a_late_cell_reads_is_tracked(joined, tmp_path):
+@pytest.mark.parametrize("reader", ["estimator", "truth"])
+def test_an_edited_file_costs_only_the_cell_that_read_it(joined, tmp_path, capsys, reader):
     file = tmp_path / "number.txt"
-    declared = study(lambda x, m: float(file.read_text()) if m == ODD else x[0])
-    for number in (1.5, 2.5):
+
+    def number_at(m):
+        return float(file.read_text()) if m == ODD else 0.0
+
+    if reader == "estimator":
+        declared = study(lambda x, m: number_at(m))
+    else:
+        dgp = sk.DGP(lambda rng, m: rng.normal(m, size=4), truth=number_at)
+        declared = study(dgp=dgp, score=lambda truth: {"estimate": truth})
+    for number in (1.5, 22.5):
         file.write_text(str(number))
         assert (run(declared, tmp_path).replicates.estimate.sel(m=ODD) == number).all()
+    assert "  3: the file" in capsys.readouterr().err
+    assert joined
+
+
+def test_a_file_that_a_library_keeps_is_tracked_when_joint_work_is_dropped(
+    joined, tmp_path, monkeypatch, capsys
+):
+    source = """
+        import functools, pathlib
+
+        @functools.cache
+        def load(name):
+            return float(pathlib.Path(name).read_text())
+    """
+    monkeypatch.syspath_prepend(write(tmp_path / "site-packages" / "caching.py", source).parent)
+    library = importlib.import_module("caching")
+    monkeypatch.chdir(tmp_path)
+
+    def estimator(x, m):
+        if m != ODD:
+            return x[0]
+        warnings.warn("odd", stacklevel=1)
+        return library.load(f"{m}.txt")
+
+    for number in (1.5, 22.5):
+        (tmp_path / f"{ODD}.txt").write_text(str(number))
+        library.load.cache_clear()
+        run(study(estimator), tmp_path)
+    assert "  3: the file" in capsys.readouterr().err
     assert joined

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from time import perf_counter
 
 from simkit._engine.plan.work import Piece, Work
@@ -37,27 +37,39 @@ class SmallWorks:
         self._still_to_do_alone -= 1
 
     def take_jointly(
-        self, waiting: deque[Work], compute: Callable[[Work, Binder], list[Piece]]
+        self,
+        waiting: deque[Work],
+        dgps_without_side_effects: Container[str],
+        compute: Callable[[Work, Binder], list[Piece]],
     ) -> list[Piece]:
         """Remove several of the first works and return their pieces, or else return none.
 
-        `compute` takes a work through the stages, as a binder binds them.
+        `compute` takes a work through the stages, as a binder binds them. If a work turns out to
+        read a file, it is moved to the front, and the tracker is left with its reads.
         """
+        if waiting[0].cell.dgp not in dgps_without_side_effects:
+            return []
         works = self._joinable(waiting)
         if len(works) < _FEWEST_WORKS:
             return []
         began = perf_counter()
+        caller = self._binder.caller
+        joint = JointWork(self._binder, works)
         try:
-            joint = JointWork(self._binder, works)
             pieces = joint.shared_out(compute(joint.work, joint))
         except (NotJointlyError, StudyError):
             self._still_to_do_alone = self._alone_after_a_failure
             self._alone_after_a_failure *= 2
+            # Until a call repeats its read, every other work would count as using a cache of it.
+            if caller.tracker.has_seen_reads:
+                del waiting[joint.latest_work]
+                waiting.appendleft(works[joint.latest_work])
             return []
         self._seconds_per_work = (perf_counter() - began) / len(works)
         self._alone_after_a_failure = max(_WORKS_ALONE, self._alone_after_a_failure // 2)
         for _ in works:
             waiting.popleft()
+        caller.replicates_ahead -= joint.work.stop
         return pieces
 
     def _joinable(self, waiting: deque[Work]) -> list[Work]:

@@ -13,6 +13,8 @@ from simkit._engine.plan.stages import Stage
 from simkit._engine.plan.work import Piece, Work
 from simkit._engine.replicate.arguments import Binder, Coordinates
 from simkit._engine.replicate.call import Call
+from simkit._engine.replicate.calls import RedoError
+from simkit._engine.replicate.small_works.forms import Form, form_of
 from simkit._engine.replicate.sweeps import Sweep
 from simkit._engine.replicate.values import StageValues
 from simkit._spec import roles
@@ -42,16 +44,23 @@ class JointWork(Binder):
         self._data_levels = [dict(work.cell.levels) for work in works]
         self._deadline = perf_counter() + _MOST_SECONDS
         self.work = works[0]._replace(start=0, stop=self._starts[-1])
+        self.latest_work = 0
+        """The index of the work for which a function was last called."""
 
     def call(self, stage: Stage, at: Coordinates, sweep: Sweep | None = None) -> Call:
         """Return the first work's call, which hands each replicate on to its own work's call."""
+        self.latest_work = 0
         joint = super().call(stage, at, sweep)
         if joint.is_compiled or is_chunked(joint.component.function):  # Those need no help.
             raise NotJointlyError
         calls = []
-        for data_levels in self._data_levels:
+        for index, data_levels in enumerate(self._data_levels):
+            self.latest_work = index
             levels = tuple([(name, data_levels.get(name, code)) for name, code in at.levels])
             calls.append(super().call(stage, Coordinates(at.dgp, levels, at.estimator), sweep))
+            # That has computed any exact values that the stage takes, which may be slow.
+            if self.caller.tracker.has_seen_reads or perf_counter() > self._deadline:
+                raise NotJointlyError
         joint.stands_for = functools.partial(self._run, calls)
         return joint
 
@@ -66,21 +75,44 @@ class JointWork(Binder):
         """Do as `Caller.run` does. The replicates are consecutive, since none has failed."""
         positional = None if first is None else iter(first)
         varying = self._while_there_is_time(itertools.repeat({}) if keywords is None else keywords)
+        is_draw = joint.role == roles.DRAW
         rows: list[Any] = []
+        forms: set[Form] = set()
         for index, own in self._parts_of(range(replicates[0], replicates[-1] + 1)):
-            call = calls[index]
-            call.returns_outputs = joint.returns_outputs
+            calls[index].returns_outputs = joint.returns_outputs
+            self.latest_work = index
+            own_rows = self._run_part(calls[index], own, positional, varying)
+            if is_draw and self.caller.streams.untouched:  # It may seed itself.
+                raise NotJointlyError
+            forms.add(form_of(own_rows[0]))
+            rows += own_rows
+        # A chunk is read as its first value suggests. And code in a cell's data could read a
+        # variable that the dgp has since set for another cell.
+        if len(forms) > 1 or (is_draw and forms.pop().may_hold_code):
+            raise NotJointlyError
+        return StageValues(replicates, rows)
+
+    def _run_part(
+        self,
+        call: Call,
+        replicates: range,
+        positional: Iterator[Any] | None,
+        varying: Iterator[dict[str, Any]],
+    ) -> list[Any]:
+        """Make one work's calls with the next few arguments, and return their results."""
+        count = len(replicates)
+        try:
             values, incidents = self.caller.run(
                 call,
-                own,
-                None if positional is None else itertools.islice(positional, len(own)),
-                itertools.islice(varying, len(own)),
+                replicates,
+                None if positional is None else itertools.islice(positional, count),
+                itertools.islice(varying, count),
             )
-            may_seed_itself = call.role == roles.DRAW and self.caller.streams.untouched
-            if incidents or may_seed_itself or len(values.rows()) < len(own):
-                raise NotJointlyError
-            rows += values.rows()
-        return StageValues(replicates, rows)
+        except RedoError:  # Going on would lose track of which work has read a file.
+            raise NotJointlyError from None
+        if incidents or len(values.rows()) < count or self.caller.tracker.has_seen_reads:
+            raise NotJointlyError
+        return values.rows()
 
     def _while_there_is_time(self, keywords: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Yield the keywords of a stage's calls. Ending early ends its calls."""
