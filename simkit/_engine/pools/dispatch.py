@@ -58,7 +58,8 @@ class Dispatcher:
 
         With a `total` of results, of which these works are the last, progress is shown. After some
         `seconds`, the work that has not been started is dropped. `meanwhile` is called once, when
-        the last of the works has been handed to the pool.
+        the last of the works has been handed to the pool. It is not called if the pool has a single
+        slot, which a user may choose because two calls at once would share a file or a device.
         """
         queue = WorkQueue(works, self._plan.program, self._costs, self.slow_setups)
         backlog = _Backlog(queue, self._costs)
@@ -78,7 +79,7 @@ class Dispatcher:
                 while queue and self._pool.tasks_wanted() > 0:
                     self._submit(queue.take(backlog.task_seconds(slots)))
                     running += 1
-                if meanwhile is not None and not queue:
+                if meanwhile is not None and not queue and slots > 1:
                     meanwhile()
                     meanwhile = None
                 pieces: list[Piece] = []

@@ -251,3 +251,11 @@ def test_a_result_starts_the_count_of_such_deaths_again():
     pool.outcome_of = lambda task: Outcome([], Death(None, CRASH)) if len(pool.tasks) % 9 else None
     assert_each_result_once(dispatch(plan, pool, works_of(plan, 4)), 1, 4)
     assert len(pool.tasks) == 4 * 9
+
+
+@pytest.mark.parametrize(("slots", "calls"), [(1, 0), (2, 1)])
+def test_this_process_works_meanwhile_only_where_calls_overlap_anyway(slots, calls):
+    plan, pool = plan_of(), FakePool(1 / 64, slots=slots)
+    made = []
+    dispatch(plan, pool, works_of(plan, 97), meanwhile=lambda: made.append(len(pool.tasks)))
+    assert made == [len(pool.tasks)] * calls
