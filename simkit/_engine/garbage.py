@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+# Python 3.12 freezes a few hundred objects itself. `gc.freeze` takes in many thousands.
+_MOST_FROZEN_BY_PYTHON = 1000
+
 _sparing_records: ContextVar[bool] = ContextVar("sparing_records", default=False)
 
 
@@ -15,10 +18,11 @@ def collector_paused() -> Iterator[None]:
     It must call no component, whose garbage may be large.
     """
     was_enabled = gc.isenabled()
-    if was_enabled and _sparing_records.get():
-        gc.collect()  # Or what is garbage already would be spared too.
-    gc.disable()
     try:
+        if was_enabled:  # Otherwise another thread may have paused it, and be about to resume it.
+            if _sparing_records.get():
+                gc.collect()  # Or what is garbage already would be spared too.
+            gc.disable()
         yield
     finally:
         if _sparing_records.get():
@@ -33,7 +37,7 @@ def records_spared() -> Iterator[None]:
 
     Those objects are still freed when nothing refers to them, and their cycles afterwards.
     """
-    if gc.get_freeze_count():  # The user has frozen some, and Python can only thaw all at once.
+    if is_frozen():  # That is the user's doing, and Python can only thaw all at once.
         yield
         return
     token = _sparing_records.set(True)
@@ -43,3 +47,8 @@ def records_spared() -> Iterator[None]:
     finally:
         gc.unfreeze()
         _sparing_records.reset(token)
+
+
+def is_frozen() -> bool:
+    """Whether `gc.freeze` is in force."""
+    return gc.get_freeze_count() > _MOST_FROZEN_BY_PYTHON
