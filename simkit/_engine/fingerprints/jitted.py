@@ -11,7 +11,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from simkit._engine.fingerprints.fingerprint import Fingerprint
-from simkit._engine.patches.numba_internals import ValuesOnly, has_fixed_signatures, is_jitted
+from simkit._engine.patches import numba_renewal
+from simkit._engine.patches.numba_internals import (
+    ValuesOnly,
+    declared_signatures,
+    dispatcher_of,
+    is_jitted,
+    is_vectorized,
+)
+from simkit._engine.usercode.modules import is_user_module
 
 _MOST_SHARED_FUNCTIONS = 128
 
@@ -32,29 +40,47 @@ def twin_without_dict(function: Any) -> ValuesOnly | None:
 
 
 def _key_of(function: Any) -> str:
-    return f"{Fingerprint(function, function.__name__).digest} {function.targetoptions}"
+    dispatcher = dispatcher_of(function)
+    digest = Fingerprint(function, function.__name__).digest
+    signatures = declared_signatures(function)
+    return f"{digest} {dispatcher.targetoptions} {dispatcher.locals} {signatures}"
 
 
 def recompile_edited(functions: Iterable[Any]) -> None:
-    """Compile functions again if what they use has changed since a run last called them here."""
-    for function in filter(is_jitted, functions):
+    """Renew functions if what they use has changed. Helpers must come before their callers.
+
+    The user's own are also renewed when they are first met. They may have been compiled before an
+    edit, or be in numba's cache on disk, which overlooks edits of globals and of other files.
+    """
+    for function in functions:
+        if not (is_jitted(function) or is_vectorized(function)):
+            continue
         key = _key_of(function)
-        old_key = _key_when_compiled.setdefault(function, key)
-        if old_key != key:
+        is_trusted_at_first = not is_user_module(function.__module__)
+        old_key = _key_when_compiled.setdefault(function, key if is_trusted_at_first else "")
+        if key != old_key:
             _shared_by_key.pop(old_key, None)
-            _key_when_compiled[function] = key
             _twins.pop(function, None)
-            function.recompile()
+            _renew(function)
+            _key_when_compiled[function] = key
+        if is_jitted(function):
+            _share(key, function)
+
+
+def _renew(function: Any) -> None:
+    for helper in Fingerprint(function, function.__name__).functions:
+        numba_renewal.renew_overloads(helper)
+    if is_jitted(function):
+        numba_renewal.renew_jitted(function)
+    else:
+        numba_renewal.renew_vectorized(function)
 
 
 def recipe(function: Any) -> tuple[Any, ...]:
     """Return how to pickle a jitted function."""
-    key = _key_of(function)
-    is_up_to_date = _key_when_compiled.setdefault(function, key) == key
-    if is_up_to_date:
-        _share(key, function)
-    signatures = list(function.nopython_signatures) if has_fixed_signatures(function) else None
-    return _load, (key, function.py_func, signatures, function.locals, function.targetoptions)
+    signatures = declared_signatures(function) or None
+    parts = function.py_func, signatures, function.locals, function.targetoptions
+    return _load, (_key_of(function), *parts)
 
 
 def _share(key: str, function: Any) -> None:
@@ -68,6 +94,8 @@ def _load(
 ) -> Any:
     import numba
 
-    if key not in _shared_by_key:
+    # If calls have changed a variable that a function has frozen, a copy has to compile it anew.
+    # Otherwise it would repeat the frozen value, and the checks of a run could not see the fault.
+    if key not in _shared_by_key or _key_of(_shared_by_key[key]) != key:
         _share(key, numba.jit(signatures, locals=local_types, **options)(python_function))
     return _shared_by_key[key]

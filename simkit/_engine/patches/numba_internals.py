@@ -37,6 +37,11 @@ def is_jitted(value: object) -> bool:
     return type(value).__name__ == "CPUDispatcher" and is_numba_object(value)
 
 
+def is_vectorized(value: object) -> bool:
+    """Whether a value comes from ``numba.vectorize``."""
+    return type(value).__name__ == "DUFunc" and is_numba_object(value)
+
+
 def dispatcher_of(function: object) -> Any:
     """Return the object that has a numba function's ``py_func`` and options, or None.
 
@@ -51,18 +56,30 @@ def has_fixed_signatures(dispatcher: object) -> bool:
     return not getattr(dispatcher, "_can_compile", True)
 
 
-def overloads_of(function: types.FunctionType) -> list[Overload]:
+def declared_signatures(function: Any) -> list[Any]:
+    """Return those that a function from ``jit`` was given, each with the type that it returns."""
+    return list(function.nopython_signatures) if has_fixed_signatures(function) else []
+
+
+def templates_of(function: types.FunctionType) -> list[Any]:
     """Return what ``overload`` or ``register_jitable`` has registered for a plain function."""
     templates = sys.modules.get("numba.core.typing.templates")
     if templates is None:
         return []
-    overloads = []
-    for target, numba_type in templates.builtin_registry.globals:
-        if target is function:
-            for template in numba_type.templates:
-                options = {"jit_options": template._jit_options, "strict": template._strict}
-                overloads.append(Overload(template._overload_func, options))
-    return overloads
+    return [
+        template
+        for target, numba_type in templates.builtin_registry.globals
+        if target is function
+        for template in numba_type.templates
+    ]
+
+
+def overloads_of(function: types.FunctionType) -> list[Overload]:
+    """Return the arguments with which `templates_of` a function were registered."""
+    return [
+        Overload(each._overload_func, {"jit_options": each._jit_options, "strict": each._strict})
+        for each in templates_of(function)
+    ]
 
 
 def is_pickling_wrapper(value: object) -> bool:
@@ -87,6 +104,14 @@ def as_plain_dict(typed_dict: Any) -> dict[Any, Any]:
     from simkit._compiled.dicts import entries
 
     return dict(entries(typed_dict))
+
+
+def returns_dicts_of_booleans(function: Any) -> bool:
+    """Whether a jitted function has been compiled to return a typed dict that holds only those."""
+    from numba.core.types import DictType, boolean
+
+    returned = (signature.return_type for signature in function.nopython_signatures)
+    return any(isinstance(kind, DictType) and kind.value_type == boolean for kind in returned)
 
 
 def runs_without_python(function: Any) -> bool:
