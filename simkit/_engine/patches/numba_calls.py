@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from numba import typeof, types
+from numba import types
 from numba.core import cgutils, imputils
 
 from simkit._engine.patches.numba_internals import has_fixed_signatures
@@ -27,20 +27,23 @@ def machine_code_for(function: Any, argument_types: Sequence[Any]) -> MachineCod
     """Return what a call with such arguments would run, if that is compiled and needs no Python."""
     chosen = tuple(argument_types)
     if has_fixed_signatures(function):
+        # Python checks an unsafe conversion, as of NaN to an int, and compiled code does not.
         signature = function.typingctx.resolve_overload(
-            function, function.nopython_signatures, chosen, {}, allow_ambiguous=False
+            function,
+            function.nopython_signatures,
+            chosen,
+            {},
+            allow_ambiguous=False,
+            unsafe_casting=False,
         )
-        chosen = signature.args if signature else ()
+        if signature is None:
+            return None
+        chosen = signature.args
     compiled = function.overloads.get(chosen)
     if compiled is None or compiled.objectmode:
         return None
     address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
     return MachineCode(address, compiled.signature, compiled)
-
-
-def type_of_default(function: Any, default: Any) -> Any:
-    """Return the type that numba gives to a parameter which a call leaves out."""
-    return typeof(default) if has_fixed_signatures(function) else types.Omitted(default)
 
 
 @contextmanager

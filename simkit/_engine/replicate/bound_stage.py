@@ -109,6 +109,8 @@ class BoundStage:
             replicates,
             lambda rest: self._caller.run(self.call, rest, *self._arguments(given, rest)),
         )
+        if self._compiled is not None:
+            self._compiled.check_outputs(computed)
         return computed, incidents + new_incidents
 
     def _all_at_once(self, given: _Given, replicates: Sequence[int]) -> StageValues | None:

@@ -51,9 +51,13 @@ class DataSource:
     def call(self, replicates: range) -> tuple[StageValues, Incidents]:
         """Call the dgp, whatever is kept. For a batched one, the replicates are a whole block."""
         completed = self._compiled.compute(replicates) if self._compiled else None
-        drawn = with_the_rest(completed, replicates, partial(self._caller.run, self._call))
+        data, incidents = with_the_rest(
+            completed, replicates, partial(self._caller.run, self._call)
+        )
         self.used_stream = not self._caller.streams.untouched
-        return drawn
+        if self._compiled:
+            self._compiled.check_outputs(data)
+        return data, incidents
 
     def draw(self, replicates: range) -> tuple[StageValues, Incidents]:
         """Return the data of some replicates, which for a batched dgp lie within one block."""

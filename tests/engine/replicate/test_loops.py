@@ -13,10 +13,12 @@ import simkit as sk
 from simkit._engine.plan.program import compile_study
 from simkit._engine.plan.work import DataCell, Incident
 from simkit._engine.pools.supervision.current_call import FILE_BYTES, CallReader, CallWriter
-from simkit._engine.replicate.arguments import Binder
+from simkit._engine.replicate.arguments import Binder, Coordinates
+from simkit._engine.replicate.bound_stage import BoundStage, ToScore
 from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.drawing import DataSource
 from simkit._engine.replicate.loops import compiled_stage, driver
+from simkit._engine.replicate.values import StageValues
 from simkit._spec.record import Status
 
 SCALE = 1.0
@@ -184,6 +186,49 @@ def test_an_edit_of_what_a_function_reads_reaches_its_loop(tmp_path, looped, mon
     monkeypatch.setitem(globals(), "SCALE", 2.0)
     assert (toys.run(study, tmp_path).replicates.estimate == 2 * before).all()
     assert looped["estimator 'scaled'"] > 0
+
+
+def test_a_conversion_that_python_refuses_fails_its_replicate(tmp_path, looped):
+    def draw(rng):
+        return np.nan if rng.random() < 0.02 else 1.0
+
+    estimators = {"whole": njit("int64(int64)")(lambda x: x), "plain": lambda x: int(x)}
+    study = toys.study(grid={}, dgp=draw, estimators=estimators, replicates=300)
+    status = toys.run(study, tmp_path).replicates.status
+    assert status.sel(estimator="plain").any()
+    assert (status.sel(estimator="whole") == status.sel(estimator="plain")).all()
+
+
+def test_a_score_gets_an_output_that_earlier_chunks_lacked(looped):
+    score = njit(lambda estimate, se=1.0: estimate * se)
+    program = compile_study(toys.study(grid={}, dgp=lambda: 0.0, score=score))
+    binder, at = Binder(program, Caller()), Coordinates("", (), "mean")
+    stage = program.stages[""].outputs["mean"]
+    bound, ones = BoundStage(binder, stage, at), StageValues(range(20), stacked=np.ones(20))
+
+    def scores(**outputs):
+        results = StageValues(range(20), stacked=outputs)
+        return bound.run(ones, to_score=ToScore(results, dict, dict))[0].rows()
+
+    with binder.caller.active():
+        for _ in range(2):  # The first calls compile it.
+            assert scores(estimate=np.ones(20)) == [1.0] * 20
+        for _ in range(2):
+            assert scores(estimate=np.ones(20), se=np.full(20, 3.0)) == [3.0] * 20
+    assert looped["the score"] == 40
+
+
+@pytest.mark.slow
+def test_a_dict_that_has_made_its_numbers_booleans_is_refused(tmp_path):
+    @njit
+    def z_test(x):
+        outputs = {}
+        outputs["reject"] = x[0] > 1.96
+        outputs["estimate"] = x[0]
+        return outputs
+
+    with pytest.raises(sk.StudyError, match=r"each of \['reject', 'estimate'\] True or False"):
+        toys.run(toys.study(estimators={"z": z_test}), tmp_path)
 
 
 def test_a_small_study_compiles_no_loop(tmp_path):

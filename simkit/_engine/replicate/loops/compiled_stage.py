@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.isolation.streams import STREAM_WORDS
+from simkit._engine.patches.numba_internals import returns_dicts_of_booleans
 from simkit._engine.replicate.call import Call
 from simkit._engine.replicate.calls import Caller
 from simkit._engine.replicate.loops.column_values import ColumnValues
 from simkit._engine.replicate.stacking import UnstackableError, repeated
 from simkit._engine.replicate.values import StageValues
 from simkit._spec.chunked import unwrapped
+from simkit._spec.errors import StudyError
 
 if TYPE_CHECKING:
     from simkit._engine.replicate.loops.looping import Loop
@@ -47,6 +49,8 @@ class CompiledStage:
         if call.values_only is not None:
             self._function = call.values_only.function
         self._loop: Loop | None = None
+        self._column_names: set[str] = set()
+        """Those that the loop was made for. A score may get other outputs in another chunk."""
         self._copied: dict[str, Any] = {}
         """Those of the shared arguments that each call gets a copy of."""
         self._has_given_up = False
@@ -69,6 +73,19 @@ class CompiledStage:
         if self._loop and (values is None or 2 * len(values.replicates) < len(replicates)):
             self._has_given_up = True
         return values
+
+    def check_outputs(self, values: StageValues) -> None:
+        """Refuse dicts in which numba may have silently turned numbers into booleans."""
+        if not (self._call.returns_outputs and returns_dicts_of_booleans(self._function)):
+            return
+        for outputs in values.rows():
+            if len(outputs) > 1:
+                first = next(iter(outputs))
+                raise StudyError(
+                    f"{self._call.component.title} returns a dict in which numba has made each of "
+                    f"{list(outputs)} True or False, because the first value was. Start with a "
+                    f"float, as in outputs[{first!r}] = 1.0 if ... else 0.0, or use a NamedTuple."
+                )
 
     def _should_loop(self, replicates: Sequence[int]) -> bool:
         """Whether a loop may make a chunk's calls, and would pay."""
@@ -107,7 +124,8 @@ class CompiledStage:
         from simkit._engine.replicate.loops.looping import Rows, loop_like  # It imports numba.
 
         caller, call = self._caller, self._call
-        if self._loop is None:
+        if self._loop is None or columns.keys() != self._column_names:
+            self._column_names = set(columns)
             shared, made_anew = caller.shared_arguments(call)
             self._copied = {name: make() for name, make in made_anew.items()}
             varying = dict(example()) | self._copied

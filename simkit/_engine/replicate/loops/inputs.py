@@ -24,6 +24,7 @@ def buffers_of(column: Any, value_type: Any) -> list[NDArray[Any]]:
     if column is None and value_type is types.none:
         return []
     if isinstance(column, tuple) and isinstance(value_type, types.BaseTuple):
+        _require(type(column) is getattr(value_type, "instance_class", tuple))
         fields = zip(column, value_type, strict=True)
         return [buffer for field in fields for buffer in buffers_of(*field)]
     if isinstance(column, np.ndarray) and isinstance(value_type, types.Number | types.Boolean):

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from simkit._engine.patches.numba_calls import MachineCode, machine_code_for, type_of_default
+from simkit._engine.patches.numba_calls import MachineCode, machine_code_for
 from simkit._engine.replicate.loops.driver import Addresses, Argument, address_of, driver_for
 from simkit._engine.replicate.loops.inputs import buffers_of
 from simkit._engine.replicate.loops.tapes import GOES_ON, UNSUITABLE, Tapes
@@ -82,14 +82,12 @@ class Loop:
 
 def loop_like(function: Any, example: Mapping[str, Any], varying: Collection[str]) -> Loop | None:
     """Return a loop of calls like ``function(**example)``, or None if that is not compiled."""
-    example = dict(example)
     arguments = {}
     for name, parameter in signature_of(function.py_func).parameters.items():
         if name in example:
             argument_type = numba.typeof(example[name])
         else:
-            example[name] = parameter.default
-            argument_type = type_of_default(function, parameter.default)
+            argument_type = numba.types.Omitted(parameter.default)
         arguments[name] = Argument(argument_type, varies=name in varying)
     code = machine_code_for(function, [argument.type for argument in arguments.values()])
     return None if code is None else Loop(code, arguments, example)
