@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import traceback
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import click
 import simkit
 from simkit._cli.exits import ExitCode, show_error
 from simkit._engine.garbage import collector_paused
+from simkit._spec import platforms
 from simkit._spec.errors import RunError, StudyError
 
 # With Python's default, the garbage collector takes most of a second of the libraries' imports.
@@ -233,6 +235,8 @@ def main() -> None:
     """Run the command."""
     # A batch system ends a job with SIGTERM, which should stop as cleanly as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    platforms.let_output_take_any_text()
+    os.environ.update(platforms.ONE_THREAD_VARIABLES)
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         command(prog_name="simkit")

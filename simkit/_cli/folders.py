@@ -13,6 +13,7 @@ from simkit._engine.store.journal import FILE_NAME, Journal, open_journal
 from simkit._engine.store.manifest import Manifest, series_in
 from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError
+from simkit._spec.files import require_own_name
 from simkit._spec.names import file_name
 
 
@@ -41,7 +42,9 @@ def folders_of(
             yield Folder(path)
         elif files_of(argument):
             for study, _ in studies_in([argument], names, levels):
-                yield Folder(root / file_name(study.name), study)
+                folder = root / file_name(study.name)
+                require_own_name(folder, "study")
+                yield Folder(folder, study)
         elif (root / file_name(argument) / FILE_NAME).exists():
             yield Folder(root / file_name(argument))
         elif within := sorted(journal.parent for journal in path.glob(f"*/{FILE_NAME}")):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import json
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import click
 
 from simkit._cli.finding import shipped
 from simkit._spec.errors import RunError, StudyError, require_one_of
+from simkit._spec.platforms import command_line
 
 _FIRST_STUDY = Path(__file__).with_name("first_study.txt")
 
@@ -34,7 +34,8 @@ def write_new(file: Path, like: str | None) -> None:
         _write_unless_present(file, source)
     except OSError as error:
         raise RunError(f"Cannot write {file}: {error.strerror}.") from error
-    click.echo(f"Wrote {file}. Edit it, or run it as it is:\n  simkit run {shlex.quote(str(file))}")
+    command = command_line(["simkit", "run", str(file)])
+    click.echo(f"Wrote {file}. Edit it, or run it as it is:\n  {command}")
 
 
 def _write_unless_present(file: Path, content: bytes) -> None:

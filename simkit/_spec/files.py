@@ -1,8 +1,11 @@
-"""Writes files so that no reader ever sees one half written."""
+"""Writes files so that no reader ever sees one half written, or takes one for another."""
 
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from simkit._spec.errors import StudyError
+from simkit._spec.platforms import other_spelling, replace_file
 
 
 def replace_files(folder: Path, writers: Mapping[str, Callable[[Path], object]]) -> None:
@@ -14,7 +17,16 @@ def replace_files(folder: Path, writers: Mapping[str, Callable[[Path], object]])
         for name, write in writers.items():
             write(temporary[name])
         for name, path in temporary.items():
-            path.replace(folder / name)
+            replace_file(path, folder / name)
     finally:
         for path in temporary.values():
             path.unlink(missing_ok=True)
+
+
+def require_own_name(path: Path, owner: str) -> None:
+    """Refuse the path of a study or a figure if the disk takes it for that of another."""
+    if other := other_spelling(path):
+        raise StudyError(
+            f"This disk ignores case, so {path} would be {path.with_name(other)}, which is there "
+            f"already. Give the {owner} another name, or rename {other!r} if it is the same one."
+        )

@@ -8,7 +8,9 @@ from pathlib import Path, PureWindowsPath
 
 _ELIDED = "..."
 """Stands for the folders of a path that is in no known place."""
-_ROOT = r"(?:/|[A-Za-z]:[\\/]+)"
+# A share is \\server\name. A repr doubles each backslash, and TeX such as \\alpha\\beta is neither.
+_SHARE = r"(?<!\\)(?:\\{2}(?=[\w.-]+\\\w)|\\{4}(?=[\w.-]+\\{2}\w))"
+_ROOT = rf"(?:/|[A-Za-z]:[\\/]+|{_SHARE})"
 _ABSOLUTE_PATH = re.compile(
     rf"""
       (?<=["']) {_ROOT} [\w.] [^"'<>\n\\/]* [\\/] [^"'<>\n]* (?=["'])  # Quoted, it may have spaces.

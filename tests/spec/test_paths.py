@@ -16,6 +16,8 @@ from simkit._spec.paths import shareable_file, without_local_paths
         ("see /home/anna/a.txt", "see .../a.txt"),
         ("open('/mnt/the lab/a.csv')", "open('.../a.csv')"),
         ('File "C:\\Users\\Ann\\fit.py", line 3', 'File ".../fit.py", line 3'),
+        (r"no rows in \\lab\ann\a.csv", "no rows in .../a.csv"),
+        (r"open('\\\\lab\\ann smith\\a.csv')", "open('.../a.csv')"),
         ("/old place/fit.py:12", ".../fit.py:12"),
         ("file:///mnt/lab/a.db is locked", "file://.../a.db is locked"),
     ],
@@ -29,7 +31,15 @@ def test_paths_are_shortened_once(text, shortened, monkeypatch):
 
 @pytest.mark.parametrize(
     "text",
-    ["x / sd / 2", "f(x)/total/2", "x /n/2", "https://scipy.org/doc/a.html", "'/'", "data/raw/a"],
+    [
+        "x / sd / 2",
+        "f(x)/total/2",
+        "x /n/2",
+        "https://scipy.org/doc/a.html",
+        "'/'",
+        "data/raw/a",
+        r"'\\alpha\\beta'",
+    ],
 )
 def test_other_text_is_kept(text):
     assert without_local_paths(text) == text

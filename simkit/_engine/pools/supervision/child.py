@@ -20,6 +20,7 @@ from simkit._engine.replicate.stopwatch import reporting_loading
 from simkit._engine.shipping.loading import CopyRunner
 from simkit._engine.shipping.packing import PickledProgram, check_libraries
 from simkit._spec.errors import RunError, StudyError, user_traceback
+from simkit._spec.platforms import keep_from_forks
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
@@ -31,10 +32,8 @@ def _send(reply: list[Piece] | Finished, pipe: BinaryIO) -> None:
 
 def serve(shared_file: str, requests: BufferedReader, replies: BinaryIO) -> None:
     """Do tasks until the supervisor closes the pipe."""
-    if os.name == "posix":
-        # A process that a component forks must not keep the pipe open after this one has died.
-        null = os.open(os.devnull, os.O_WRONLY)
-        os.register_at_fork(after_in_child=lambda: os.dup2(null, replies.fileno()))
+    # A process that a component forks must not keep the pipe open after this one has died.
+    keep_from_forks(replies.fileno())
     calls = CallWriter(shared_file)
     os.write(replies.fileno(), b"!")  # The supervisor may now delete the file.
     runner = CopyRunner(scratch=str(Path(shared_file).parent))

@@ -51,6 +51,10 @@ class CallReader:
         call_id = None if words[_CALL] == _NO_CALL else CallId(words[_CALL], words[_REPLICATE])
         return CurrentCall(call_id, words[_CALLS_BEGUN], is_paused=words[_PAUSES] != 0)
 
+    def close(self) -> None:
+        """Unmap the file, so that it can be deleted."""
+        self._words.release()
+
 
 class CallWriter:
     """The child's end, which is a `Watch`. It also fails the calls that are known to crash."""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -18,10 +16,11 @@ from simkit._engine.pools.supervision.current_call import FILE_BYTES, CallReader
 from simkit._engine.pools.supervision.limits import LimitEnforcer
 from simkit._engine.pools.supervision.process import Process
 from simkit._engine.shipping.packing import PickledProgram
+from simkit._spec import platforms
 from simkit._spec.record import Status
 
 _CHILD_MODULE = f"{__package__}.child"
-_PIPE_ERRORS = (EOFError, BrokenPipeError, pickle.UnpicklingError)
+_PIPE_ERRORS = (EOFError, platforms.PipeClosedError, pickle.UnpicklingError)
 
 
 class Request(NamedTuple):
@@ -52,14 +51,9 @@ Launch = Callable[[str], Process]
 
 def new_python(shared_file: str, environment: dict[str, str] | None = None) -> Process:
     """Launch a child as a program of its own."""
-    return subprocess.Popen(
-        # -P keeps the working directory off the path: a study may be named like a library.
-        [sys.executable, "-P", "-m", _CHILD_MODULE, shared_file],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-        env=environment,
-    )
+    variables = (environment or os.environ) | platforms.ONE_THREAD_VARIABLES
+    # -P keeps the working directory off the path: a study may be named like a library.
+    return platforms.start_python(["-P", "-m", _CHILD_MODULE, shared_file], variables)
 
 
 class Supervisor:
@@ -145,7 +139,7 @@ class _Child:
             self._requests, self._replies = self.process.stdin, self.process.stdout
             self._wait_until_ready()
         finally:
-            with suppress(PermissionError):  # Windows keeps a file that is mapped.
+            with suppress(PermissionError):  # Windows keeps a mapped file until `kill`.
                 Path(path).unlink()
 
     def _wait_until_ready(self) -> None:
@@ -168,19 +162,17 @@ class _Child:
 
     def wait_for_death(self) -> Death:
         """Return how the process ended, and in which call. Its pipe must have broken."""
-        code = self.process.wait()
-        cause = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+        cause = platforms.cause_of_death(self.process.wait())
         incident = Incident(Status.CRASH, f"the process crashed ({cause})")
         return Death(self.calls.read().call_id, incident)
 
     def kill(self) -> None:
         """End the process, with any that it has started, and close its pipes."""
-        with suppress(ProcessLookupError, PermissionError):
-            if os.name == "posix":
-                os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.kill()  # Windows has no groups, and a new fork may not yet have its own.
+        platforms.kill_group(self.process.pid)
+        self.process.kill()  # A new fork may not yet have a group of its own.
         self._replies.close()
-        with suppress(BrokenPipeError):  # Closing tries to send what is left of a request.
+        with suppress(platforms.PipeClosedError):  # Closing sends what is left of a request.
             self._requests.close()
         self.process.wait()
+        self.calls.close()
         self._folder.cleanup()
