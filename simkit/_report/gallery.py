@@ -12,6 +12,7 @@ from simkit._report.drawn_from import drawn_from
 from simkit._report.files import write_file
 from simkit._report.picture import Picture
 from simkit._spec.declaring.study import Study
+from simkit._spec.files import require_own_name
 
 _LIST_FILE = ".figures.json"
 """What the last report made. Any other file in the folder of figures is the user's."""
@@ -56,6 +57,7 @@ def update_figures(
     for name in earlier_files - files.keys():
         (figures_folder / name).unlink(missing_ok=True)
     for name, content in files.items():
+        require_own_name(figures_folder / name, "figure")
         write_file(figures_folder / name, content)
     listed = [picture for picture in pictures if not picture.error]
     # A figure that was not made has a message to print, which takes drawing it again.

@@ -3,6 +3,8 @@
 import keyword
 import re
 
+from simkit._spec.platforms import is_device_name
+
 MEANINGFUL_OUTPUTS = ("estimate", "se", "lower", "upper", "pvalue", "prediction")
 
 # Listed here, and compared with xarray in a test, because importing xarray is slow.
@@ -87,8 +89,9 @@ def is_level_dimension(dim: object) -> bool:
 
 def file_name(text: str) -> str:
     """Return a distinct file name for `text` that cannot leave its folder or hide in it."""
-    return re.sub(
-        r"[^\w .,+=()-]|^[ .-]|[ .]$",
-        lambda unsafe: "".join(f"%{byte:02X}" for byte in unsafe[0].encode(errors="surrogatepass")),
-        text,
-    )
+    name = re.sub(r"[^\w .,+=()-]|^[ .-]|[ .]$", lambda unsafe: _escaped(unsafe[0]), text)
+    return _escaped(name[0]) + name[1:] if is_device_name(name) else name
+
+
+def _escaped(letter: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in letter.encode(errors="surrogatepass"))

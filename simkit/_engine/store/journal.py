@@ -20,6 +20,8 @@ from simkit._engine.store.manifest import Manifest
 from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.series_table import SeriesTable
 from simkit._spec.errors import RunError
+from simkit._spec.files import require_own_name
+from simkit._spec.platforms import sqlite_uri
 
 FILE_NAME = "journal.sqlite"
 _ROW_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
@@ -60,7 +62,7 @@ def open_journal(folder: Path, *, create: bool = False) -> Iterator[Journal]:
     default rollback journal is used, since write-ahead logging is unsafe on network file systems.
     """
     path = folder / FILE_NAME
-    uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+    uri = f"{sqlite_uri(path.absolute())}?mode={'rwc' if create else 'rw'}"
     try:
         with ExitStack() as stack:
             connection = sqlite3.connect(uri, uri=True, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK)
@@ -84,6 +86,7 @@ def open_journal(folder: Path, *, create: bool = False) -> Iterator[Journal]:
 def journal_for_a_run(folder: Path | None) -> Iterator[Journal]:
     """Lock a folder and open its journal. With no folder, yield an empty one in memory."""
     if folder is not None:
+        require_own_name(folder, "study")
         with locked(folder), open_journal(folder, create=True) as journal:
             try:
                 yield journal
