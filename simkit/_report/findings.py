@@ -1,7 +1,6 @@
 """Verdicts and failures in words, for the terminal and the report alike."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from simkit._present.words import clipped, listing, one_line
 from simkit._spec.about import About
 from simkit._spec.declaring.level_texts import set_options
 from simkit._spec.errors import counted
+from simkit._spec.platforms import command_line
 
 Row = dict[Any, Any]
 """A row of ``results.verdicts`` or ``results.failures``."""
@@ -282,7 +282,7 @@ def replay_command(about: About, replicate: int, cell: dict[str, Any]) -> str:
     words = ["simkit", "replay", about["file"], "--study", about["name"], "--replicate", replicate]
     words += set_options(about)
     words += [f"{name}={label}" for name, label in cell.items()]
-    return one_line(shlex.join(map(str, words)))
+    return one_line(command_line(map(str, words)))
 
 
 def _literal(label: Any) -> str:

@@ -1,6 +1,5 @@
 """What the command prints about one study."""
 
-import shlex
 import textwrap
 from enum import Enum, auto
 
@@ -11,6 +10,7 @@ from simkit._report import findings
 from simkit._report.tables.writing.formats import as_text
 from simkit._report.terminal_tables import FEWEST_LINES, Shown, tables_that_fit, whole_tables
 from simkit._spec.errors import counted
+from simkit._spec.platforms import command_line
 
 TALL_SCREEN = 64
 _LEAST_WIDTH = 30
@@ -84,7 +84,7 @@ def _tables(shown: Shown, results: Results, width: int) -> list[str]:
 def _how_to_see_all(results: Results) -> list[str]:
     if results.folder is None:
         return []
-    return [one_line(f"To see all: simkit show {shlex.quote(str(results.folder))}")]
+    return [one_line(f"To see all: simkit show {command_line([str(results.folder)])}")]
 
 
 def _hanging(margin_word: str, text: str, indent: int, width: int) -> str:

@@ -6,7 +6,6 @@ It computes nothing, so that ``simkit status`` and ``simkit report`` can ask.
 from __future__ import annotations
 
 import json
-import shlex
 
 from simkit._engine.fingerprints.inputs import Input, Kind, listing, states_of
 from simkit._engine.plan.plan import Plan
@@ -21,6 +20,7 @@ from simkit._engine.store.simulated import stored_repeats
 from simkit._spec.declaring.level_texts import set_options
 from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, counted
+from simkit._spec.platforms import command_line
 
 
 def why_not_of_study(study: Study, journal: Journal) -> str | None:
@@ -38,7 +38,7 @@ def why_not_of_study(study: Study, journal: Journal) -> str | None:
         return None
     file = manifest["about"]["file"]
     options = set_options(manifest["about"])
-    command = f"{file} {shlex.join(options)}" if options else file
+    command = f"{file} {command_line(options)}" if options else file
     source = f" They came from a run of {command}." if file else ""
     distinct = "; ".join(dict.fromkeys(reasons))
     return f"The stored results are not those of this file: {distinct}.{source}"

@@ -27,6 +27,7 @@ from simkit._engine.tracking.relevance import (
     is_read_by_user,
     is_users_file,
 )
+from simkit._spec.platforms import relative_path
 
 _CHANGED_WHILE_READ = "changed while it was read"
 
@@ -182,7 +183,7 @@ class Tracker:
         """Return a path in its normal form. A relative one stays so, since the project may move."""
         if Path(path).is_absolute():
             return _absolute(path)
-        return os.path.relpath(_absolute(path), self._folder)
+        return relative_path(_absolute(path), self._folder)
 
     def _is_unrelated_thread(self) -> bool:
         """Whether this thread is one that no component can have started, such as dask's."""
