@@ -21,6 +21,7 @@ from simkit._engine.patches.spawning import workers_without_main_script
 from simkit._engine.pools import lifetime
 from simkit._engine.pools.config import Config
 from simkit._spec.errors import RunError, describe
+from simkit._spec.platforms import ONE_THREAD_VARIABLES
 
 LOOPBACK = "127.0.0.1"
 ANY_LOOPBACK_PORT = f"{LOOPBACK}:0"
@@ -35,7 +36,7 @@ _SIMKIT_DEFAULTS = {
         # A paused worker would never resume, since it holds nothing that dask could free.
         "worker": {"daemon": False, "memory": {"pause": False}},
         # Handing memory back after every free slows array code by up to half.
-        "nanny": {"pre-spawn-environ": {"MALLOC_TRIM_THRESHOLD_": None}},
+        "nanny": {"pre-spawn-environ": {"MALLOC_TRIM_THRESHOLD_": None, **ONE_THREAD_VARIABLES}},
         # A program may hold large data, and the user could do nothing about dask's advice.
         "admin": {"large-graph-warning-threshold": "2GB"},
     }
