@@ -7,9 +7,10 @@ FILES ?= $(FIRST_STUDIES:%=studies/%.py)
 TESTS ?= tests/engine tests/formats
 NEWEST_PYTHON := 3.14
 UV := build/uv/bin/uv
+WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine tests/end_to_end/test_interruption.py
 BENCHMARKS := engine bootstrap neighbours smoothers trees summary report interfaces
 
-.PHONY: studies mutants test quick test-lowest test-newest bench docs examples
+.PHONY: studies mutants test quick test-lowest test-newest test-windows bench docs examples
 
 studies: $(VENV)/.installed
 	$(BIN)/simkit run --strict $(FIRST_STUDIES:%=studies/%.py)
@@ -53,6 +54,13 @@ $(UV):
 
 build/python$(NEWEST_PYTHON):
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge python=$(NEWEST_PYTHON)
+
+# WINDOWS_PYTHON is a command that runs a Windows Python with the test dependencies, as under Wine.
+# It spells out this folder for the processes that tests start. -rs gives the reason for each skip.
+test-windows:
+	$(if $(WINDOWS_PYTHON),,$(error Name a Windows Python, as in WINDOWS_PYTHON="wine python.exe"))
+	PYTHONPATH="$$($(WINDOWS_PYTHON) -c 'import os; print(os.getcwd(), end="")')" \
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(WINDOWS_PYTHON) -m pytest -q -rsfE $(WINDOWS_TESTS)
 
 # Exit code 1 is an unexpected verdict. The gallery shows that as it is, unless STRICT is set.
 docs: $(VENV)/.installed-docs

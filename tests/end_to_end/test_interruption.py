@@ -25,6 +25,8 @@ STUDY = """
             time.sleep(0.002)
             if os.path.exists("hang"):
                 open(f"hanging {os.getpid()}", "w").close()
+                if os.name == "nt":
+                    ctypes.PyDLL("kernel32").Sleep(600_000)
                 ctypes.PyDLL(None).sleep(600)
         return x.mean()
 
@@ -72,7 +74,10 @@ def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path, launch, atte
     assert_same(run(study, tmp_path / "outputs"), run(study, tmp_path / "fresh"))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+CTRL_C = pytest.param("Ctrl-C", marks=toys.not_on_windows("Ctrl-C needs a console there."))
+
+
+@pytest.mark.parametrize("stop", [CTRL_C, "kill"])
 @pytest.mark.processes
 def test_stopping_keeps_what_is_done_and_leaves_no_process(tmp_path, launch, simkit, stop):
     process, _ = launch(workers=2, replicates=100_000)
@@ -85,10 +90,13 @@ def test_stopping_keeps_what_is_done_and_leaves_no_process(tmp_path, launch, sim
     (tmp_path / "hang").touch()
     wait_until(lambda: list(tmp_path.glob("hanging *")))
     # A terminal sends Ctrl-C to the whole group; a kill reaches the client alone.
-    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+    if stop == "Ctrl-C":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        process.kill()
     said = process.communicate(timeout=30)[0]
     wait_until(lambda: all_gone(family), 30)
-    if stop == signal.SIGINT:
+    if stop == "Ctrl-C":
         assert (process.returncode, "Traceback" in said) == (130, False), said
     partial = sk.load(tmp_path / "outputs/s")
     assert done <= partial.summary.completed.sum() == partial.replicates.estimate.count() < 400_000

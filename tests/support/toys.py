@@ -1,14 +1,31 @@
 """Small studies, and ways to run them, that the engine's tests share."""
 
+import ctypes
 import subprocess
 import sys
 import textwrap
 import time
 
 import psutil
+import pytest
 import xarray as xr
 
 import simkit as sk
+
+WINDOWS = sys.platform == "win32"
+
+
+def not_on_windows(reason):
+    """Return the mark of a test that cannot run on Windows."""
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def hang():
+    """Stay for ten minutes in a C call that holds the GIL."""
+    if WINDOWS:
+        ctypes.PyDLL("kernel32").Sleep(600_000)
+    else:
+        ctypes.PyDLL(None).sleep(600)
 
 
 def normal(rng, n):
@@ -40,7 +57,7 @@ def assert_same(one, other):
 
 def write(path, source):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(source))
+    path.write_text(textwrap.dedent(source), "utf-8")
     return path
 
 
@@ -51,7 +68,7 @@ def start(*arguments, cwd, **options):
         cwd=cwd,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
         start_new_session=True,
         **options,
     )

@@ -1,6 +1,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
 import warnings
@@ -106,7 +107,7 @@ def test_a_timeout_stops_c_code_and_a_retry_runs_only_those(tmp_path):
     @sk.sweeps("k")
     def hangs(x, k):
         if x[0] > 1 and 2 in k and flag.exists():
-            ctypes.PyDLL(None).sleep(600)  # Holds the GIL.
+            toys.hang()
         return x[0] + 0 * k
 
     grid, estimators = {"n": [3], "k": [1, 2]}, {"hangs": hangs, "first": first}
@@ -147,12 +148,14 @@ def test_imports_and_compilation_are_not_timed(tmp_path, monkeypatch):
 @pytest.mark.processes
 def test_a_crash_is_traced_to_its_replicate_and_a_stray_kill_blames_nothing(tmp_path):
     def crashes(x):
+        if x[0] > 1.5 and toys.WINDOWS:
+            os.abort()  # There, ctypes turns a bad address into an exception.
         return ctypes.string_at(0) if x[0] > 1.5 else x[0]
 
     def killed_once(x):
         if x[0] < -1 and not Path(tmp_path / "killed").exists():
             Path(tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         time.sleep(0.001)
         return x[0]
 
@@ -162,7 +165,8 @@ def test_a_crash_is_traced_to_its_replicate_and_a_stray_kill_blames_nothing(tmp_
     assert (status(results, "crashes") == expected * Status.CRASH).all()
     assert (tmp_path / "killed").exists()
     assert results.summary.failed.sum() == expected.sum() > 0
-    assert results.failures.message.tolist() == ["the process crashed (SIGSEGV)"]
+    cause = "aborted" if toys.WINDOWS else "SIGSEGV"
+    assert results.failures.message.tolist() == [f"the process crashed ({cause})"]
 
 
 @pytest.mark.processes
@@ -180,7 +184,8 @@ def test_a_setup_that_raises_stops_the_run_at_the_users_line(tmp_path):
 @pytest.mark.processes
 def test_a_timeout_stops_the_processes_that_a_call_started(tmp_path):
     def forks(x):
-        if child := os.fork():
+        sleep = [sys.executable, "-c", "import time; time.sleep(600)"]
+        if child := subprocess.Popen(sleep).pid if toys.WINDOWS else os.fork():
             (tmp_path / "child").write_text(str(child))
         time.sleep(600)
 

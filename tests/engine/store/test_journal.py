@@ -1,4 +1,3 @@
-import resource
 import signal
 import sqlite3
 from contextlib import closing
@@ -60,8 +59,11 @@ def test_a_root_that_cannot_be_written_is_named(journal):
 
 @pytest.mark.parametrize(("limit", "message"), [(300_000, "disk"), (1_000_000, "exports")])
 @pytest.mark.processes
+@toys.not_on_windows("Windows has no limit on the size of a process's files.")
 def test_a_full_disk_loses_nothing(tmp_path, limit, message):
     """A limit on file size fails writes as a full disk does, at the journal or at the exports."""
+    import resource
+
     toys.write(
         tmp_path / "s.py",
         """

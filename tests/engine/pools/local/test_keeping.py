@@ -210,7 +210,7 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_kept_cluster_ends_silently_with_its_process_and_leaves_no_file(tmp_path_factory, stop):
     script = toys.write(tmp_path_factory.mktemp("home") / "script.py", SCRIPT)
     temporary = tmp_path_factory.mktemp("t")
@@ -226,7 +226,7 @@ def test_a_kept_cluster_ends_silently_with_its_process_and_leaves_no_file(tmp_pa
         children = psutil.Process(process.pid).children()
         (manager,) = (child for child in children if child.children())
         family = [manager, *manager.children(recursive=True)]
-        process.send_signal(stop)
+        process.send_signal(signal.Signals[stop])
         wait_until(lambda: all_gone(family), 30)
         assert process.stdout.read() == ""
     assert list(temporary.iterdir()) == []
