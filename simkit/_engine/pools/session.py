@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import numbers
 import os
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from simkit._engine.pools.config import read_config
 from simkit._spec.errors import StudyError
 from simkit._spec.names import file_name
+from simkit._spec.platforms import FORKING_IS_SAFE
 
 if TYPE_CHECKING:
     from simkit._engine.plan.plan import Plan
@@ -65,7 +65,7 @@ class Session(ExitStack):
 
     @property
     def _uses_kept_cluster(self) -> bool:
-        return self.is_local and self._workers != 0 and sys.platform == "linux"
+        return self.is_local and self._workers != 0 and FORKING_IS_SAFE
 
     def start_cluster_for_new(self, study: str) -> None:
         """Begin to start the local cluster if a study has no results, and so is sure to need it."""
