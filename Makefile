@@ -8,7 +8,8 @@ TESTS ?= tests/engine tests/formats
 NEWEST_PYTHON := 3.14
 UV := build/uv/bin/uv
 WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine tests/end_to_end/test_interruption.py
-BENCHMARKS := engine bootstrap neighbours smoothers trees summary report interfaces
+BENCHMARKS := small_runs compiled engine wide setups bootstrap neighbours smoothers trees \
+	common_numbers summary report features interfaces shipped_studies clusters
 
 .PHONY: studies mutants test quick test-lowest test-newest test-windows bench docs examples
 

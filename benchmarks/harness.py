@@ -23,6 +23,7 @@ ROUNDS = int(os.environ.get("SIMKIT_BENCH_ROUNDS", 3))
 # On a busy machine CPU time is steadier, but it leaves out waiting for the disk.
 clock = time.process_time if os.environ.get("SIMKIT_BENCH_CLOCK") == "cpu" else time.perf_counter
 FIRST_RELEASE = "9a249fa"
+CHECKOUT = Path(__file__).resolve().parent.parent
 
 
 def through_run(study: sk.Study, workers: int = 0) -> Workload:
@@ -85,8 +86,7 @@ def median_seconds(call: Callable[[], object]) -> float:
 @contextmanager
 def first_release() -> Iterator[Path]:
     """Unpack the first release from git, and give the folder to put in ``PYTHONPATH``."""
-    checkout = Path(__file__).parent.parent
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=checkout)
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT)
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         yield Path(folder)

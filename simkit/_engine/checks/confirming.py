@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simkit._engine.checks.causes import KEEPS_STATE, between_processes, not_reproducible
@@ -14,13 +15,27 @@ from simkit._engine.checks.mismatches import (
     RepeatFindings,
     first_of_each_producer,
 )
-from simkit._engine.checks.originals import Comparison, compare_with_originals, quick_enough
+from simkit._engine.checks.originals import (
+    Comparison,
+    EarlyCalls,
+    compare_with_originals,
+    quick_enough,
+)
 from simkit._engine.checks.repeatability import error_if_unrepeatable
-from simkit._engine.checks.repeats import Repeater, fresh_copy_name
-from simkit._engine.checks.sampling import DISCRETE_SAMPLE, Sample, Spans, first_of_each_error, only
+from simkit._engine.checks.repeats import Repeater, fresh_copy_name, repeating
+from simkit._engine.checks.sampling import (
+    DISCRETE_SAMPLE,
+    Sample,
+    Spans,
+    covered_spans,
+    first_of_each_error,
+    neighbours_among,
+    only,
+)
 from simkit._engine.garbage import collector_paused
+from simkit._engine.plan.coverage import Span
 from simkit._engine.plan.plan import Producer
-from simkit._engine.plan.work import USUAL_COPY
+from simkit._engine.plan.work import USUAL_COPY, Work
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.origins import Origins
@@ -35,9 +50,9 @@ _LATE = 0.999
 # Only a closer look tells a warm start from rounding, and each producer gets this many.
 _MISMATCHES_EXAMINED = 3
 _ERRORS_REPEATED = 10  # For each producer.
-# A check that need not be complete gets some seconds, and a share of the computing time.
+# A check that need not be complete gets some seconds, and a share of the time that the work took.
 _BASE_SECONDS = 2.0
-_SHARE_OF_COMPUTING = 0.01
+_SHARE_OF_THE_WORK = 0.01
 _MOST_SECONDS = 60.0
 
 Unconfirmed = dict[int, list[StoredPiece]]
@@ -51,6 +66,15 @@ class Refusal(NamedTuple):
     error: StudyError
 
 
+@dataclass(frozen=True)
+class BegunEarly:
+    """What a `NewResultsCheck` shares with the calls that are made for it beside the work."""
+
+    fresh_copy: str = field(default_factory=fresh_copy_name)
+    """Names the copy of the program in which workers repeat new results."""
+    own_calls: EarlyCalls = field(default_factory=EarlyCalls)
+
+
 @collector_paused()
 def unconfirmed_in(inventory: Inventory) -> Unconfirmed:
     """Return the pieces that are new in this run, or that an interrupted run left unchecked."""
@@ -59,6 +83,22 @@ def unconfirmed_in(inventory: Inventory) -> Unconfirmed:
         if new := [stored for stored in stored_pieces if not stored.is_confirmed]:
             unconfirmed[number] = new
     return unconfirmed
+
+
+def expected_repeats(inventory: Inventory, to_come: list[Work], copy_name: str) -> list[Work]:
+    """Return the first repeats of the check that will follow some works, if none of them fails."""
+    new: dict[int, list[Span]] = {n: list(each) for n, each in unconfirmed_in(inventory).items()}
+    for work in to_come:
+        for series in work.series:
+            new.setdefault(series.number, []).append(work)
+    spans = {number: _late_among(covered_spans(new[number])) for number in sorted(new)}
+    return repeating(inventory, spans, copy_name, backwards=True)
+
+
+def _late_among(spans: list[range]) -> list[range]:
+    """Return which of a series' new replicates to repeat."""
+    count = min(max(1, sum(map(len, spans)) // _ONE_IN), _MOST_REPEATED)
+    return neighbours_among(spans, count, _LATE)
 
 
 class NewResultsCheck:
@@ -80,10 +120,15 @@ class NewResultsCheck:
         self._samples = {n: Sample(inventory, n, new) for n, new in unconfirmed.items()}
         self._errors = self._distinct_errors()
         computing = sum(stored.seconds for new in unconfirmed.values() for stored in new)
-        self._seconds = min(_BASE_SECONDS + _SHARE_OF_COMPUTING * computing, _MOST_SECONDS)
+        elapsed = computing / dispatcher.slots()
+        self._seconds = min(_BASE_SECONDS + _SHARE_OF_THE_WORK * elapsed, _MOST_SECONDS)
 
     def run(
-        self, first_call_seconds: Mapping[Producer, float], *, ran_the_originals: bool
+        self,
+        first_call_seconds: Mapping[Producer, float],
+        begun: BegunEarly,
+        *,
+        ran_the_originals: bool,
     ) -> Refusal | None:
         """Make each check in turn, and stop at the first that fails.
 
@@ -97,10 +142,12 @@ class NewResultsCheck:
         def call_originals() -> Comparison:
             quick = quick_enough(self._inventory, self._unconfirmed, first_call_seconds)
             samples = {number: self._samples[number] for number in quick}
-            return compare_with_originals(self._inventory, samples, self._errors, self._seconds)
+            return compare_with_originals(
+                self._inventory, samples, self._errors, self._seconds, begun.own_calls
+            )
 
         findings = self._repeat_backwards(
-            fresh_copy_name(), meanwhile=None if ran_the_originals else call_originals
+            begun.fresh_copy, meanwhile=None if ran_the_originals else call_originals
         )
         if refusal := self._refuse_unrepeatable(findings):
             return refusal
@@ -148,13 +195,11 @@ class NewResultsCheck:
         """
         repeater = Repeater(self._inventory, self._dispatcher)
         samples = self._samples
-        counts = {n: min(max(1, s.size // _ONE_IN), _MOST_REPEATED) for n, s in samples.items()}
         with collector_paused():
-            spans = {n: samples[n].spans(count, _LATE) for n, count in counts.items()}
+            spans = {number: _late_among(sample.all_spans) for number, sample in samples.items()}
         repeater.compare(spans, copy_name=copy_name, backwards=True, meanwhile=meanwhile)
-        too_few = sorted(
-            n for n in repeater.findings.discrete_series if counts[n] < DISCRETE_SAMPLE
-        )
+        discrete = sorted(repeater.findings.discrete_series)
+        too_few = [number for number in discrete if sum(map(len, spans[number])) < DISCRETE_SAMPLE]
         spans = {number: samples[number].spans(DISCRETE_SAMPLE, _LATE) for number in too_few}
         repeater.compare(spans, copy_name=copy_name, backwards=True)
         repeater.compare(self._errors, copy_name=copy_name)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from simkit._engine.checks.causes import fingerprints_behind, top_level_settings
@@ -20,11 +20,13 @@ from simkit._engine.checks.sampling import (
     WIDE_SAMPLE,
     Sample,
     Spans,
+    only,
     seconds_per_replicate,
 )
 from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.program import Titles
+from simkit._engine.plan.work import Piece
 from simkit._engine.pools.dispatch import Dispatcher
 from simkit._engine.pools.pools import InProcessPool
 from simkit._engine.progress import Progress
@@ -41,6 +43,48 @@ class Comparison(NamedTuple):
     findings: RepeatFindings
     running_changes_objects: bool
     """Whether the calls changed anything that the components can reach."""
+
+
+class EarlyCalls:
+    """Calls that this process makes while it waits for slow work, to be compared afterwards."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self.seconds = 0.0
+        self.changed_objects = False
+        self._producers: set[Producer] = set()
+
+    def still_to_call(self, plan: Plan, examples: Mapping[Producer, Piece]) -> list[Piece]:
+        """Return those of some completed pieces that are worth repeating here, and are not yet."""
+        pieces = {
+            piece.series: piece
+            for producer, piece in examples.items()
+            if producer not in self._producers
+            and piece.seconds + piece.setup_seconds < _SLOWEST_CALL_SECONDS
+        }
+        return [pieces[number] for number in _with_any(plan, pieces, _may_have_settings)]
+
+    def call(self, plan: Plan, examples: list[Piece]) -> None:
+        """Compute the first replicate of each of some pieces."""
+        self._producers.update(plan.producer(piece.series) for piece in examples)
+        works = [plan.work([piece.series], only(piece.start)) for piece in examples]
+        began = time.monotonic()
+        with _on_the_originals(plan) as dispatcher:
+            with suppress(StudyError):  # The comparison then meets it too, and passes over it.
+                for pieces in dispatcher.run(works):
+                    self.pieces += pieces
+            self.changed_objects |= plan.versions.state.has_changed()
+        self.seconds += time.monotonic() - began
+
+
+@contextmanager
+def _on_the_originals(plan: Plan) -> Iterator[Dispatcher]:
+    """Return a context for calling the user's own objects, which leaves them as they were.
+
+    It is for replicates that have finished on a worker, which need no supervisor.
+    """
+    with closing(InProcessPool(plan, leave_traces=False, with_timeout=False)) as pool:
+        yield Dispatcher(plan, pool, Progress("", enabled=False))
 
 
 def quick_enough(
@@ -81,25 +125,45 @@ def _with_any(
 
 
 def compare_with_originals(
-    inventory: Inventory, samples: dict[int, Sample], errors: Spans, seconds: float
+    inventory: Inventory,
+    samples: dict[int, Sample],
+    errors: Spans,
+    seconds: float,
+    early: EarlyCalls,
 ) -> Comparison:
     """Repeat some series, given quickest first, and leave the user's objects as they were."""
     if not samples:
         return Comparison(RepeatFindings(), running_changes_objects=False)
     plan = inventory.plan
-    # These replicates have finished on a worker, so they need no supervisor.
-    with closing(InProcessPool(plan, leave_traces=False, with_timeout=False)) as pool:
-        repeater = Repeater(inventory, Dispatcher(plan, pool, Progress("", enabled=False)))
+    with _on_the_originals(plan) as dispatcher:
+        repeater = Repeater(inventory, dispatcher)
+        at_hand = [piece for piece in early.pieces if _is_among(piece, samples)]
+        repeater.compare_computed(at_hand)
+        compared = {piece.series for piece in at_hand}
         # This machine may lack what a setup needs, which is no evidence against the workers.
         with suppress(StudyError):
-            _compare_by_priority(plan, repeater, samples, errors, seconds)
-        return Comparison(repeater.findings, plan.versions.state.has_changed())
+            _compare_by_priority(plan, repeater, samples, errors, seconds - early.seconds, compared)
+        changes_objects = early.changed_objects or plan.versions.state.has_changed()
+        return Comparison(repeater.findings, changes_objects)
+
+
+def _is_among(piece: Piece, samples: dict[int, Sample]) -> bool:
+    sample = samples.get(piece.series)
+    return sample is not None and any(piece.start in span for span in sample.all_spans)
 
 
 def _compare_by_priority(
-    plan: Plan, repeater: Repeater, samples: dict[int, Sample], errors: Spans, seconds: float
+    plan: Plan,
+    repeater: Repeater,
+    samples: dict[int, Sample],
+    errors: Spans,
+    seconds: float,
+    compared: set[int],
 ) -> None:
-    """Compare each producer and each distinct error once, and then more for some `seconds`."""
+    """Compare each producer and each distinct error once, and then more for some `seconds`.
+
+    A replicate of each series in `compared` has had its turn already.
+    """
     deadline = time.monotonic() + seconds
 
     def spans(series_numbers: Iterable[int], count: int) -> Spans:
@@ -110,12 +174,12 @@ def _compare_by_priority(
         if seconds_left > 0:
             repeater.compare(spans(series_numbers, count), seconds=seconds_left)
 
-    quickest: dict[Producer, int] = {}
+    first = {plan.producer(number): number for number in compared}
     for number in samples:
-        quickest.setdefault(plan.producer(number), number)
-    repeater.compare(spans(quickest.values(), 1))
+        first.setdefault(plan.producer(number), number)
+    repeater.compare(spans(set(first.values()) - compared, 1))
     repeater.compare({number: errors[number] for number in samples if number in errors})
-    compare_if_there_is_time(samples.keys() - set(quickest.values()), 1)
+    compare_if_there_is_time(samples.keys() - set(first.values()), 1)
     compare_if_there_is_time(repeater.findings.discrete_series, DISCRETE_SAMPLE)
 
     # A setting, or the order of a set, may matter on only some replicates.

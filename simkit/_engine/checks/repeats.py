@@ -39,6 +39,17 @@ def fresh_copy_name() -> str:
     return uuid.uuid4().hex
 
 
+@collector_paused()
+def repeating(inventory: Inventory, spans: Spans, copy_name: str, *, backwards: bool) -> list[Work]:
+    """Return the works that compute some replicates in a copy of the program."""
+    works = inventory.works((number, span) for number in spans for span in spans[number])
+    step = -1 if backwards else 1
+    return [
+        Work(work.cell, work.series[::step], work.start, work.stop, copy_name=copy_name)
+        for work in works[::step]
+    ]
+
+
 class Repeater:
     """Compares one inventory's results with what one pool computes, and gathers `findings`."""
 
@@ -62,7 +73,8 @@ class Repeater:
         `meanwhile` may be called while the pool computes the last of them.
         """
         known_before = set(self.findings.mismatches.values())
-        self._compare_works(self._works(spans, copy_name, backwards=backwards), seconds, meanwhile)
+        works = repeating(self._inventory, spans, copy_name, backwards=backwards)
+        self._compare_works(works, seconds, meanwhile)
 
         # An error may be a passing one. So a new one is forgotten, and counts if it comes again.
         second_tries = []
@@ -73,15 +85,6 @@ class Repeater:
                 second_tries.append(work._replace(copy_name=copy_name))
         self._compare_works(second_tries, seconds)
 
-    @collector_paused()
-    def _works(self, spans: Spans, copy_name: str, *, backwards: bool) -> list[Work]:
-        works = self._inventory.works((n, span) for n in spans for span in spans[n])
-        step = -1 if backwards else 1
-        return [
-            Work(work.cell, work.series[::step], work.start, work.stop, copy_name=copy_name)
-            for work in works[::step]
-        ]
-
     def compare_each_alone(self, spans: Spans, seconds: float) -> None:
         """Compare some replicates, with each span in a fresh copy of the program of its own."""
         plan = self._inventory.plan
@@ -91,21 +94,24 @@ class Repeater:
     def _compare_works(
         self, works: list[Work], seconds: float, meanwhile: Callable[[], object] | None = None
     ) -> None:
-        """Compute some works, and compare each new piece with the stored ones that it overlaps."""
         if not works:
             return
         for pieces in self._dispatcher.run(works, seconds=seconds, meanwhile=meanwhile):
-            overlapping = [
-                (piece, stored)
-                for piece in pieces
-                for stored in self._inventory.stored[piece.series]
-                if stored.start < piece.stop and piece.start < stored.stop
-            ]
-            read = self._inventory.journal.read(stored for _, stored in overlapping)
-            for (piece, stored), old_piece in zip(overlapping, read, strict=True):
-                plan = self._inventory.plan
-                new, old = repeatable_part(piece, plan), repeatable_part(old_piece, plan)
-                self._compare_pieces(new, old, stored)
+            self.compare_computed(pieces)
+
+    def compare_computed(self, pieces: list[Piece]) -> None:
+        """Compare each of some new pieces with the stored ones that it overlaps."""
+        overlapping = [
+            (piece, stored)
+            for piece in pieces
+            for stored in self._inventory.stored[piece.series]
+            if stored.start < piece.stop and piece.start < stored.stop
+        ]
+        read = self._inventory.journal.read(stored for _, stored in overlapping)
+        for (piece, stored), old_piece in zip(overlapping, read, strict=True):
+            plan = self._inventory.plan
+            new, old = repeatable_part(piece, plan), repeatable_part(old_piece, plan)
+            self._compare_pieces(new, old, stored)
 
     def _compare_pieces(self, new: Piece, old: Piece, stored: StoredPiece) -> None:
         """Compare the replicates that two pieces share. `old` was read from `stored`."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simkit._engine.plan.coverage import Span
 from simkit._engine.store.inventory import Inventory, spans_where, statuses
 from simkit._engine.store.journal import Journal
 from simkit._engine.store.rows import StoredPiece
@@ -32,7 +33,7 @@ class Sample:
     `among` restricts the sample to some of the series' stored pieces.
     """
 
-    __slots__ = ("_spans", "size")
+    __slots__ = ("all_spans",)
 
     def __init__(
         self,
@@ -46,21 +47,25 @@ class Sample:
         among = among or all_stored
         if any(stored.has_failures for stored in all_stored):
             status = statuses(inventory.journal, all_stored, max(s.stop for s in all_stored))
-            self._spans = _usable_spans(status, among, with_errors=with_errors)
+            self.all_spans = _usable_spans(status, among, with_errors=with_errors)
         else:  # This is the usual case, and it needs no reading of the journal.
-            self._spans = _covered_spans(among)
-        self.size = sum(map(len, self._spans))
+            self.all_spans = covered_spans(among)
 
     def spans(self, count: int, position: float) -> list[range]:
         """Return up to `count` neighbouring replicates, at a `position` from 0 to 1 among all."""
-        to_skip = int(position * max(0, self.size - count))
-        chosen = []
-        for span in self._spans:
-            if part := span[to_skip : to_skip + count]:
-                chosen.append(part)
-            to_skip = max(0, to_skip - len(span))
-            count -= len(part)
-        return chosen
+        return neighbours_among(self.all_spans, count, position)
+
+
+def neighbours_among(spans: list[range], count: int, position: float) -> list[range]:
+    """Return what `Sample.spans` does, for the replicates of any spans."""
+    to_skip = int(position * max(0, sum(map(len, spans)) - count))
+    chosen = []
+    for span in spans:
+        if part := span[to_skip : to_skip + count]:
+            chosen.append(part)
+        to_skip = max(0, to_skip - len(span))
+        count -= len(part)
+    return chosen
 
 
 def _usable_spans(
@@ -79,9 +84,10 @@ def _usable_spans(
     return spans_where(is_among & (status <= Status.ERROR))
 
 
-def _covered_spans(stored_pieces: Sequence[StoredPiece]) -> list[range]:
+def covered_spans(parts: Sequence[Span]) -> list[range]:
+    """Return the replicates of some pieces or works, in order and in as few spans as can be."""
     spans: list[range] = []
-    for start, stop in sorted([(stored.start, stored.stop) for stored in stored_pieces]):
+    for start, stop in sorted([(part.start, part.stop) for part in parts]):
         if spans and start <= spans[-1].stop:
             spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
         else:

@@ -169,6 +169,13 @@ def results_in(works: Iterable[Work]) -> int:
     return sum(len(work.series) * (work.stop - work.start) for work in works)
 
 
+def bytes_in(pieces: Iterable[Piece]) -> int:
+    """Return the size of some pieces' results."""
+    return sum(
+        piece.status.nbytes + sum(array.nbytes for array in piece.values) for piece in pieces
+    )
+
+
 def remainder(works: Iterable[Work], pieces: Iterable[Piece]) -> list[Work]:
     """Return the parts of a task's works that its pieces do not cover."""
     stop_of_piece = {(piece.tag, piece.series, piece.start): piece.stop for piece in pieces}

@@ -5,13 +5,20 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from simkit._engine.checks.confirming import NewResultsCheck, Unconfirmed, unconfirmed_in
+from simkit._engine.checks.confirming import (
+    BegunEarly,
+    NewResultsCheck,
+    Unconfirmed,
+    expected_repeats,
+    unconfirmed_in,
+)
 from simkit._engine.checks.fixed_values import check_fixed_values
 from simkit._engine.checks.known_names import check_known_names, unseen_known_names
 from simkit._engine.checks.shared_draws import series_to_test, share_a_draw
 from simkit._engine.checks.trials import run_trials
 from simkit._engine.checks.volatile import check_volatile_names, unseen_volatile_names
 from simkit._engine.fingerprints.inputs import listing
+from simkit._engine.plan.work import Work
 from simkit._engine.running import storing
 from simkit._engine.running.rounds import for_estimators, missing
 from simkit._engine.running.state import Run
@@ -37,6 +44,27 @@ class ChangedDuringRunError(RunError):
             "what came from other contents is then computed anew."
         )
         self.files = files
+
+
+def work_beside_the_checks(run: Run, counts: Counts) -> None:
+    """Let idle workers begin what is missing, and then the calls that will confirm it."""
+    dispatcher = run.workers().dispatcher
+
+    def work() -> list[Work]:
+        return missing(run, counts)
+
+    def repeats() -> list[Work]:
+        to_come = work()
+        return (
+            expected_repeats(run.inventory, to_come, run.next_check.fresh_copy) if to_come else []
+        )
+
+    def call_the_originals() -> None:
+        own_calls = run.next_check.own_calls
+        if (examples := own_calls.still_to_call(run.plan, dispatcher.slow_examples)) and work():
+            own_calls.call(run.plan, examples)
+
+    dispatcher.expect([work, repeats], once_all_is_begun=call_the_originals)
 
 
 def try_components(run: Run, counts: Counts) -> None:
@@ -122,7 +150,10 @@ def confirm(run: Run) -> None:
     if unconfirmed := unconfirmed_in(run.inventory):
         pool, dispatcher = run.workers()
         check = NewResultsCheck(unconfirmed, run.inventory, run.origins, dispatcher)
-        refusal = check.run(run.first_call_seconds, ran_the_originals=pool.runs_the_originals)
+        begun, run.next_check = run.next_check, BegunEarly()
+        refusal = check.run(
+            run.first_call_seconds, begun, ran_the_originals=pool.runs_the_originals
+        )
         # A file that has changed would explain any difference, so the code is not blamed for it.
         if changed := run.origins.changed_during_run():
             raise ChangedDuringRunError(listing(changed))

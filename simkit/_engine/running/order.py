@@ -34,6 +34,7 @@ def complete(run: Run, first_counts: Counts, next_counts: NextCounts) -> None:
 
     # 2. Otherwise the pool checks it, so that new results never join ones that it would not give.
     if counts is not None:
+        checking.work_beside_the_checks(run, counts)
         reusing.verify_on_the_pool(run)
         counts = finish_stored_rounds(counts)
 

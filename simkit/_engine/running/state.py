@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from simkit._engine.checks.confirming import BegunEarly
 from simkit._engine.garbage import records_spared
 from simkit._engine.plan.plan import Plan, Producer
 from simkit._engine.plan.repeats_plan import RepeatsPlan
@@ -57,6 +58,8 @@ class Run:
     """The estimators that have failed so often, with no success, that they get no more work."""
     first_call_seconds: dict[Producer, float] = field(default_factory=dict)
     """The longest that each has taken to start, with its setup."""
+    next_check: BegunEarly = field(default_factory=BegunEarly)
+    """For the next check of new results."""
 
 
 @contextmanager

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simkit._engine.garbage import collector_paused
+from simkit._engine.plan.coverage import gaps
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.versions import what_changed
 from simkit._engine.plan.work import DataCell, Piece, Series, Work
@@ -27,19 +27,6 @@ NEW = "new"
 NOT_REPRODUCED = "stored results no longer reproduce"
 _MORE_REPLICATES = "more replicates"
 _WITHOUT_TIMES = "stored without times"
-
-_START = operator.attrgetter("start")
-
-
-def gaps(stored_pieces: Iterable[StoredPiece], count: int) -> Iterator[range]:
-    """Yield the spans of a series' first `count` replicates that no stored piece covers."""
-    reached = 0
-    for stored in sorted(stored_pieces, key=_START):
-        if reached < min(stored.start, count):
-            yield range(reached, min(stored.start, count))
-        reached = max(reached, stored.stop)
-    if reached < count:
-        yield range(reached, count)
 
 
 def statuses(
@@ -99,7 +86,7 @@ class Inventory:
             self._missing[key] = self.works(
                 (number, gap)
                 for number, wanted in enumerate(self.plan.wanted)
-                for gap in gaps(self.usable(number), counts[wanted.data_cell])
+                for gap in gaps(self.usable(number), 0, counts[wanted.data_cell])
             )
         return list(self._missing[key])
 

@@ -259,3 +259,30 @@ def test_this_process_works_meanwhile_only_where_calls_overlap_anyway(slots, cal
     made = []
     dispatch(plan, pool, works_of(plan, 97), meanwhile=lambda: made.append(len(pool.tasks)))
     assert made == [len(pool.tasks)] * calls
+
+
+def task_seconds_on(slots, replicate_seconds, replicates):
+    """Return the length of each task, once a replicate has been timed."""
+    plan, pool = plan_of(), FakePool(replicate_seconds, slots=slots)
+    dispatcher = dispatcher_of(plan, pool)
+    list(dispatcher.run(works_of(plan, 1)))
+    pool.tasks.clear()
+    list(dispatcher.run(works_of(plan, replicates)))
+    return [(stop - start) * replicate_seconds for start, stop in pool.ranges]
+
+
+@pytest.mark.parametrize("slots", [100, 300])
+def test_a_larger_pool_gets_longer_tasks_so_that_fifty_end_each_second(slots):
+    first, *_ = task_seconds_on(slots, 0.1, replicates=slots * slots * 6 // 10 + 1)
+    assert slots / first == pytest.approx(50, rel=0.06)
+
+
+def test_a_little_work_is_not_cut_into_a_task_for_each_of_many_slots():
+    seconds = task_seconds_on(1000, 0.01, replicates=10_000)
+    assert len(seconds) < 200
+    assert max(seconds) < 1
+
+
+def test_a_task_that_is_longer_than_usual_has_bounded_results(monkeypatch):
+    monkeypatch.setattr("simkit._engine.pools.task_sizes._MOST_BYTES", 10)  # A byte a replicate.
+    assert 1 < max(task_seconds_on(300, 0.125, replicates=8000)) <= 10 * 0.125

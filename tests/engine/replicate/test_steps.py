@@ -132,7 +132,7 @@ def test_a_plain_user_of_a_batched_step_runs_only_on_the_wanted_replicates():
 
 
 def test_a_batched_step_runs_once_though_its_block_takes_several_chunks(monkeypatch):
-    monkeypatch.setattr("simkit._engine.pools.dispatch._TASK_DEADLINE", 0)
+    monkeypatch.setattr("simkit._engine.pools.dispatch._OVERRUN", 0)
 
     @sk.batched
     def block(x):

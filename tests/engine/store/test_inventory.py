@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import toys
 
+from simkit._engine.plan.coverage import gaps
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Piece
-from simkit._engine.store.inventory import Inventory, gaps, spans_where
+from simkit._engine.store.inventory import Inventory, spans_where
 from simkit._engine.store.journal import NewPiece, open_journal
 from simkit._spec.record import Status
 
@@ -50,7 +51,7 @@ def test_gaps(journal, stored, count, expected):
     for start, stop in stored:
         store(plan, journal, 0, start, [Status.OK] * (stop - start))
     [pieces] = inventory_of(plan, journal).stored
-    assert [(gap.start, gap.stop) for gap in gaps(pieces, count)] == expected
+    assert [(gap.start, gap.stop) for gap in gaps(pieces, 0, count)] == expected
 
 
 def test_spans_where_a_condition_holds():
