@@ -66,6 +66,9 @@ class Record:
         then ``replicate`` if they vary by replicate, then their own. The ``replicate`` coordinate
         counts from 0. Coordinates hold labels: all numbers or all strings, never None or bool.
 
+        If they are large, every variable along ``replicate`` is a dask array (see `lazy`). All have
+        the same chunks, and are whole along their own dimensions.
+
         A text output is an array of objects: strings, and NaN as above. Its attribute
         ``categories`` lists them all, in the summary's order. `text_outputs` makes and reads it.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -73,6 +74,7 @@ class FailureTally:
         self._project = project
         self._replicates: dict[_Group, dict[int, array[int]]] = {}
         """By group and cell. An exact value's incident comes twice: with it, and with the score."""
+        self._counts: Counter[_Group] = Counter()
         self._first: dict[_Group, _Occurrence] = {}
 
     def shareable(self, incident: Incident) -> Incident:
@@ -87,12 +89,16 @@ class FailureTally:
         self._replicates.setdefault(group, {}).setdefault(position, array("q")).extend(replicates)
         self._first[group] = min(self._first.get(group, occurrence), occurrence)
 
+    def settle(self) -> None:
+        """Keep only the counts of the replicates so far, none of which will be added again."""
+        for group, by_cell in self._replicates.items():
+            self._counts[group] += sum(len(set(replicates)) for replicates in by_cell.values())
+        self._replicates.clear()
+
     def commonest_first(self) -> list[Failure]:
         """Return the groups. Those of equal size come in an order that the study alone decides."""
-        counts = {
-            group: sum(len(set(replicates)) for replicates in by_cell.values())
-            for group, by_cell in self._replicates.items()
-        }
+        self.settle()
+        counts = self._counts
 
         def order(group: _Group) -> tuple[int, int, int, str, str]:
             position, replicate, incident = self._first[group]

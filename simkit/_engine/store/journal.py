@@ -6,7 +6,7 @@ import json
 import math
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,10 +21,12 @@ from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.series_table import SeriesTable
 from simkit._spec.errors import RunError
 from simkit._spec.files import require_own_name
+from simkit._spec.lazy import replicates_are_gone
 from simkit._spec.platforms import sqlite_uri
 
 FILE_NAME = "journal.sqlite"
-_ROW_BYTES = 2**25  # For a row of the table `blocks`. SQLite's limit is 10^9.
+_IN_MEMORY = Path(":memory:")
+_ROW_BYTES = 2**22  # For a row of the table `blocks`, which is copied as it is written or read.
 # A reader makes the writer wait, so one query reads at most about this much.
 _ROWS_PER_QUERY = 256
 _NUMBERS_PER_QUERY = 2**22
@@ -96,7 +98,7 @@ def journal_for_a_run(folder: Path | None) -> Iterator[Journal]:
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("PRAGMA temp_store = MEMORY")  # A large sort would go through a file.
         schema.create(connection)
-        yield Journal(connection, Path(":memory:"))
+        yield Journal(connection, _IN_MEMORY)
 
 
 class Journal:
@@ -111,6 +113,11 @@ class Journal:
         self._listed: dict[int, list[StoredPiece]] = {}
         self._listed_at: int | None = None
         """SQLite's count of other connections' commits, or None once this one changes a piece."""
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether it can be opened again."""
+        return self.path != _IN_MEMORY
 
     def _damaged(self, what: str) -> RunError:
         return RunError(f"Cannot use {self.path}: {what} fails its checksum. {_DAMAGED}")
@@ -232,12 +239,12 @@ class Journal:
     def _list_pieces(self) -> dict[int, list[StoredPiece]]:
         query = (
             "SELECT id, series, start, stop, completed, seconds, coalesce(verified, computed), "
-            "verified IS NOT NULL, outputs FROM blocks LEFT JOIN provenance ON block = id "
-            "ORDER BY id"
+            "verified IS NOT NULL, outputs, checksum "
+            "FROM blocks LEFT JOIN provenance ON block = id ORDER BY id"
         )
         by_series: dict[int, list[StoredPiece]] = {}
         for row in self._db.execute(query).fetchall():
-            id_, series, start, stop, completed, seconds, origin, confirmed, layout = row
+            id_, series, start, stop, completed, seconds, origin, confirmed, layout, checksum = row
             try:
                 outputs, is_timed = rows.decode_layout(layout)
             except (ValueError, TypeError):
@@ -245,7 +252,17 @@ class Journal:
             if origin is None:  # Its row of the table `provenance` is lost.
                 raise self._damaged(f"block {id_}")
             stored = StoredPiece(
-                id_, series, start, stop, completed, seconds, origin, confirmed, outputs, is_timed
+                id_,
+                series,
+                start,
+                stop,
+                completed,
+                seconds,
+                origin,
+                confirmed,
+                outputs,
+                is_timed,
+                checksum,
             )
             by_series.setdefault(series, []).append(stored)
         return by_series
@@ -267,6 +284,38 @@ class Journal:
                 if checksum != rows.checksum_of(stored.series, stored.start, stored.stop, contents):
                     raise self._damaged(f"block {stored.id}")
                 yield rows.decode(stored, contents)
+
+    def read_parts(
+        self,
+        stored_pieces: Iterable[StoredPiece],
+        span: range,
+        names: Collection[str],
+        *,
+        with_incidents: bool,
+    ) -> Iterator[Piece]:
+        """Yield what some pieces have within a span, as `rows.decode_part` describes.
+
+        A part cannot be checked, so each piece must have passed `read` before. That may have been
+        long ago, through another connection, so each is looked for by its checksum.
+        """
+        notes_column = "notes" if with_incidents else "''"
+        query = f"SELECT {notes_column} FROM blocks WHERE id = ? AND checksum = ?"
+        for stored in stored_pieces:
+            self._db.execute("BEGIN")  # The row cannot then be pruned between the three reads.
+            try:
+                found = self._db.execute(query, (stored.id, stored.checksum)).fetchone()
+                if found is None:
+                    raise replicates_are_gone(self.path)
+                with (
+                    self._db.blobopen("blocks", "status", stored.id, readonly=True) as status,
+                    self._db.blobopen("blocks", "data", stored.id, readonly=True) as data,
+                ):
+                    part = rows.decode_part(
+                        stored, span, names, notes=found[0], status=status, data=data
+                    )
+            finally:
+                self._db.rollback()
+            yield part
 
     def delete(self, series_ids: list[int]) -> None:
         """Remove some series and every manifest but the latest, and give the space back."""

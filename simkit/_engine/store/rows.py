@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import json
+import math
+import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simkit._engine.plan.work import Incident, Output, Piece
+from simkit._spec.outputs.volatile import SECONDS
 from simkit._spec.record import Status
 
 _NUMBER_TYPE = np.dtype("<f8")
@@ -39,6 +42,8 @@ class StoredPiece(NamedTuple):
     outputs: tuple[Output, ...]
     is_timed: bool = False
     """Whether it has `Piece.times`."""
+    checksum: int = 0
+    """That of its row. An id may be used again after pruning, and this tells the two apart."""
 
     @property
     def replicates(self) -> int:
@@ -128,9 +133,7 @@ def decode(stored: StoredPiece, contents: Contents) -> Piece:
         values.append(array)
         offset += array.nbytes
     status = np.frombuffer(contents.status, np.int8)
-    notes = json.loads(contents.notes or "[]")
-    if isinstance(notes, list):  # Formats 1 and 2 have only the incidents.
-        notes = {"incidents": notes, "shared_seconds": None}
+    notes = _decode_notes(contents.notes)
     return Piece(
         stored.series,
         stored.start,
@@ -142,6 +145,52 @@ def decode(stored: StoredPiece, contents: Contents) -> Piece:
         shared_seconds=notes["shared_seconds"],
         times=np.ndarray(count, _NUMBER_TYPE, contents.data, offset) if stored.is_timed else None,
     )
+
+
+def decode_part(
+    stored: StoredPiece,
+    span: range,
+    names: Collection[str],
+    *,
+    notes: str,
+    status: sqlite3.Blob,
+    data: sqlite3.Blob,
+) -> Piece:
+    """Return the replicates of a row that lie in a span, reading only the outputs with `names`.
+
+    The other outputs are NaN, and take no memory. The times are read if `names` has `SECONDS`.
+    """
+    start, stop = max(span.start, stored.start), min(span.stop, stored.stop)
+    skipped, count = start - stored.start, stop - start
+    values = []
+    offset = 0
+    for output in (*stored.outputs, _TIMES) if stored.is_timed else stored.outputs:
+        width = _NUMBER_TYPE.itemsize * math.prod(output.shape)
+        if (SECONDS if output is _TIMES else output.name) in names:
+            data.seek(offset + skipped * width)
+            values.append(
+                np.ndarray((count, *output.shape), _NUMBER_TYPE, data.read(count * width))
+            )
+        else:
+            values.append(np.broadcast_to(np.nan, (count, *output.shape)))
+        offset += stored.replicates * width
+    times = values.pop() if stored.is_timed else None
+    incidents = {
+        incident: [replicate for replicate in replicates if start <= replicate < stop]
+        for incident, replicates in _decode_incidents(_decode_notes(notes)["incidents"]).items()
+    }
+    status.seek(skipped)
+    codes = np.frombuffer(status.read(count), np.int8)
+    return Piece(
+        stored.series, start, codes, stored.outputs, tuple(values), incidents, 0.0, times=times
+    )
+
+
+def _decode_notes(text: str) -> dict[str, Any]:
+    notes: dict[str, Any] | list[Any] = json.loads(text or "[]")
+    if isinstance(notes, list):  # Formats 1 and 2 have only the incidents.
+        return {"incidents": notes, "shared_seconds": None}
+    return notes
 
 
 def _decode_incidents(listed: list[list[Any]]) -> dict[Incident, list[int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,15 @@ class Messages(NamedTuple):
     texts: list[str]
     """The first is "", for a replicate that has no message."""
     numbers: NDArray[np.int32]
-    """Positions among `texts`, in the shape of ``status``."""
+    """Positions among `texts`, in the shape of ``status``. They are lazy if that is."""
 
 
 class MessageNumbers:
     """Numbers the distinct messages as they are met."""
 
-    def __init__(self) -> None:
-        self.texts = [""]
-        self._number_of = {"": 0}
+    def __init__(self, texts: Sequence[str] = ("",)) -> None:
+        self.texts = list(texts)
+        self._number_of = {text: number for number, text in enumerate(texts)}
 
     def add(self, message: str, numbers: NDArray[np.int32], replicates: NDArray[np.intp]) -> None:
         """Give some replicates a message, on a line after any that they have already."""

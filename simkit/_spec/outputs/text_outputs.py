@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from simkit._spec.lazy import elementwise, is_lazy
 from simkit._spec.names import level_dimension
 from simkit._spec.reading.text import as_text
 
@@ -23,9 +25,13 @@ def text_variable(
     dims: Iterable[Any], codes: NDArray[Any], categories: Sequence[str]
 ) -> xr.Variable:
     """Return a text output, given positions among `categories` that are NaN or -1 for no text."""
-    variable = xr.Variable(tuple(dims), np.empty(codes.shape, object))
-    # The constructor would pass the objects through pandas, to look for dates among them.
-    variable.values[...] = as_text(codes, categories)
+    text = elementwise(functools.partial(as_text, categories=categories), codes, object)
+    if is_lazy(text):
+        variable = xr.Variable(tuple(dims), text)
+    else:
+        variable = xr.Variable(tuple(dims), np.empty(codes.shape, object))
+        # The constructor would pass the objects through pandas, to look for dates among them.
+        variable.values[...] = text
     variable.attrs[CATEGORIES] = list(categories)
     return variable
 
@@ -50,9 +56,13 @@ def with_categories_first(variable: xr.Variable, first: Iterable[str]) -> xr.Var
 
 def codes_of(variable: xr.Variable) -> xr.Variable:
     """Return the position of each entry of a text output among its categories, or -1 for NaN."""
-    categories = pd.Index(categories_of(variable), dtype=object)
-    codes = categories.get_indexer(pd.Index(variable.values.ravel(), dtype=object))
-    return xr.Variable(variable.dims, codes.astype(np.int16).reshape(variable.shape))
+    positions = functools.partial(_positions, categories=categories_of(variable))
+    return xr.Variable(variable.dims, elementwise(positions, variable.data, np.int16))
+
+
+def _positions(text: NDArray[np.object_], categories: list[str]) -> NDArray[np.int16]:
+    codes = pd.Index(categories, dtype=object).get_indexer(pd.Index(text.ravel(), dtype=object))
+    return codes.astype(np.int16).reshape(text.shape)
 
 
 def categories_by_dimension(replicates: xr.Dataset) -> dict[str, list[str]]:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from simkit._engine.garbage import collector_paused
 from simkit._engine.plan.plan import LEFT_OUT
-from simkit._engine.store.assembling.arrays import (
-    ArrayReader,
-    Arrays,
-    Integers,
-    RowLayout,
-    term_index,
-)
+from simkit._engine.store.assembling.arrays import Integers, RowLayout, term_index
+from simkit._engine.store.assembling.contents import Contents, ExactRows, Layouts, read_into_memory
 from simkit._engine.store.assembling.dimensions import Axes, Dimensions
+from simkit._engine.store.assembling.lazily import read_lazily
 from simkit._engine.store.assembling.shapes import Shapes
 from simkit._engine.store.assembling.uneven import without_unused
 from simkit._engine.store.failures import Failure, FailureTally, as_frame, cell_at
@@ -28,12 +26,12 @@ from simkit._engine.store.manifest import NO_ENTRY, Manifest, fixed_values, slot
 from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.times import TimeTally, longest_first, usable_pieces
 from simkit._spec.about import with_shareable_file
+from simkit._spec.lazy import computed, elementwise, is_large, is_lazy, parts_of
 from simkit._spec.names import level_dimension
-from simkit._spec.outputs.messages import Messages
 from simkit._spec.outputs.text_outputs import text_variable
 from simkit._spec.outputs.volatile import SECONDS, volatile_attributes
 from simkit._spec.reading.text import recoded
-from simkit._spec.record import STATUS_ATTRIBUTES, Record, Status
+from simkit._spec.record import STATUS_ATTRIBUTES, Record
 
 _SCALAR = Axes(dims=(), shape=())
 
@@ -68,16 +66,23 @@ def assemble(journal: Journal, manifest: Manifest, project: Path | None = None) 
         dimensions.axes[SECONDS] = _SCALAR
     times = TimeTally(manifest)
     times.add_repeats(journal, by_series)
-    reader = ArrayReader(journal, dimensions, length, tally, times, is_timed=is_timed)
-
-    output_names = [name for name in dimensions.axes if name not in manifest["exact"]]
-    outputs = reader.read(layout, output_names, count_dgp_incidents=True)
-    exact = _exact_variables(manifest, dimensions, exact_layouts, reader, outputs)
-    for cell in np.flatnonzero(counts < length).tolist():
-        outputs.status[cell, counts[cell] :] = Status.ABSENT
+    fixed = _fixed_exact_values(manifest, dimensions)
+    exact_rows = {
+        name: ExactRows(
+            exact_layouts[name],
+            slots_of(manifest["cell_coords"], manifest["exact"][name]["dims"]),
+            fixed[name],
+        )
+        for name in fixed
+        if name in exact_layouts
+    }
+    layouts = Layouts(manifest, layout, exact_rows, dimensions, length, is_timed)
+    stays_on_disk = journal.is_on_disk and is_large(layouts.size_in_bytes)
+    read = read_lazily if stays_on_disk else read_into_memory
+    contents = read(journal, layouts, tally, times)
 
     failures = tally.commonest_first()
-    replicates, returned = _datasets(manifest, dimensions, outputs, exact)
+    replicates, returned = _datasets(manifest, dimensions, contents, fixed)
     if uneven := layout.uneven.union(*(exact.uneven for exact in exact_layouts.values())):
         replicates, returned = without_unused(replicates, returned, uneven, manifest["coords"])
     for name, categories in dimensions.categories.items():
@@ -96,13 +101,9 @@ def assemble(journal: Journal, manifest: Manifest, project: Path | None = None) 
         failures=as_frame(failures),
         about=about | {"seconds": times.seconds, "seconds_by_component": by_component},
         repeats=_repeats(manifest, dimensions),
-        messages=_messages(reader.messages.texts, outputs, replicates["status"].shape),
+        messages=contents.messages if any(contents.messages.texts) else None,
     )
     return Assembled(record, failures)
-
-
-def _messages(texts: list[str], outputs: Arrays, shape: tuple[int, ...]) -> Messages | None:
-    return Messages(texts, outputs.messages.reshape(shape)) if any(texts) else None
 
 
 def _as_text(codes: xr.Variable, categories: list[str], declared: list[str]) -> xr.Variable:
@@ -110,11 +111,16 @@ def _as_text(codes: xr.Variable, categories: list[str], declared: list[str]) -> 
 
     `categories` may have more, from stored replicates that this run does not use.
     """
-    positions = codes.values[~np.isnan(codes.values)].astype(np.intp)
-    occurring = [categories[position] for position in np.flatnonzero(np.bincount(positions))]
+    positions: set[int] = set()
+    for part in parts_of(codes):
+        values = computed(codes[part].data)
+        counts = np.bincount(values[~np.isnan(values)].astype(np.intp))
+        positions.update(np.flatnonzero(counts).tolist())
+    occurring = [categories[position] for position in sorted(positions)]
     kept = list(dict.fromkeys([*declared, *occurring]))
     kept_first = list(dict.fromkeys([*kept, *categories]))
-    return text_variable(codes.dims, recoded(codes.values, categories, kept_first), kept)
+    recode = functools.partial(recoded, categories=categories, wider=kept_first)
+    return text_variable(codes.dims, elementwise(recode, codes.data, np.float64), kept)
 
 
 def _layouts_of_exact_values(
@@ -159,36 +165,17 @@ def _find_dimensions(
     return shapes.dimensions(is_final=True)
 
 
-def _exact_variables(
-    manifest: Manifest,
-    dimensions: Dimensions,
-    layouts: dict[str, RowLayout],
-    reader: ArrayReader,
-    outputs: Arrays,
-) -> dict[str, xr.Variable]:
-    """Return the truth and the known values. Where one of them is lacking, mark `outputs` too."""
-    variables = {}
+def _fixed_exact_values(
+    manifest: Manifest, dimensions: Dimensions
+) -> dict[str, NDArray[np.float64]]:
+    """Return `_fixed_by_slot` of the truth and of each known value that is kept."""
+    fixed = {}
     for name, table in manifest["exact"].items():
         if table["scored"] and name not in dimensions.axes:
             continue  # It served the score, and is no array of numbers with one shape.
-        axes = dimensions.axes.setdefault(name, _SCALAR)
-        fixed = _fixed_by_slot(manifest, name, dimensions)
-        if name not in layouts:
-            variables[name] = _variable(manifest, fixed, table["dims"], *axes.dims)
-            continue
-        # Its series repeats the incidents of its dgp, which the estimators' series have too.
-        varying = reader.read(layouts[name], [name], count_dgp_incidents=False)
-        is_fixed = np.array(table["series"]) == NO_ENTRY
-        values = varying.values[name]
-        values[is_fixed] = fixed[is_fixed, np.newaxis]
-        varying.status[is_fixed] = Status.OK
-        variables[name] = _variable(manifest, values, table["dims"], "replicate", *axes.dims)
-        slots = slots_of(manifest["cell_coords"], table["dims"])
-        if varying.messages.any():
-            is_worse = varying.status[slots] > outputs.status
-            np.copyto(outputs.messages, varying.messages[slots], where=is_worse)
-        _share_status(varying.status[slots], outputs)
-    return variables
+        dimensions.axes.setdefault(name, _SCALAR)
+        fixed[name] = _fixed_by_slot(manifest, name, dimensions)
+    return fixed
 
 
 def _fixed_by_slot(manifest: Manifest, name: str, dimensions: Dimensions) -> NDArray[np.float64]:
@@ -225,35 +212,33 @@ def _repeats(manifest: Manifest, dimensions: Dimensions) -> dict[str, xr.Variabl
     return variables
 
 
-def _share_status(of_exact_value: NDArray[np.int8], outputs: Arrays) -> None:
-    """Give outputs the worse of two statuses, since they are no use without their exact value."""
-    is_pending = (of_exact_value == Status.PENDING) | (outputs.status == Status.PENDING)
-    np.maximum(outputs.status, of_exact_value, out=outputs.status)
-    outputs.status[is_pending] = Status.PENDING
-    is_lacking = (of_exact_value == Status.PENDING) | (of_exact_value > Status.WARNED)
-    for values in outputs.values.values():
-        values[is_lacking] = np.nan
-
-
 def _datasets(
-    manifest: Manifest, dimensions: Dimensions, outputs: Arrays, exact: dict[str, xr.Variable]
+    manifest: Manifest,
+    dimensions: Dimensions,
+    contents: Contents,
+    fixed: dict[str, NDArray[np.float64]],
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """Return `Record.replicates` and `Record.returned`."""
     cell_dims = list(manifest["cell_coords"])
     replicates = {}
     returned = {}
-    for name, values in outputs.values.items():
+    for name, flags in contents.returned.items():
         dims = dimensions.axes[name].dims
-        replicates[name] = _variable(manifest, values, cell_dims, "replicate", *dims)
-        returned[name] = _variable(manifest, outputs.returned[name], cell_dims, *dims)
-    replicates["status"] = _variable(manifest, outputs.status, cell_dims, "replicate")
-    replicates["status"].attrs = dict(STATUS_ATTRIBUTES)
+        replicates[name] = xr.Variable((*cell_dims, "replicate", *dims), contents.values[name])
+        returned[name] = _variable(manifest, flags, cell_dims, *dims)
+    attributes = dict(STATUS_ATTRIBUTES)
+    replicates["status"] = xr.Variable((*cell_dims, "replicate"), contents.status, attributes)
+    for name, by_slot in fixed.items():
+        slot_dims, dims = manifest["exact"][name]["dims"], dimensions.axes[name].dims
+        if name in contents.values:
+            replicates[name] = xr.Variable((*slot_dims, "replicate", *dims), contents.values[name])
+        else:
+            replicates[name] = _variable(manifest, by_slot, slot_dims, *dims)
     coords = _coords_of_cells(manifest) | dimensions.labels
-    _, length = outputs.status.shape
-    return (
-        xr.Dataset(replicates | exact, coords | {"replicate": np.arange(length)}),
-        xr.Dataset(returned, coords),
-    )
+    length = contents.status.shape[-1]
+    # An array of the replicates' numbers would be as large as a cell.
+    numbers = pd.RangeIndex(length) if is_lazy(contents.status) else np.arange(length)
+    return xr.Dataset(replicates, coords | {"replicate": numbers}), xr.Dataset(returned, coords)
 
 
 def _variable(

@@ -6,7 +6,7 @@ that are kept, and their order, come from the values that were read.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from simkit._engine.plan.work import Output
 from simkit._engine.store.rows import StoredPiece
 from simkit._spec.declaring.grid import Label
+from simkit._spec.lazy import computed, parts_of
 from simkit._spec.outputs.lacking import is_lacking
 from simkit._spec.record import Status
 
@@ -33,17 +34,24 @@ def uneven_outputs(stored_pieces: Iterable[StoredPiece]) -> set[str]:
     return uneven
 
 
-def settle_lacking(values: NDArray[np.float64], status: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """Return the elements that each row has on some replicate. Only those stay `LACKING` on others.
+def _completed(status: NDArray[np.int8], ndim: int) -> NDArray[np.bool_]:
+    completed: NDArray[np.bool_] = (status == Status.OK) | (status == Status.WARNED)
+    return completed.reshape(completed.shape + (1,) * (ndim - 2))
+
+
+def returned_elements(values: NDArray[np.float64], status: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """Return the elements that each row has on some replicate.
 
     `values` is by row, replicate and element, and is `LACKING` wherever nothing was read into it.
     """
-    completed = (status == Status.OK) | (status == Status.WARNED)
-    completed = completed.reshape(completed.shape + (1,) * (values.ndim - 2))
-    lacking = is_lacking(values)
-    returned = np.asarray((completed & ~lacking).any(axis=1))
-    values[~(completed & returned[:, np.newaxis])] = np.nan
-    return returned
+    return np.asarray((_completed(status, values.ndim) & ~is_lacking(values)).any(axis=1))
+
+
+def settle_lacking(
+    values: NDArray[np.float64], status: NDArray[np.int8], returned: NDArray[np.bool_]
+) -> None:
+    """Leave `LACKING` only in completed replicates, at the elements that their row has returned."""
+    values[~(_completed(status, values.ndim) & returned[:, np.newaxis])] = np.nan
 
 
 def without_unused(
@@ -67,14 +75,13 @@ def without_unused(
             continue
         order = dict.fromkeys(range(len(declared.get(dim, ()))))
         for name in along:
-            order |= dict.fromkeys(
-                _by_first_appearance(_has_value(replicates, returned, name), dim)
-            )
+            for has_value in _has_value(replicates, returned, name):
+                order |= dict.fromkeys(_by_first_appearance(has_value, dim))
         positions = list(order)
         labels = replicates[dim].values
         # Numbers that came in no one order are sorted, so that they can be sliced.
         is_numbered = dim not in declared and labels.dtype.kind in "iuf"
-        if is_numbered and any(is_lacking(replicates[name].values).any() for name in along):
+        if is_numbered and any(_lacks_any(replicates.variables[name]) for name in along):
             positions.sort(key=labels.__getitem__)
         if positions != list(range(len(labels))):
             replicates, returned = (
@@ -84,14 +91,22 @@ def without_unused(
     return replicates, returned
 
 
-def _has_value(replicates: xr.Dataset, returned: xr.Dataset, name: str) -> xr.Variable:
-    """Return where a variable was given a value, which for an output may be NaN."""
+def _lacks_any(variable: xr.Variable) -> bool:
+    return any(is_lacking(computed(variable[part].data)).any() for part in parts_of(variable))
+
+
+def _has_value(replicates: xr.Dataset, returned: xr.Dataset, name: str) -> Iterator[xr.Variable]:
+    """Yield, chunk by chunk, where a variable was given a value. For an output that may be NaN."""
     variable = replicates.variables[name]
-    if name not in returned:
-        return variable.copy(data=~np.isnan(variable.values))
-    status = replicates.variables["status"]
-    completed = (status == int(Status.OK)) | (status == int(Status.WARNED))
-    return variable.copy(data=~is_lacking(variable.values)) & completed & returned.variables[name]
+    for part in parts_of(variable):
+        values = computed(variable[part].data)
+        if name not in returned:
+            yield xr.Variable(variable.dims, ~np.isnan(values))
+            continue
+        status = replicates.variables["status"].isel(part, missing_dims="ignore")
+        completed = xr.Variable(status.dims, _completed(computed(status.data), ndim=2))
+        in_cell = returned.variables[name].isel(part, missing_dims="ignore")
+        yield xr.Variable(variable.dims, ~is_lacking(values)) & completed & in_cell
 
 
 def _by_first_appearance(has_value: xr.Variable, dim: str) -> list[int]:
