@@ -27,6 +27,7 @@ from simkit._engine.fingerprints.builtin_versions import raised_versions
 from simkit._engine.fingerprints.contents import contents_of, pickled_state_of
 from simkit._engine.fingerprints.findings import Findings
 from simkit._engine.isolation.streams import global_generators
+from simkit._engine.patches.xarray_internals import is_unread_variable
 from simkit._engine.usercode.holders import StateHolder
 from simkit._engine.usercode.modules import STUDY_MODULE_PREFIX, is_user_module
 from simkit._engine.usercode.reach import may_be_formula, names_in_formulas
@@ -233,7 +234,8 @@ class Hasher(ABC):
         """Describe an object whose pickled state differs in another folder or process."""
         if isinstance(value, PurePath) and (path := self._text(str(value))) != str(value):
             return ["path", path]
-        contents = contents_of(value) if self._portable else None
+        # Results are found by either kind of hash, so neither may miss an edit of a data file.
+        contents = contents_of(value) if self._portable or is_unread_variable(value) else None
         if contents is None:
             return None
         self.findings.made_portable = True

@@ -10,12 +10,14 @@ import textwrap
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
 from simkit._engine.patches import python_internals
 from simkit._engine.patches.imports import reporting_imports
 from simkit._engine.patches.numpy_internals import state_memory
 from simkit._engine.patches.scipy_internals import is_distribution
+from simkit._engine.patches.xarray_internals import is_unread_variable
 
 
 def test_writing_a_generators_memory_sets_all_of_its_state():
@@ -96,3 +98,10 @@ def test_a_deep_copy_takes_a_function_from_the_memo_and_otherwise_shares_it(func
     python_internals.let_memo_replace_functions()
     assert copy.deepcopy([function], {id(function): "stand-in"}) == ["stand-in"]
     assert copy.deepcopy([function])[0] is function
+
+
+def test_a_variable_is_unread_until_it_is_loaded(tmp_path):
+    xr.Dataset({"a": ("i", [1.0])}).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    with xr.open_dataset(tmp_path / "a.nc", engine="h5netcdf") as opened:
+        assert is_unread_variable(opened.variables["a"])
+        assert not is_unread_variable(opened.load().variables["a"])
