@@ -70,7 +70,7 @@ def _first_rows_of(summary: Summary) -> tuple[pd.DataFrame, list[str]]:
     for name in (*summary.metric_names, *summary.derived):
         _fold_error_into_value(first_rows, name)
     for column in first_rows.select_dtypes("integer"):  # pandas would print a gap as <NA>.
-        first_rows[column] = first_rows[column].astype(object).fillna("")
+        first_rows[column] = first_rows[column].to_numpy(object, na_value="")
     if len(whole) == len(first_rows):
         return first_rows, []
     return first_rows, [f"{len(first_rows)} of {len(whole):,} rows are shown; see .summary."]

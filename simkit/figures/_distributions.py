@@ -16,7 +16,7 @@ from simkit._present.selection import Selection
 from simkit._present.words import axis_label
 from simkit.figures._layout.axes import few_ticks
 from simkit.figures._layout.facets import facets
-from simkit.figures._layout.limits import Ends, Limits, checked_ends, mark_edge
+from simkit.figures._layout.limits import Ends, Limits, checked_ends, clipped_to, mark_edge
 from simkit.figures._layout.looks import Look, looks_by_level, theory_look
 from simkit.figures._layout.marks import mark_heavy_tails
 from simkit.figures._layout.theme import INK
@@ -163,7 +163,7 @@ def _draw_histograms(axes: Axes, drawn: list[_Sample], edges: Any, limits: Limit
         color = look["color"]
         axes.stairs(heights, edges, fill=True, color=color, alpha=0.4 / len(drawn), linewidth=0)
         axes.stairs(heights, edges, color=color, linewidth=1.2)
-        limits.watch(axes, centres.clip(*limits.ends["x"] or (None, None)), heights, color)
+        limits.watch(axes, clipped_to(centres, limits.ends["x"]), heights, color)
         tallest = max(tallest, heights.max())
         share_beyond = max(share_beyond, 1 - counts.sum() / len(values))
     return _Histograms(tallest, share_beyond)

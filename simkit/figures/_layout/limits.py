@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from simkit._spec.declaring.grid import is_number
 from simkit._spec.errors import StudyError, counted
@@ -71,6 +71,12 @@ class _Line(NamedTuple):
     axes: Axes
     direction: Direction
     positions: Any
+
+
+def clipped_to(values: NDArray[Any], ends: Ends) -> NDArray[Any]:
+    """Move values to within whichever ends are given. numpy 2.0 cannot clip to neither."""
+    low, high = ends or (None, None)
+    return values if low is None and high is None else np.clip(values, low, high)
 
 
 class Limits:

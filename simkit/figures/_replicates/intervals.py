@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from simkit.figures._layout.limits import Ends, mark_edge
+from simkit.figures._layout.limits import Ends, clipped_to, mark_edge
 
 COVERING_COLOR, MISSING_COLOR = "#8ab6d9", "#7a1b6c"
 """They differ in lightness too, so that they can be told apart in grey."""
@@ -104,7 +104,7 @@ def common_ends(zips: Sequence[Zip], xlim: Ends) -> tuple[float, float]:
     low, high = xlim or (None, None)
     given = [end for end in (low, high) if end is not None]
     ends = np.concatenate([[0.0, *given], *(intervals.ordinary_ends() for intervals in zips)])
-    ends = np.clip(ends, low, high)
+    ends = clipped_to(ends, xlim)
     margin = _MARGIN * (np.ptp(ends) or 1)
     left = ends.min() - margin if low is None else low
     right = ends.max() + margin if high is None else high

@@ -51,6 +51,8 @@ def described(path):
                     key: repr(stored.attrs[key])
                     for key in stored.attrs
                     if key not in ("DIMENSION_LIST", "REFERENCE_LIST")
+                    # It means something only on a dimension. h5netcdf 1.8 puts it on all.
+                    and (key != "_Netcdf4Dimid" or stored.is_scale)
                 },
             }
             for name, stored in file.items()

@@ -256,7 +256,7 @@ def test_tables_and_batched_learners():
     assert bagged(sk.batched(lambda x: x.mean(axis=1)), combine="mean")(x, rng=0) == expected
     table = pd.DataFrame({"x": x}, index=x[::-1])
     by_name = bagged(lambda data: data.X_test.x, combine="mean", out_of_bag=True)
-    result = by_name(sk.TrainTest(table, table.x + 2, table[:2]), rng=0)
+    result = by_name(sk.TrainTest(table, table.x + 2, table.iloc[:2]), rng=0)
     assert (result["prediction"].tolist(), result["oob_error"]) == ([0, 1], 4)
 
 

@@ -30,7 +30,8 @@ DRAWINGS = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+# matplotlib 3.10.0 calls pyparsing by names that it has since deprecated.
+@pytest.mark.filterwarnings("error", "ignore:'[a-z]+[A-Z][a-z]+'.* deprecated")
 @pytest.mark.parametrize("name", DRAWINGS)
 def test_awkward_names_stay_text_nothing_is_cut_off_and_the_style_is_untouched(name):
     results = results_of(NAMES)

@@ -221,8 +221,10 @@ def _fill_cells(design: Design, scenarios: pd.DataFrame | None) -> None:
     """Put each series in its cells, and refuse two that claim the same one."""
     cells = design.cells.values
     rows_of = [] if scenarios is None else _matching(scenarios, design.codes)
-    for series, codes in enumerate(design.codes.to_dict("records")):
-        index: dict[Any, Any] = {n: code if code >= 0 else slice(None) for n, code in codes.items()}
+    # With no columns, pandas 2 would give no records at all from ``to_dict``.
+    for series, row in enumerate(design.codes.to_numpy().tolist()):
+        codes = zip(design.codes.columns, row, strict=True)
+        index: dict[Any, Any] = {name: code if code >= 0 else slice(None) for name, code in codes}
         if scenarios is not None:
             index["scenario"] = rows_of[series]
         place = tuple(index[dim] for dim in design.cells.dims)

@@ -11,6 +11,7 @@ from pandas.io.stata import StataMissingValue  # type: ignore[attr-defined]
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.declaring.grid import as_decimals, levels_in, stored_type
 from simkit._spec.errors import StudyError
+from simkit._spec.outputs.text_outputs import TEXT_DTYPE
 from simkit._spec.reading.frames import columns_of, is_frame, is_from
 
 STATA_MISSING = {4: 2.0**127, 8: 2.0**1023}
@@ -85,7 +86,8 @@ def numbers_in(column: pd.Series) -> Array | None:
     dtype = stored_type(column)
     if dtype.kind in "biuf":
         return column.to_numpy(dtype if dtype.kind == "f" else float, na_value=np.nan)
-    if isinstance(column.dtype, pd.CategoricalDtype) and dtype == "str":
+    may_be_text = isinstance(column.dtype, pd.CategoricalDtype) and dtype == TEXT_DTYPE
+    if may_be_text and column.cat.categories.inferred_type == "string":
         return None
     codes, entries = pd.factorize(column)
     numbers = [_number(entry) for entry in entries]

@@ -193,11 +193,12 @@ def test_an_idle_cluster_ends():
 
 
 SCRIPT = """
-    import os, sys, time
+    import os, sys, time, warnings
     import simkit as sk
 
     study = sk.Study("s", grid={}, dgp=lambda rng: {"x": rng.random()})
     sk.run(study, root=None, workers=1, progress=False)
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
     if os.fork() == 0:  # It outlives its parent, and must not keep the cluster alive.
         os.closerange(1, 3)
         sys.stdin.read()
