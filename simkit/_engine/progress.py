@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,17 @@ from simkit._spec.errors import duration
 _SHORTEST_LOG_INTERVAL = 60.0
 _LOG_INTERVAL_SHARE = 1 / 20
 _BAR_LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {n:,}/{total:,} [{elapsed}{postfix}]"
+
+
+class _Bar(tqdm):  # type: ignore[misc]
+    """A bar that only this process draws.
+
+    tqdm's own lock is for several processes. From Python 3.14 on, and on macOS, making that starts
+    a helper process, which warns of a leak when a run is killed.
+    """
+
+
+_Bar.set_lock(threading.RLock())
 
 
 def file_size(size: float) -> str:
@@ -44,7 +56,7 @@ class Progress:
 
     def warn(self, text: str) -> None:
         """Tell what the user must know, even if progress is off."""
-        tqdm.write(f"{self._name}: {text}", file=sys.stderr)
+        _Bar.write(f"{self._name}: {text}", file=sys.stderr)
         sys.stderr.flush()
 
     @contextmanager
@@ -55,7 +67,7 @@ class Progress:
         writes_lines = shown and not draws_a_bar
         began = last_line = time.monotonic()
         size = shutil.get_terminal_size()  # Left to itself, tqdm draws nothing if that reads as 0.
-        with tqdm(
+        with _Bar(
             total=total,
             initial=done,
             desc=self._name,

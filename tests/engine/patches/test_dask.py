@@ -7,7 +7,7 @@ import sys
 import distributed.utils
 import pytest
 from dask_jobqueue import SLURMCluster
-from distributed import Client, LocalCluster, Nanny, Scheduler
+from distributed import Client, LocalCluster, Worker
 from distributed.batched import BatchedSend
 from distributed.core import Status
 from distributed.nanny import WorkerProcess
@@ -60,7 +60,7 @@ def test_every_key_file_of_a_batch_cluster_is_closed(tmp_path):
 
 
 @pytest.mark.processes
-def test_dask_names_its_workers_as_the_patch_expects(monkeypatch, tmp_path):
+def test_dask_names_its_workers_as_the_patch_expects(monkeypatch):
     """The spawning is stopped at the point where the new process would get its instructions."""
     monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
     monkeypatch.setattr(sys.modules["__main__"], "__file__", "study.py", raising=False)
@@ -68,18 +68,18 @@ def test_dask_names_its_workers_as_the_patch_expects(monkeypatch, tmp_path):
     sent = []
 
     async def start_a_worker():
-        async with Scheduler(**LOOPBACK) as scheduler:
-            await Nanny(scheduler.address, host="127.0.0.1", local_directory=str(tmp_path))
+        # A whole nanny of dask 2025.4 would wait for ever for the process that never starts.
+        await WorkerProcess({}, False, None, Worker, env={}, pre_spawn_env={}, config={}).start()
 
     with workers_without_main_script():
         patched = multiprocessing.spawn.get_preparation_data
 
         def stop(name):
             sent.append(patched(name))
-            raise OSError("stopped by the test")
+            raise ValueError("stopped by the test")
 
         multiprocessing.spawn.get_preparation_data = stop
-        with pytest.raises(RuntimeError, match="Nanny failed to start"):
+        with pytest.raises(ValueError, match="stopped by the test"):
             asyncio.run(start_a_worker())
     assert "study.py" not in repr(sent[0])
     assert "study.py" in repr(multiprocessing.spawn.get_preparation_data(sent[0]["name"]))
