@@ -29,7 +29,8 @@ def renew_vectorized(function: Any) -> None:
     dispatcher, is_declared = function._dispatcher, function._frozen
     signatures = list(dispatcher.overloads) if is_declared else []
     identity = function.identity
-    if identity is None and function.reorderable:
+    # numba 0.60 does not keep this. To assume it only allows reductions that would have raised.
+    if identity is None and getattr(function, "reorderable", True):
         identity = "reorderable"
     dispatcher.cache.disable()
     dispatcher.overloads.clear()

@@ -1,6 +1,5 @@
 import asyncio
 import multiprocessing.spawn
-import os
 import random
 import sys
 
@@ -61,28 +60,22 @@ def test_every_key_file_of_a_batch_cluster_is_closed(tmp_path):
 
 @pytest.mark.processes
 def test_dask_names_its_workers_as_the_patch_expects(monkeypatch):
-    """The spawning is stopped at the point where the new process would get its instructions."""
+    """The spawning is stopped as soon as dask has named the new process."""
     monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
     monkeypatch.setattr(sys.modules["__main__"], "__file__", "study.py", raising=False)
-    monkeypatch.setattr(os, "environ", os.environ.copy())  # A nanny sets variables.
-    sent = []
+    names = []
 
-    async def start_a_worker():
-        # A whole nanny of dask 2025.4 would wait for ever for the process that never starts.
-        await WorkerProcess({}, False, None, Worker, env={}, pre_spawn_env={}, config={}).start()
+    def stop(*, name, **_):
+        names.append(name)
+        raise InterruptedError
 
+    monkeypatch.setattr("distributed.nanny.AsyncProcess", stop)
+    process = WorkerProcess({}, False, None, Worker, env={}, pre_spawn_env={}, config={})
+    with pytest.raises(InterruptedError):
+        asyncio.run(process.start())
     with workers_without_main_script():
-        patched = multiprocessing.spawn.get_preparation_data
-
-        def stop(name):
-            sent.append(patched(name))
-            raise ValueError("stopped by the test")
-
-        multiprocessing.spawn.get_preparation_data = stop
-        with pytest.raises(ValueError, match="stopped by the test"):
-            asyncio.run(start_a_worker())
-    assert "study.py" not in repr(sent[0])
-    assert "study.py" in repr(multiprocessing.spawn.get_preparation_data(sent[0]["name"]))
+        assert "study.py" not in repr(multiprocessing.spawn.get_preparation_data(names[0]))
+    assert "study.py" in repr(multiprocessing.spawn.get_preparation_data(names[0]))
 
 
 def test_dask_keeps_its_waits_and_its_preloading_where_the_patches_expect(monkeypatch):

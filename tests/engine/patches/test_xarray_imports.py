@@ -8,6 +8,7 @@ import sys
 import numpy as np, xarray as xr
 from simkit._engine.patches.xarray_imports import spare_xarray_importing_dask
 
+fills_masks = hasattr(xr.core.variable, "array_type")  # xarray 2025.10 leaves a lazy mask alone.
 spare_xarray_importing_dask()
 xr.Dataset({"x": ("n", np.ones(2))}, {"n": [1, 2]})
 assert "dask" not in sys.modules
@@ -15,7 +16,7 @@ assert "dask" not in sys.modules
 import dask.array
 masked = dask.array.from_array(np.ma.masked_array([1.0, 2.0], [False, True]))
 lazy = xr.DataArray(masked)
-assert lazy.chunks == ((2,),) and lazy.isnull().values.tolist() == [False, True]
+assert lazy.chunks == ((2,),) and lazy.isnull().values.tolist() == [False, fills_masks]
 """
 
 
