@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
 
 from simkit._engine.pools.lifetime import end_with_parent
@@ -23,7 +24,9 @@ class ForkedChild:
             os.close(from_child)
             end_with_parent()
             prepare()
-            serve(shared_file, os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))
+            # The cluster may have ended meanwhile, and taken the shared file and the pipes along.
+            with suppress(FileNotFoundError, BrokenPipeError):
+                serve(shared_file, os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))
 
         self._process = multiprocessing.get_context("fork").Process(target=run)
         self._process.start()

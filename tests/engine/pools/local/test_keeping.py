@@ -25,6 +25,7 @@ from simkit._engine.pools.config import Config
 from simkit._engine.pools.local import link
 from simkit._engine.pools.local.conditions import current_conditions
 from simkit._engine.pools.local.manager import Manager
+from simkit._engine.pools.supervision.forked import ForkedChild
 
 TLS_ALERT = b"\x15"
 
@@ -232,3 +233,10 @@ def test_a_kept_cluster_ends_silently_with_its_process_and_leaves_no_file(tmp_pa
         wait_until(lambda: all_gone(family), 30)
         assert process.stdout.read() == ""
     assert list(temporary.iterdir()) == []
+
+
+def test_a_fork_that_starts_as_its_cluster_ends_prints_nothing(tmp_path, capfd):
+    child = ForkedChild(str(tmp_path / "removed"), prepare=lambda: None)
+    with child.stdin, child.stdout:
+        assert child.wait() == 0
+    assert capfd.readouterr().err == ""
