@@ -118,6 +118,9 @@ class CodeHasher(Hasher):
         declared = dispatcher.signatures if numba_internals.has_fixed_signatures(dispatcher) else []
         fastmath = dispatcher.targetoptions.get("fastmath", False)
         description = ["numba", *self.hash_each([dispatcher.py_func, fastmath, str(declared)])]
+        # Most functions have none of these, and their descriptions are as in the first release.
+        if others := numba_internals.other_options_of(function):
+            description += self.hash_each([others])
         self.findings.jitted.append(function)
         return description
 

@@ -61,6 +61,20 @@ def declared_signatures(function: Any) -> list[Any]:
     return list(function.nopython_signatures) if has_fixed_signatures(function) else []
 
 
+def other_options_of(function: Any) -> dict[str, str]:
+    """Return what was declared, beside ``fastmath`` and argument types, that may affect values."""
+    dispatcher = dispatcher_of(function)
+    options = dispatcher.targetoptions
+    declared = {
+        "error_model": options.get("error_model") if is_jitted(function) else None,
+        "parallel": options.get("parallel"),
+        "boundscheck": options.get("boundscheck"),
+        "locals": sorted(dispatcher.locals.items()),
+        "returns": [signature.return_type for signature in declared_signatures(function)],
+    }
+    return {name: str(value) for name, value in declared.items() if value}
+
+
 def templates_of(function: types.FunctionType) -> list[Any]:
     """Return what ``overload`` or ``register_jitable`` has registered for a plain function."""
     templates = sys.modules.get("numba.core.typing.templates")

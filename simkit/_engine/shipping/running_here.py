@@ -23,6 +23,8 @@ def running_here(study: Study, program: Program) -> Iterator[Binder]:
         state = DeclaredState(study.name, program)
     except StudyError:  # A study that cannot be fingerprinted cannot be run, but can be replayed.
         state = None
+    else:
+        state.clear_caches()
     try:
         with one_thread(), Modules().installed(), caller.active():
             yield Binder(program, caller)

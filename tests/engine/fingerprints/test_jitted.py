@@ -8,6 +8,7 @@ import toys
 
 import simkit as sk
 from simkit._engine.fingerprints import jitted
+from simkit._engine.fingerprints.fingerprint import Fingerprint
 
 HELPERS = {
     "jitted": "numba.njit",
@@ -69,3 +70,30 @@ def test_functions_that_differ_only_in_what_they_return_are_not_shared():
     half = defined("def half(x): return x / 2")["half"]
     recipes = [jitted.recipe(numba.njit(f"{kind}(int64)")(half)) for kind in ("int64", "float64")]
     assert [load(*parts)(3) for load, parts in recipes] == [1, 1.5]
+
+
+def test_each_option_that_may_affect_values_is_part_of_a_version():
+    def half(x):
+        y = x / 2
+        return y + y
+
+    functions = [
+        numba.njit(half),
+        numba.njit(half, error_model="numpy"),
+        numba.njit(half, parallel=True),
+        numba.njit(half, boundscheck=True),
+        numba.njit(half, locals={"y": numba.float32}),
+        numba.njit("float64(float64)")(half),
+        numba.njit("int64(float64)")(half),
+    ]
+    digests = [Fingerprint(function, "half").digest for function in functions]
+    assert len(set(digests)) == len(functions)
+    assert Fingerprint(numba.njit(half, nogil=True), "half").digest == digests[0]
+
+
+def test_a_replay_uses_the_value_that_a_global_has_now():
+    scope = defined("SCALE = 1.5\nfit = numba.njit(lambda x: SCALE)")
+    assert scope["fit"](0.0) == 1.5
+    scope["SCALE"] = 2.5
+    study = toys.study(grid={}, dgp=lambda rng: rng.random(), estimators={"e": scope["fit"]})
+    assert sk.replay(study, replicate=0).outputs["estimate"] == 2.5
