@@ -96,4 +96,4 @@ def test_a_replay_uses_the_value_that_a_global_has_now():
     assert scope["fit"](0.0) == 1.5
     scope["SCALE"] = 2.5
     study = toys.study(grid={}, dgp=lambda rng: rng.random(), estimators={"e": scope["fit"]})
-    assert sk.replay(study, replicate=0).outputs["estimate"] == 2.5
+    assert sk.replay(study, replicate=0).outputs["e"]["estimate"] == 2.5
