@@ -1,5 +1,5 @@
 """Where tasks run: this process, a supervised child, or a dask cluster.
 
 A `session` gives a study a pool, and `dispatch` keeps that pool busy. `cluster` and `jobqueue`
-start the dask clusters that `config` and `profiles` describe.
+start the dask clusters that `config` and `profiles` describe, and `batch` has their jobs.
 """

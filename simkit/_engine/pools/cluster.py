@@ -56,13 +56,36 @@ _CLOSING_SECONDS = 120  # A process takes long to end if it is large or the mach
 _SECONDS_BETWEEN_KILLS = 0.01
 
 
+class WatchedClient(Client):
+    """The client of a cluster whose workers another thread provides."""
+
+    failure: str | None = None
+    """Why no worker will ever come, once that thread has given up."""
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Return simkit's dask settings, with a file's over them."""
+    return dask.config.merge(_SIMKIT_DEFAULTS, _without_empty_sections(config.dask))
+
+
+def _without_empty_sections(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Leave out each heading with no lines under it, which would erase that section's defaults."""
+    kept = {}
+    for name, value in section.items():
+        if isinstance(value, dict):
+            kept[name] = _without_empty_sections(value, f"{prefix}{name}.")
+        elif value is not None or not isinstance(dask.config.get(f"{prefix}{name}", None), dict):
+            kept[name] = value
+    return kept
+
+
 @contextmanager
 def configured(config: Config) -> Iterator[None]:
     """Return a context in which a file's dask settings hold, over simkit's and dask's defaults."""
     # Setting a section would drop the rest of that section, so whole sections are merged first.
-    merged = dask.config.merge(copy.deepcopy(dask.config.config), _SIMKIT_DEFAULTS, config.dask)
-    changed = _SIMKIT_DEFAULTS.keys() | config.dask.keys()
-    with dask.config.set({name: section for name, section in merged.items() if name in changed}):
+    settings = settings_of(config)
+    merged = dask.config.merge(copy.deepcopy(dask.config.config), settings)
+    with dask.config.set({name: section for name, section in merged.items() if name in settings}):
         yield
 
 

@@ -1,4 +1,4 @@
-"""Starts workers through a batch system, and replaces the jobs that end."""
+"""Starts a profile's scheduler, and a thread that looks after its jobs."""
 
 from __future__ import annotations
 
@@ -7,21 +7,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
-
-from simkit._engine.patches.dask_key_files import close_key_files
-from simkit._engine.pools.cluster import STARTING_ERRORS
+from simkit._engine.pools.batch.keeping import Jobs
+from simkit._engine.pools.batch.scripts import JobScripts
+from simkit._engine.pools.batch.system import BatchSystem
+from simkit._engine.pools.cluster import STARTING_ERRORS, WatchedClient, settings_of
 from simkit._engine.pools.config import Config
 from simkit._engine.pools.profiles import read_profile
+from simkit._engine.progress import Progress
 from simkit._spec.errors import RunError, describe
 
-# A job has ended if its workers are gone for this long, which is more than a restart takes.
-_ABSENCE_SECONDS = 30.0
-_CHECK_SECONDS = 2.0
+_CHECK_SECONDS = 1.0
 
 
 @contextmanager
@@ -31,71 +30,46 @@ def jobqueue_client(config: Config, name: str) -> Iterator[Any]:
     with ExitStack() as stack:
         try:
             # The run's TLS key goes where the jobs can read it and other users cannot.
-            shared = profile.arguments["shared_temp_directory"] or Path.cwd()
-            keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".simkit-", dir=shared))
+            temporary = tempfile.TemporaryDirectory(
+                prefix=".simkit-", dir=profile.shared_folder, ignore_cleanup_errors=True
+            )
+            folder = Path(stack.enter_context(temporary))
+            scripts = JobScripts(
+                profile.kind, settings_of(config), folder, uses_tls=profile.uses_tls
+            )
             arguments = {"silence_logs": logging.CRITICAL} | profile.arguments
-            cluster = profile.cluster_class(**arguments | {"shared_temp_directory": keys})
-            stack.callback(close_key_files, cluster)
-            stack.callback(_close, cluster)
-            jobs = Jobs(cluster, profile.jobs)
-            jobs.submit()
+            cluster = profile.cluster_class(security=scripts.security, **arguments)
+            stack.callback(cluster.close)
         except STARTING_ERRORS as error:
             raise RunError(f"The cluster {name!r} did not start: {describe(error)}") from error
+        system = BatchSystem(profile.kind, cluster, scripts, folder)
+        jobs = Jobs(system, profile.jobs, Progress(f"cluster {name!r}").warn)
+        client = WatchedClient(cluster, set_as_default=False)  # type: ignore[no-untyped-call]
+        stack.enter_context(client)
         stopping = threading.Event()
-        threading.Thread(target=_keep_replacing, args=(jobs, stopping), daemon=True).start()
+        keeper = threading.Thread(target=_keep, args=(jobs, client, name, stopping), daemon=True)
+        keeper.start()
+        stack.callback(keeper.join)
         stack.callback(stopping.set)
-        yield stack.enter_context(Client(cluster, set_as_default=False))  # type: ignore[no-untyped-call]
+        yield client
 
 
-class Jobs:
-    """Keeps a number of jobs in a dask-jobqueue cluster, whose ``worker_spec`` lists them."""
-
-    def __init__(self, cluster: Any, count: int) -> None:
-        self._cluster = cluster
-        self._count = count
-        self._last_seen: dict[str, float] = {}
-        """For each job that has started, when one of its workers was last connected."""
-
-    def submit(self) -> None:
-        """Submit the jobs that are lacking, and raise if the batch system refuses one."""
-        while len(self._cluster.worker_spec) < self._count:
-            self._cluster.worker_spec.update(self._cluster.new_worker_spec())
-        self._apply_worker_spec()
-
-    def replace_ended(self, now: float) -> None:
-        """Submit a job for each whose workers came and went, as they do at its walltime."""
-        workers = list(self._cluster.scheduler_info["workers"].values())
-        connected = {worker["name"] for worker in workers}
-        for job, spec in list(self._cluster.worker_spec.items()):
-            suffixes = spec.get("group") or [""]  # Only a job of several workers has a group.
-            if any(f"{job}{suffix}" in connected for suffix in suffixes):
-                self._last_seen[job] = now
-            elif job in self._last_seen and now > self._last_seen[job] + _ABSENCE_SECONDS:
-                self._cancel(job)  # First, since the new job may be given the same name.
-                self.submit()
-
-    def _cancel(self, job: str) -> None:
-        del self._cluster.worker_spec[job]
-        del self._last_seen[job]
-        self._apply_worker_spec()
-
-    def _apply_worker_spec(self) -> None:
-        """Have dask submit and cancel jobs to match, which it does when a cluster is awaited.
-
-        Its ``scale`` would do that in the background, and hide a refusal in a log.
-        """
-
-        async def await_cluster() -> None:
-            await self._cluster
-
-        self._cluster.sync(await_cluster)
-
-
-def _keep_replacing(jobs: Jobs, stopping: threading.Event) -> None:
-    while not stopping.wait(_CHECK_SECONDS):
-        jobs.replace_ended(time.monotonic())
-
-
-def _close(cluster: Any) -> None:
-    with suppress(AssertionError):  # dask asserts that it closed even a job that never started.
-        cluster.close()
+def _keep(jobs: Jobs, client: WatchedClient, name: str, stopping: threading.Event) -> None:
+    """Submit and replace jobs until the run stops, and then cancel them."""
+    try:
+        while not stopping.is_set():
+            while not stopping.is_set() and jobs.submit_one(time.monotonic()):
+                pass
+            if not stopping.wait(_CHECK_SECONDS):
+                jobs.remove_ended(time.monotonic())
+    except Exception as error:  # Whatever ends this thread, the run must not wait for it.
+        cause = str(error) if isinstance(error, RunError) else describe(error)
+        if jobs.has_started:
+            client.failure = (
+                f"The cluster {name!r} cannot go on: {cause}\n"
+                "Finished work is kept: run again to continue."
+            )
+        else:
+            client.failure = f"The cluster {name!r} did not start: {cause}"
+    finally:
+        jobs.cancel_all()

@@ -5,13 +5,11 @@ import sys
 
 import distributed.utils
 import pytest
-from dask_jobqueue import SLURMCluster
 from distributed import Client, LocalCluster, Worker
 from distributed.batched import BatchedSend
 from distributed.core import Status
 from distributed.nanny import WorkerProcess
 
-from simkit._engine.patches.dask_key_files import close_key_files
 from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.patches.dask_waits import shorten_waits
@@ -45,17 +43,6 @@ def test_the_scheduler_counts_the_threads_of_workers_that_are_not_paused():
         assert running_threads(client) == 6
         next(iter(cluster.scheduler.workers.values())).status = Status.paused
         assert running_threads(client) == 3
-
-
-@pytest.mark.processes
-def test_every_key_file_of_a_batch_cluster_is_closed(tmp_path):
-    """The cluster is given no jobs, so nothing is submitted."""
-    scheduler = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    options = {"security": True, "shared_temp_directory": tmp_path, "scheduler_options": scheduler}
-    with SLURMCluster(cores=1, memory="1GB", **options) as cluster:
-        assert list(tmp_path.iterdir())
-    close_key_files(cluster)
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.processes

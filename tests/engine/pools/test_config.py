@@ -32,6 +32,17 @@ PROFILE = "simkit: {clusters: {c: {kind: slurm, cores: 1, memory: 1GB, %s}}}"
         (PROFILE.replace("slurm", "slrum") % "", "Did you mean 'slurm'"),
         (PROFILE.replace("kind: slurm,", "") % "", "c.kind must be one of 'slurm', .* is None"),
         (PROFILE.replace("1GB", "16") % "", "needs a unit"),
+        (PROFILE.replace("1GB", "'16'") % "", "needs a unit"),
+        (PROFILE.replace("cores: 1", "cores: 1.5") % "", "cores must be a positive whole number"),
+        (PROFILE % "processes: 2", "more processes than cores"),
+        (PROFILE % "job_directives_skip: --mem", r"must be a list, as in \[--mem\]"),
+        (PROFILE % "job_script_prologue: [echo a: b]", "Put that line in quotes"),
+        (PROFILE % r'queue: "a\ntouch b"', "queue must be one line"),
+        (PROFILE % "interface: lo; touch b", "interface must be one plain word"),
+        (PROFILE % "shebang: '#!/bin/tcsh'", "a shell like sh"),
+        (PROFILE % "log_directory: $NO_SUCH_NAME/a", "NO_SUCH_NAME, which is not set"),
+        (PROFILE % "shared_temp_directory: /no/such/folder", "must be a folder"),
+        (PROFILE.replace("slurm", "htcondor") % "job_extra_directives: [a]", "'key: value' lines"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
@@ -58,21 +69,9 @@ def test_settings_apply_without_erasing_their_neighbours(tmp_path):
     assert dask.config.get("distributed.worker.memory.recent-to-old-time") == "30s"
 
 
-@pytest.mark.processes
-@pytest.mark.parametrize(
-    ("name", "line"), [("slurm", "#SBATCH -t 12:00:00"), ("pbs", "#PBS -l walltime=12:00:00")]
-)
-def test_the_job_script(name, line, tmp_path):
-    cluster_class, jobs, arguments = read_profile(read_config(SHIPPED), name)
-    arguments["scheduler_options"]["host"] = "127.0.0.1"
-    with cluster_class(**arguments | {"shared_temp_directory": tmp_path}) as cluster:
-        script = cluster.job_script()
-    assert jobs == 4
-    assert line in script.splitlines()
-    for part in (
-        "tls://127.0.0.1",
-        "--nthreads 1",
-        "--nworkers 8",
-        "--dashboard-address 127.0.0.1:0",
-    ):
-        assert part in script
+def test_a_heading_with_nothing_under_it_changes_nothing(tmp_path):
+    file = toys.write(tmp_path / "c.yaml", "distributed: {worker: , scheduler: {worker-ttl: }}")
+    with configured(read_config(file)):
+        assert dask.config.get("distributed.worker.memory.spill") == 0.7
+        assert dask.config.get("distributed.worker.daemon") is False
+        assert dask.config.get("distributed.scheduler.worker-ttl") is None
