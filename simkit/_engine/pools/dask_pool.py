@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import queue
+import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from distributed.client import ClosedClientError
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
+from simkit._engine.pools import program_store
+from simkit._engine.pools.cluster import WatchedClient
 from simkit._engine.pools.worker import do_task
 from simkit._engine.shipping.packing import PickledProgram
 from simkit._spec.errors import RunError, describe
@@ -24,7 +27,7 @@ from simkit._spec.record import Status
 
 # A client that has lost its scheduler may raise any of these.
 _CONNECTION_ERRORS = (OSError, RuntimeError, AttributeError, ClosedClientError)
-_SMALL_PROGRAM_BYTES = 100_000  # These are cheaper to send with every task than to ask about.
+_SMALL_PROGRAM_BYTES = 100_000  # These are cheaper to send with every task than to fetch.
 _TASKS_PER_SLOT = 2  # One runs while the next is on its way.
 _RECOUNT_SECONDS, _RECOUNT_SECONDS_WITHOUT_WORKERS = 1.0, 0.1
 _FETCH_SECONDS = 5.0
@@ -39,6 +42,11 @@ class DaskPool:
         self._client = client
         self._timeout = timeout
         self._pickled = pickled
+        if len(pickled.payload or b"") > _SMALL_PROGRAM_BYTES:
+            try:
+                self._pickled = program_store.upload(client, pickled)
+            except _CONNECTION_ERRORS as error:
+                raise _connection_lost(error) from error
         self._running: dict[Any, Task] = {}
         """By their futures."""
         self._done_futures: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -46,7 +54,12 @@ class DaskPool:
         self._counted_at = -math.inf
         self._supervised = False
 
+    def _require_a_cluster(self) -> None:
+        if isinstance(self._client, WatchedClient) and self._client.failure is not None:
+            raise RunError(self._client.failure)
+
     def slots(self) -> int:
+        self._require_a_cluster()
         interval = _RECOUNT_SECONDS if self._slots else _RECOUNT_SECONDS_WITHOUT_WORKERS
         if time.monotonic() > self._counted_at + interval:
             try:
@@ -60,12 +73,8 @@ class DaskPool:
         return _TASKS_PER_SLOT * self.slots() - len(self._running)
 
     def submit(self, task: Task) -> None:
-        is_small = len(self._pickled.payload or b"") <= _SMALL_PROGRAM_BYTES
-        self._send(task, with_program=is_small)
-
-    def _send(self, task: Task, *, with_program: bool) -> None:
-        pickled = self._pickled if with_program else self._pickled._replace(payload=None)
-        future = self._call_on_a_worker(do_task, pickled, task, self._timeout, self._supervised)
+        arguments = self._pickled, task, self._timeout, self._supervised
+        future = self._call_on_a_worker(do_task, *arguments)
         self._running[future] = task
         future.add_done_callback(self._done_futures.put)
 
@@ -77,8 +86,7 @@ class DaskPool:
     def finished(self, wait: float) -> tuple[Task, Outcome] | None:
         """Return a task that has ended with its outcome, or None if there is none yet.
 
-        A task whose worker died ends with a `Death`. One whose worker lacked the program is sent
-        again with it, and does not count as ended.
+        A task whose worker died ends with a `Death`.
         """
         try:
             future = self._done_futures.get(timeout=wait)
@@ -94,20 +102,22 @@ class DaskPool:
             outcome = Outcome(pieces=[], death=Death(call_id=None, incident=incident))
         except CancelledError as error:
             raise _connection_lost(error) from error
-        if outcome is not None and outcome.death is not None:
+        if outcome.death is not None:
             # The call to blame is found only under a supervisor. All of a worker's tasks die with
             # it, so this one may even be innocent.
             self._supervised = True
         task = self._running.pop(future)
         future.release()
-        if outcome is None:  # The worker did not have the program.
-            self._send(task, with_program=True)
-            return None
         return task, outcome
 
     def states_on_workers(self, inputs: list[Input]) -> dict[Input, str]:
+        future = self._call_on_a_worker(states_of, inputs)
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(_RECOUNT_SECONDS_WITHOUT_WORKERS):
+            self._require_a_cluster()
         try:
-            states: dict[Input, str] = self._call_on_a_worker(states_of, inputs).result()
+            states: dict[Input, str] = future.result()
         except (KilledWorker, CancelledError) as error:
             raise _connection_lost(error) from error
         return states
@@ -116,6 +126,8 @@ class DaskPool:
         with suppress(*_CONNECTION_ERRORS):  # The scheduler may be gone.
             if self._running:
                 self._client.cancel(list(self._running))
+            if self._pickled.payload is None:
+                program_store.discard(self._client, self._pickled)
 
 
 def _connection_lost(error: BaseException) -> RunError:

@@ -9,12 +9,14 @@ from typing import Any
 from distributed import get_worker
 
 from simkit._engine.fingerprints.libraries import CORE
-from simkit._engine.plan.work import Outcome, Task
+from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools import forking
 from simkit._engine.pools.pools import outcome_of
+from simkit._engine.pools.program_store import FetchingError, with_payload
 from simkit._engine.pools.supervision.supervisor import Supervisor, new_python
 from simkit._engine.shipping.loading import CopyRunner
 from simkit._engine.shipping.packing import PickledProgram, check_libraries
+from simkit._spec.record import Status
 
 
 class _ThreadState(threading.local):
@@ -37,17 +39,25 @@ _thread = _ThreadState()
 
 def do_task(
     pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
-) -> Outcome | None:
-    """Do a task, or return None if it came without a program that this thread lacks."""
+) -> Outcome:
+    """Do a task, having fetched its program if it came without one that this thread lacks."""
     worker = get_worker()
     task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
-    if worker in forking.supervisors:
-        return _do_in_a_fork(worker, pickled, task, timeout, supervised)
+    do = _do_in_a_fork if worker in forking.supervisors else _do_in_this_thread
+    try:
+        return do(worker, pickled, task, timeout, supervised)
+    except FetchingError as error:  # The task is queued again, as if this worker had died.
+        incident = Incident(Status.CRASH, f"a worker could not fetch the study ({error})")
+        return Outcome(pieces=[], death=Death(call_id=None, incident=incident))
+
+
+def _do_in_this_thread(
+    worker: Any, pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
+) -> Outcome:
+    """Do a task with the program that this thread keeps, in its own process or in its child."""
     if _thread.pickled is None or _thread.pickled.id != pickled.id:
-        if pickled.payload is None:
-            return None
         check_libraries(pickled.libraries, worker.address)
-        _thread.pickled = pickled
+        _thread.pickled = with_payload(worker, pickled)
     if supervised or timeout is not None or not _can_call_components(worker):
         _thread.runner.close()  # This frees the copy that earlier tasks ran in.
         return _thread.supervisor.run(_thread.pickled, task, timeout)
@@ -56,11 +66,11 @@ def do_task(
 
 def _do_in_a_fork(
     worker: Any, pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
-) -> Outcome | None:
+) -> Outcome:
     """Do a task on a worker of the kept cluster, which itself keeps nothing of the program."""
     supervisor = forking.supervisors[worker]
-    if pickled.payload is None and not supervisor.holds(pickled):
-        return None
+    if not supervisor.holds(pickled):
+        pickled = with_payload(worker, pickled)
     core = {name: version for name, version in pickled.libraries.items() if name in CORE}
     _check_core_once(tuple(core.items()), worker.address)
     # Checking a library imports it, which only the fork may do.

@@ -57,7 +57,7 @@ class PickledProgram(NamedTuple):
     environment: Environment | None
     """The client's, for workers that it has started on its own machine."""
     payload: bytes | None
-    """The pickle. It is left out for workers that may have it already."""
+    """The pickle. A large one is left out of tasks, and workers fetch it from the scheduler."""
 
 
 class _Pickle(NamedTuple):

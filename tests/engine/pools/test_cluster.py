@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -12,7 +13,9 @@ from distributed import Client, LocalCluster
 from toys import assert_same, run, wait_until
 
 import simkit as sk
-from simkit._engine.pools import dispatch
+from simkit._engine.plan.work import Task
+from simkit._engine.pools import dispatch, program_store
+from simkit._engine.pools.dask_pool import DaskPool
 from simkit._engine.shipping import packing
 
 pytestmark = pytest.mark.processes
@@ -140,7 +143,15 @@ def test_a_worker_with_other_libraries_is_refused(tmp_path, monkeypatch):
         run(toys.study(), tmp_path, client=client)
 
 
-def test_a_large_program_reaches_every_worker(tmp_path):
+def test_a_large_program_is_in_no_task_and_reaches_every_worker(tmp_path, monkeypatch):
+    sizes = []
+    submit = Client.submit
+
+    def measure_and_submit(client, call, **options):
+        sizes.append(len(pickle.dumps(call)))
+        return submit(client, call, **options)
+
+    monkeypatch.setattr(Client, "submit", measure_and_submit)
     table = list(range(100_000))
     study = toys.study(estimators={"e": lambda x: table[-1]})
     with (
@@ -148,3 +159,24 @@ def test_a_large_program_reaches_every_worker(tmp_path):
         Client(cluster) as client,
     ):
         assert (run(study, tmp_path, client=client).summary.estimate == 99_999).all()
+    assert max(sizes) < len(table) / 10
+
+
+def test_the_scheduler_keeps_a_program_until_its_run_ends_or_its_client_leaves():
+    first, second = (
+        packing.PickledProgram(name, {}, [], True, None, name.encode() * 200_000) for name in "ab"
+    )
+    with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster) as client:
+        (worker,) = cluster.workers.values()
+        pool = DaskPool(client, first, timeout=None)
+        with Client(cluster) as other:
+            uploaded = program_store.upload(other, second)
+            assert program_store.with_payload(worker, uploaded) == second
+        wait_until(lambda: other.id not in cluster.scheduler.clients)
+        with pytest.raises(program_store.FetchingError):
+            program_store.with_payload(worker, uploaded)
+        assert program_store.with_payload(worker, first._replace(payload=None)) == first
+        pool.close()
+        pool.submit(Task((), 1.0, {}))
+        _, outcome = wait_until(lambda: pool.finished(wait=1))
+        assert "could not fetch the study" in outcome.death.incident.message
