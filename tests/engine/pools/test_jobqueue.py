@@ -1,7 +1,9 @@
 """Jobs go to shell scripts named sbatch and scancel, which log their calls."""
 
 import os
+from contextlib import suppress
 
+import psutil
 import pytest
 import toys
 
@@ -12,7 +14,10 @@ from simkit._engine.pools.dask_pool import DaskPool
 from simkit._engine.pools.jobqueue import jobqueue_client
 from simkit._engine.shipping.packing import PickledProgram
 
-pytestmark = pytest.mark.processes
+pytestmark = [
+    pytest.mark.processes,
+    toys.not_on_windows("The batch systems, and their stand-ins here, need a POSIX shell."),
+]
 
 PROFILE = """
     simkit:
@@ -99,12 +104,18 @@ def test_a_run_outlasts_a_death_and_a_refusal_and_its_workers_can_start_processe
         case $(( $(wc -l < calls) )) in
           1) BROKEN=1 sh "$1" >/dev/null 2>&1;;
           2) echo "Socket timed out" >&2; exit 1;;
-          *) cp "$1" job; sh job >/dev/null 2>&1 </dev/null &
+          *) cp "$1" job; sh job >/dev/null 2>&1 </dev/null & echo $! > started
         esac; {SBATCH}""",
     )
     prologue = """'[ -z "$BROKEN" ] || exit 7'"""
     write_profile(folder, f"kind: slurm, cores: 1, job_script_prologue: [{prologue}]")
-    results = sk.run(toys.study(estimators={"daemon": in_a_daemon}), cluster="c")
+    try:
+        results = sk.run(toys.study(estimators={"daemon": in_a_daemon}), cluster="c")
+    finally:  # This scancel ends nothing.
+        for job in logged(folder, "started"):
+            with suppress(psutil.NoSuchProcess):
+                for process in psutil.Process(int(job)).children(recursive=True):
+                    process.kill()
     assert (results.replicates.estimate == 0).all()
     said = capsys.readouterr().err
     assert "ended before a worker connected" in said

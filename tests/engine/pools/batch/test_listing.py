@@ -7,7 +7,10 @@ import toys
 
 from simkit._engine.pools.batch.listing import listed_jobs
 
-pytestmark = pytest.mark.processes
+pytestmark = [
+    pytest.mark.processes,
+    toys.not_on_windows("The batch systems, and their stand-ins here, need a POSIX shell."),
+]
 
 PBS = """
 Job ID    Username Queue Jobname SessID NDS TSK Memory Time  S Time

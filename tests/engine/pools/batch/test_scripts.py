@@ -19,6 +19,8 @@ from simkit._engine.pools.cluster import configured, settings_of
 from simkit._engine.pools.config import read_config
 from simkit._engine.pools.profiles import read_profile
 
+pytestmark = toys.not_on_windows("The batch systems, and their stand-ins here, need a POSIX shell.")
+
 SHIPPED = Path(__file__).parents[4] / "dask_config.yaml"
 ODD = """my "odd" study's $(touch hit) `touch hit`; #1 & 50% *"""
 KINDS = {
