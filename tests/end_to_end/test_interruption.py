@@ -85,8 +85,9 @@ def test_stopping_keeps_what_is_done_and_leaves_no_process(tmp_path, launch, sim
     done = completed(tmp_path)
     assert "s: running" in simkit("status").output
     family = psutil.Process(process.pid).children(recursive=True)
-    sockets = [c for p in (psutil.Process(process.pid), *family) for c in p.net_connections()]
-    assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    if not toys.WINDOWS:  # Listing connections hangs Wine.
+        sockets = [c for p in (psutil.Process(process.pid), *family) for c in p.net_connections()]
+        assert {c.laddr.ip for c in sockets if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     (tmp_path / "hang").touch()
     wait_until(lambda: list(tmp_path.glob("hanging *")))
     # A terminal sends Ctrl-C to the whole group; a kill reaches the client alone.

@@ -33,6 +33,8 @@ def hidden(name):
 
 
 def hide(name, value):
+    if toys.WINDOWS:
+        pytest.skip("It hides a number in a symbolic link, which needs a privilege on Windows.")
     Path(name).unlink(missing_ok=True)
     Path(name).symlink_to(str(value))
 
@@ -105,7 +107,7 @@ def test_files_that_components_write_are_no_inputs(capsys):
     def through_files(x):
         with Path("log.txt").open("a") as log:
             print(len(Path("log.txt").read_text()), file=log)
-        subprocess.run(["/bin/sh", "-c", f"echo {float(x[0])} > answer.txt"], check=True)
+        subprocess.run(f"echo {float(x[0])} > answer.txt", shell=True, check=True)
         return float(Path("answer.txt").read_text())
 
     for _ in range(2):
