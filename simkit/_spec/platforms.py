@@ -1,7 +1,7 @@
 """All that differs between Linux, macOS and Windows: processes, threads, text and files.
 
-No other module asks which system it is on. This one is imported by the command before anything
-else, and so imports only the standard library.
+No other module asks which system it is on. The command imports this one before numpy, and so it
+imports only the standard library.
 """
 
 from __future__ import annotations
@@ -113,7 +113,9 @@ def die_with_parent() -> None:
 def watch_parent() -> None:
     """Start a process that kills this one when its parent ends, as macOS itself cannot."""
     ids = [str(os.getpid()), str(os.getppid())]
-    _start_watcher([sys.executable, "-P", "-c", _PARENT_WATCHER, *ids], subprocess.DEVNULL)
+    command = [sys.executable, "-P", "-c", _PARENT_WATCHER, *ids]
+    # In a group of its own, it outlives a kill of the parent's whole group.
+    _start_watcher(command, subprocess.DEVNULL, group=0)
 
 
 def end_children_with_this_process() -> None:
@@ -133,9 +135,10 @@ def end_children_with_this_process() -> None:
     keep_from_forks(write_end)
 
 
-def _start_watcher(command: list[str], stdin: int) -> None:
+def _start_watcher(command: list[str], stdin: int, group: int | None = None) -> None:
     null = subprocess.DEVNULL
-    _watchers.append(subprocess.Popen(command, stdin=stdin, stdout=null, stderr=null))
+    watcher = subprocess.Popen(command, stdin=stdin, stdout=null, stderr=null, process_group=group)
+    _watchers.append(watcher)
 
 
 def keep_from_forks(descriptor: int) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import atexit
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from simkit._engine.pools.local.conditions import Conditions
 from simkit._engine.pools.local.link import Link, ManagerLostError, links
+from simkit._spec.platforms import in_each_fork
 
 # Threads need no lock to take from a deque. One that finds it empty starts a cluster of its own.
 _kept: deque[Link] = deque()
@@ -91,5 +91,4 @@ def _forget_parents_clusters() -> None:
 
 
 atexit.register(end_kept_cluster)
-if os.name == "posix":
-    os.register_at_fork(after_in_child=_forget_parents_clusters)
+in_each_fork(_forget_parents_clusters)

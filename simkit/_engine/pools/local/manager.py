@@ -17,10 +17,10 @@ from simkit._engine.patches.dask_waits import shorten_waits
 from simkit._engine.patches.fork_server import start_fork_server
 from simkit._engine.pools import cluster, forking
 from simkit._engine.pools.dask_pool import DaskPool
-from simkit._engine.pools.lifetime import die_with_parent
 from simkit._engine.pools.local.conditions import Conditions
 from simkit._engine.shipping.packing import PickledProgram
 from simkit._engine.usercode.modules import is_installed
+from simkit._spec.platforms import die_with_parent
 
 IDLE_SECONDS = 300.0
 """How long a cluster waits for another run: time to look at results and to edit a study."""
