@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
-import queue
 import threading
 import time
 import uuid
@@ -19,6 +19,7 @@ from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools import program_store
+from simkit._engine.pools.arrivals import Arrivals
 from simkit._engine.pools.cluster import WatchedClient
 from simkit._engine.pools.worker import do_task
 from simkit._engine.shipping.packing import PickledProgram
@@ -30,7 +31,6 @@ _CONNECTION_ERRORS = (OSError, RuntimeError, AttributeError, ClosedClientError)
 _SMALL_PROGRAM_BYTES = 100_000  # These are cheaper to send with every task than to fetch.
 _TASKS_PER_SLOT = 2  # One runs while the next is on its way.
 _RECOUNT_SECONDS, _RECOUNT_SECONDS_WITHOUT_WORKERS = 1.0, 0.1
-_FETCH_SECONDS = 5.0
 
 
 class DaskPool:
@@ -49,7 +49,7 @@ class DaskPool:
                 raise _connection_lost(error) from error
         self._running: dict[Any, Task] = {}
         """By their futures."""
-        self._done_futures: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._arrivals = Arrivals(client)
         self._slots = 0
         self._counted_at = -math.inf
         self._supervised = False
@@ -76,7 +76,7 @@ class DaskPool:
         arguments = self._pickled, task, self._timeout, self._supervised
         future = self._call_on_a_worker(do_task, *arguments)
         self._running[future] = task
-        future.add_done_callback(self._done_futures.put)
+        self._arrivals.watch(future)
 
     def _call_on_a_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
         # The key is new each time, since dask answers a key that it knows with its old result.
@@ -89,19 +89,19 @@ class DaskPool:
         A task whose worker died ends with a `Death`.
         """
         try:
-            future = self._done_futures.get(timeout=wait)
-        except queue.Empty:
+            arrival = self._arrivals.next(wait)
+        except _CONNECTION_ERRORS as error:
+            raise _connection_lost(error) from error
+        if arrival is None:
             return None
-        try:
-            outcome = future.result(timeout=wait + _FETCH_SECONDS)
-        except TimeoutError:  # Its worker left with the result, and dask is computing it again.
-            future.add_done_callback(self._done_futures.put)
-            return None
-        except KilledWorker:
+        future, outcome = arrival
+        if isinstance(outcome, KilledWorker):
             incident = Incident(Status.CRASH, "its dask worker died")
             outcome = Outcome(pieces=[], death=Death(call_id=None, incident=incident))
-        except CancelledError as error:
-            raise _connection_lost(error) from error
+        elif isinstance(outcome, CancelledError | asyncio.CancelledError):
+            raise _connection_lost(outcome) from outcome
+        elif isinstance(outcome, BaseException):
+            raise outcome
         if outcome.death is not None:
             # The call to blame is found only under a supervisor. All of a worker's tasks die with
             # it, so this one may even be innocent.
