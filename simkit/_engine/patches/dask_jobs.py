@@ -1,7 +1,19 @@
-"""Changes the two things about a dask-jobqueue job for which it has no argument."""
+"""Changes the things about dask-jobqueue for which it has no argument."""
 
+import importlib
 import shlex
 from typing import Any
+from unittest import mock
+
+
+def import_jobqueue() -> Any:
+    """Import dask-jobqueue without the handler of Ctrl-C that it sets, which exits Python.
+
+    With it, an interrupt would end a notebook. And only the main thread may set one at all.
+    """
+    importlib.import_module("distributed")  # First, so that only dask-jobqueue meets the stand-in.
+    with mock.patch("signal.signal"):
+        return importlib.import_module("dask_jobqueue")
 
 
 def append_to_command(job: Any, text: str) -> None:

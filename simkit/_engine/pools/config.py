@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ import yaml
 from simkit._spec.errors import StudyError, did_you_mean, require_one_of
 
 FILE_NAME = "dask_config.yaml"
+_TIME_OR_CODE = re.compile(r".*:.*|0\d+")
 _FILES_OF_DEFAULTS = {
     "dask": "dask.yaml",
     "distributed": "distributed.yaml",
@@ -108,10 +110,10 @@ def _read_clusters(config: Config, value: Any) -> dict[str, dict[str, Any]]:
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """Refuses a repeated key, and reads 12:00:00 as text, where YAML would make it 43200."""
+    """Refuses a repeated key, and reads 12:00:00 and 0123 as text, and not as 43200 and 83."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Check a section's keys and mark its times as text, before YAML builds its dict."""
+        """Check a section's keys and mark such values as text, before YAML builds its dict."""
         seen = set()
         for key, value in node.value:
             if key.value in seen:
@@ -120,7 +122,7 @@ class _StrictLoader(yaml.SafeLoader):
                 )
             if isinstance(key.value, str):
                 seen.add(key.value)
-            if value.tag.endswith((":int", ":float")) and ":" in value.value:
+            if value.tag.endswith((":int", ":float")) and _TIME_OR_CODE.fullmatch(value.value):
                 value.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 

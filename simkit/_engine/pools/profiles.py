@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import dask.config
 
+from simkit._engine.patches.dask_jobs import import_jobqueue
 from simkit._engine.pools.batch.directives import (
     lsf_walltime,
     sge_directives,
@@ -64,7 +65,7 @@ def read_profile(config: Config, name: str) -> Profile:
         kind = kind.lower()
     config.require_one_of(f"{where}.kind", kind, _CLUSTER_CLASSES)
     try:
-        import dask_jobqueue
+        dask_jobqueue = import_jobqueue()
     except ImportError:
         raise config.error(
             f"{where} needs dask-jobqueue. In simkit's checkout: pip install '.[jobqueue]'."

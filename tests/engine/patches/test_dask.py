@@ -1,6 +1,7 @@
 import asyncio
 import multiprocessing.spawn
 import random
+import signal
 import sys
 
 import distributed.utils
@@ -10,6 +11,7 @@ from distributed.batched import BatchedSend
 from distributed.core import Status
 from distributed.nanny import WorkerProcess
 
+from simkit._engine.patches.dask_jobs import import_jobqueue
 from simkit._engine.patches.dask_random import keep_dask_off_the_global_generator
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.patches.dask_waits import shorten_waits
@@ -74,3 +76,11 @@ def test_dask_keeps_its_waits_and_its_preloading_where_the_patches_expect(monkey
     assert BatchedSend(interval="10ms").interval == 0
     assert WorkerProcess._init_msg_interval < usual
     assert isinstance(distributed.utils._forkserver_preload_set, bool)
+
+
+def test_importing_jobqueue_leaves_the_handler_of_interrupts(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("dask_jobqueue")]:
+        monkeypatch.delitem(sys.modules, name)
+    handler = signal.getsignal(signal.SIGINT)
+    assert import_jobqueue().runner.signal is signal
+    assert signal.getsignal(signal.SIGINT) is handler

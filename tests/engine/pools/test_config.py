@@ -75,3 +75,9 @@ def test_a_heading_with_nothing_under_it_changes_nothing(tmp_path):
         assert dask.config.get("distributed.worker.memory.spill") == 0.7
         assert dask.config.get("distributed.worker.daemon") is False
         assert dask.config.get("distributed.scheduler.worker-ttl") is None
+
+
+def test_an_account_keeps_its_leading_zero(tmp_path):
+    file = tmp_path / "dask_config.yaml"
+    file.write_text("simkit:\n  clusters:\n    ours:\n      account: 0123\n      cores: 10\n")
+    assert read_config(file).clusters["ours"] == {"account": "0123", "cores": 10}

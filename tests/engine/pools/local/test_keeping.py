@@ -124,7 +124,6 @@ def test_a_later_run_has_the_same_worker_but_nothing_that_a_study_left(tmp_path,
 
 
 def test_a_cluster_is_replaced_when_it_is_outdated_interrupted_or_killed(monkeypatch):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Importing dask_jobqueue sets one.
     monkeypatch.setenv("DIAL", "1")
     assert on_a_worker(lambda: "DIAL" in os.environ)
     monkeypatch.delenv("DIAL")
