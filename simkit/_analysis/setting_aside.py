@@ -17,6 +17,7 @@ from simkit._analysis.expressions.calling import (
 from simkit._analysis.expressions.evaluating import takes_replicates
 from simkit._analysis.expressions.quantities import as_expression
 from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.lazy import first_replicates
 from simkit._spec.about import Kind, SetAside
 from simkit._spec.declaring.other_levels import OtherLevels, levels_text
 from simkit._spec.declaring.selection import Selection
@@ -117,9 +118,9 @@ def _fail_only_here(
     fails_here = False
     for quantity in quantities:
         expression = as_expression(quantity, "A quantity")
-        data = (
-            variants.cells.replicates if takes_replicates(expression) else variants.summary.values
-        )
+        data = variants.summary.values
+        if takes_replicates(expression):
+            data = first_replicates(variants.cells.replicates)
         if _raises(expression, data):
             fails_here = True
             if _raises(expression, _with_declared_labels(data, levels)):

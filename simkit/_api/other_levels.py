@@ -6,9 +6,9 @@ from typing import Any
 
 import xarray as xr
 
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.results import Results
 from simkit._analysis.setting_aside import Shelf, note_on
-from simkit._analysis.summary.cells import broadcast
 from simkit._spec.binding import fixed_arguments
 from simkit._spec.declaring.other_levels import LabelsByName, OtherLevels, levels_text
 from simkit._spec.declaring.study import Study

@@ -10,6 +10,7 @@ import pandas as pd
 
 from simkit import figures
 from simkit._analysis.io.display import claims_about_laws, text_outputs
+from simkit._analysis.lazy import loaded
 from simkit._analysis.results import Results
 from simkit._analysis.summary.cells import describe
 from simkit._present.copies import factors_in, is_lacked, with_own_labels
@@ -99,7 +100,7 @@ def _figures_of_laws(results: Results, claims: Sequence[Claim]) -> Iterator[Defa
 def _ecdf_of(results: Results, claim: Claim) -> tuple[str, Callable[[], Any]]:
     """Return the caption and the drawing of as many of a claim's cells as stay legible."""
     output, verdict = str(claim.left), results.verdicts.loc[claim.name].to_dict()
-    present = results.replicates[output].notnull().any("replicate")
+    present = loaded(results.replicates[output].notnull().any("replicate"))
     positions = present.copy(data=np.arange(present.size).reshape(present.shape))
     frame = selected_frame(results, present, {VALUE: positions, MCSE: positions}, claim.select)
     columns = needed_columns(frame, [])

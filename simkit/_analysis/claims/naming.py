@@ -9,9 +9,9 @@ import xarray as xr
 
 from simkit._analysis.expressions.calling import UNNAMED
 from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.scenarios.arrays import index_of
 from simkit._analysis.scenarios.index import SCENARIO
-from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.summary.ownership import Owned
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.stating.quantity import Quantity, names_in

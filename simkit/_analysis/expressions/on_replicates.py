@@ -12,9 +12,10 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.expressions import marking
-from simkit._analysis.expressions.calling import Expression, agree, call_or_explain
+from simkit._analysis.expressions.calling import Expression, agree
 from simkit._analysis.expressions.layout import WAYS, ByVariant
 from simkit._analysis.expressions.probes import InCells, OfKind, Probe
+from simkit._analysis.expressions.regions import result_and_regions
 from simkit._analysis.expressions.replicate_calls import ReplicateCalls
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.summary.shifting import Shifts
@@ -24,7 +25,6 @@ from simkit._analysis.uncertainty.halves import half_samples, half_sums, size_fa
 from simkit._analysis.uncertainty.resolution import resolution
 from simkit._analysis.uncertainty.spread import Spread
 from simkit._analysis.uncertainty.traits import Trait, has
-from simkit._spec.errors import StudyError
 
 _DISTINCT_MOVES = 1009
 """Elements that a probe moves get one of this many amounts, so that few differences cancel."""
@@ -46,11 +46,20 @@ def evaluate_on_replicates(
     expression: Expression, variants: Variants, subject: str
 ) -> tuple[xr.DataArray, Array]:
     """Return an expression of the replicates, and its value on the equivalent of every variant."""
-    cells = variants.cells
-    result = call_or_explain(expression, cells.replicates, subject)
-    if "replicate" in result.dims:
-        raise StudyError(f"{subject} must reduce over 'replicate', as with .mean('replicate').")
-    calls = ReplicateCalls(expression, variants, result)
+    result, regions = result_and_regions(expression, variants, subject)
+    # The checksum keeps the two sides of a claim from moving together.
+    codes = np.arange(result.size).reshape(result.shape) + marking.checksum(subject)
+    stacked = variants.layout.unmoved(result.values.astype(float))
+    for region in regions:
+        calls = ReplicateCalls(expression, variants, region)
+        own_codes = np.asarray(codes[region.place])
+        stacked[:, *region.place] = _on_every_variant(calls, variants, own_codes)
+    return result, stacked
+
+
+def _on_every_variant(calls: ReplicateCalls, variants: Variants, codes: Array) -> Array:
+    """Return the variants of some elements of the result, which have `codes` of their own."""
+    cells, result = variants.cells, calls.result
     probed = {
         probe: calls.probed(probe, in_cells)
         for probe, in_cells in variants.probes.items()
@@ -67,8 +76,6 @@ def evaluate_on_replicates(
     for probe, values in probed.items():
         # Leaving out gaps may have changed the value, which is not the probe's doing.
         by_variant.probed[probe][...] = np.where(moved[probe], values, measured.value)
-    # The checksum keeps the two sides of a claim from moving together.
-    codes = np.arange(result.size).reshape(result.shape) + marking.checksum(subject)
     _fill_as_a_metric(by_variant, measured, is_random, codes, variants)
     if variants.layout.with_unpaired:
         marking.fill_unpaired(by_variant, _places_used(calls, variants.places))
@@ -76,7 +83,7 @@ def evaluate_on_replicates(
     if not cells.wanted.all():
         left_out = ~is_random & calls.uses(~cells.wanted)
         stacked = np.where(left_out, np.nan, stacked)
-    return result, stacked
+    return stacked
 
 
 def _places_used(calls: ReplicateCalls, places: Array) -> Array:

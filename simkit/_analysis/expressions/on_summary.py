@@ -13,7 +13,7 @@ from simkit._analysis.expressions.calling import (
 )
 from simkit._analysis.expressions.probes import InCells
 from simkit._analysis.expressions.variants import VARIANT, Variants
-from simkit._analysis.summary.cells import broadcast
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 
 _MANY_ELEMENTS, _MANY_VALUES = 2000, 200_000
@@ -47,8 +47,7 @@ def evaluate_on_summary(
 def _variables_needed(expression: Expression, variants: Variants, subject: str) -> list[str]:
     """Return the random variables, less the large ones that the expression does without."""
     values = variants.summary.values
-    replicates = variants.cells.status.shape[1]
-    most_elements = min(_MANY_ELEMENTS, _MANY_VALUES // replicates)
+    most_elements = min(_MANY_ELEMENTS, _MANY_VALUES // variants.cells.length)
     large = [
         name for name in variants.random_variables if values.variables[name].size > most_elements
     ]

@@ -10,6 +10,7 @@ from simkit._analysis.expressions.calling import Expression, agree, call, values
 from simkit._analysis.expressions.layout import WAYS
 from simkit._analysis.expressions.marking import largest_finite, wild_values
 from simkit._analysis.expressions.probes import InCells, Probe, WithReplicates
+from simkit._analysis.expressions.regions import Region
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.summary.calling.replicate_sets import ReplicateSet, sets_by_use
 from simkit._analysis.summary.shifting import Shifts
@@ -22,7 +23,9 @@ _SIDE_BY_SIDE = "_each_replicate"
 
 
 class ReplicateCalls:
-    """An expression whose `result` on the real replicates is known.
+    """An expression whose `result` on the real replicates of a region is known.
+
+    Masks of cells that it is given are over the whole study.
 
     Attributes
     ----------
@@ -33,11 +36,13 @@ class ReplicateCalls:
         The variables of `data` that have a value for each cell and replicate.
     """
 
-    def __init__(self, expression: Expression, variants: Variants, result: xr.DataArray) -> None:
+    def __init__(self, expression: Expression, variants: Variants, region: Region) -> None:
         self.expression = expression
-        self.cells = cells = variants.cells
+        self.cells = cells = region.cells
         self._variants = variants
-        self.result = result
+        self._numbers = region.numbers
+        self._completed = cells.counted("completed", np.arange(cells.size))
+        self.result = region.result
         self.data = cells.replicates
         layout = (*cells.dims, "replicate")
         outputs = [
@@ -77,8 +82,8 @@ class ReplicateCalls:
         chosen = {}
         for name in self.outputs:
             lacking = self._lacking(name)
-            chosen[name] = with_trailing_axes(in_cells, lacking.ndim)
-            completed = with_trailing_axes(self.cells.completed, lacking.ndim)
+            chosen[name] = with_trailing_axes(in_cells[self._numbers], lacking.ndim)
+            completed = with_trailing_axes(self._completed, lacking.ndim)
             if probe is InCells.UNDEFINED:
                 chosen[name] = chosen[name] & self._is_null(name) & completed & ~lacking
             elif probe is InCells.DEPENDENT:
@@ -91,22 +96,25 @@ class ReplicateCalls:
                 chosen[name] = chosen[name] & probe.holds(counts)
         return self._with_wild_outputs(chosen)
 
+    def _output(self, name: str) -> Array:
+        """Return an output by cell, replicate and its own dimensions."""
+        return self.cells.flat(self.cells.replicates.variables[name])
+
     def _lacking(self, name: str) -> Array:
         """Return `Cells.lacking` by cell, replicate and an output's own dimensions."""
-        shape, lacking = self.cells.output(name).shape, self.cells.lacking(name)
+        shape, lacking = self._output(name).shape, self.cells.lacking(name)
         return np.broadcast_to(False, shape) if lacking is None else lacking.values.reshape(shape)
 
     def _is_null(self, name: str) -> Array:
-        numbers = self.cells.numbers(name).values.reshape(self.cells.output(name).shape)
+        numbers = self.cells.numbers(name).values.reshape(self._output(name).shape)
         return np.asarray(numbers < 0 if self.cells.is_text(name) else np.isnan(numbers))
 
     def _with_wild_outputs(self, chosen: Mapping[str, Array]) -> Array:
         """Return the expression with wild values in the chosen entries of some outputs."""
-        cells = self.cells
         by_way: list[dict[str, xr.Variable]] = [{} for _ in range(WAYS)]
         for name, entries in chosen.items():
-            variable, values = self.data.variables[name], cells.output(name)
-            completed = with_trailing_axes(cells.completed, values.ndim)
+            variable, values = self.data.variables[name], self._output(name)
+            completed = with_trailing_axes(self._completed, values.ndim)
             # An output that a working estimator never returns stays absent.
             returned = ~self._is_null(name).all(axis=1, keepdims=True)
             returned |= ~completed.any(axis=1, keepdims=True)
@@ -121,8 +129,8 @@ class ReplicateCalls:
         Text has no large values. It becomes each category in turn, a text that only copies of a
         cell share, and the first category throughout.
         """
-        cells, values = self.cells, self.cells.output(name)
-        numbers = self._variants.cell_numbers(name)
+        cells, values = self.cells, self._output(name)
+        numbers = self._variants.cell_numbers(name)[self._numbers]
         if not cells.is_text(name):
             by_way = wild_values(name, numbers, values.shape[2:], largest_finite(values))
             return [wild[:, None] for wild in by_way]
@@ -148,11 +156,9 @@ class ReplicateCalls:
         that it uses.
         """
         cells = self.cells
-        everything = [
-            ReplicateSet(np.ones(cells.status.shape[1], bool), np.ones(self.result.shape, bool))
-        ]
+        everything = [ReplicateSet(np.ones(cells.length, bool), np.ones(self.result.shape, bool))]
         # An expression that reads the status is taken to handle the failures itself.
-        unfinished = ~cells.completed & cells.wanted[:, None] & ("status" not in self.data)
+        unfinished = ~self._completed & cells.wanted[:, None] & ("status" not in self.data)
         with_lacking = [name for name in self.outputs if cells.lacking(name) is not None]
         if not self.outputs or not (unfinished.any() or with_lacking) or self._ignores_gaps():
             return everything
@@ -166,14 +172,14 @@ class ReplicateCalls:
                 )
             else:
                 gaps[name] = unfinished
-        rows = [flags.reshape(-1, cells.status.shape[1]) for flags in gaps.values()]
+        rows = [flags.reshape(-1, cells.length) for flags in gaps.values()]
         starts = np.cumsum([len(of_output) for of_output in rows])[:-1]
 
         def uses(inputs: Array) -> Array:
             chosen = {}
             for name, flags in zip(gaps, np.split(inputs, starts), strict=True):
                 by_cell = flags.reshape(gaps[name].shape[:-1])[:, None]
-                chosen[name] = with_trailing_axes(by_cell, cells.output(name).ndim)
+                chosen[name] = with_trailing_axes(by_cell, self._output(name).ndim)
             return self._is_moved(self._with_wild_outputs(chosen))
 
         return sets_by_use(np.vstack(rows), uses)

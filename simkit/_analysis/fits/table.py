@@ -1,5 +1,6 @@
 """Replicates as a table with a row for each fit, or for each of its terms."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,27 @@ import xarray as xr
 
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.fits.layout import PLAIN_TEXT, header_of
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.lazy import broadcast, loaded, require_memory
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.ownership import distinct_positions
 from simkit._analysis.summary.tables import frame_of, nullable
 from simkit._analysis.uncertainty.arrays import Array, up_to_last
+from simkit._spec.lazy import computed
 from simkit._spec.outputs.text_outputs import TEXT_DTYPE, categories_of
 from simkit._spec.record import STATUS_WORDS, Record, Status
+
+_BYTES_PER_ENTRY = 24
+"""An entry takes 8 bytes, and as much again for its position and for pandas' copy."""
 
 
 def table_of_fits(variants: Variants, record: Record) -> pd.DataFrame:
     """Return the table of `Results.to_dataframe`, in the order that `layout` describes."""
-    cells = variants.cells
+    cells = _in_memory(variants.cells)
     returned = {str(name): each for name, each in record.returned.data_vars.variables.items()}
     stored = map(str, cells.replicates.data_vars)
     known = [name for name in stored if name != "status" and name not in returned]
-    labels, distinct = _distinct_cells(variants, list(returned), known)
-    status = cells.status[distinct]
+    labels, distinct = _distinct_cells(variants, cells, list(returned), known)
+    status = cells.status(distinct)
     has_run = ~np.isin(status, [Status.ABSENT, Status.PENDING])
     # A gap that an unfinished run left would be read back as a failed fit whose row was deleted.
     is_gap = (status == Status.PENDING) & up_to_last(has_run)
@@ -36,7 +42,11 @@ def table_of_fits(variants: Variants, record: Record) -> pd.DataFrame:
         terms = nullable(pd.Series(cells.replicates[dim].values))
         columns[header_of(dim)] = terms.array.take(positions, allow_fill=True)
     words = {int(status): word for word, status in STATUS_WORDS.items()}
-    columns["status"] = pd.Series(cells.status[rows.cell, rows.replicate]).map(words).astype("str")
+    columns["status"] = (
+        pd.Series(cells.status(np.arange(cells.size))[rows.cell, rows.replicate])
+        .map(words)
+        .astype("str")
+    )
     columns |= {header_of(name): rows.column(name) for name in returned}
     if (lacking := rows.names_lacking()).notna().any():
         columns["lacking"] = lacking
@@ -47,11 +57,26 @@ def table_of_fits(variants: Variants, record: Record) -> pd.DataFrame:
     return table
 
 
+def _in_memory(cells: Cells) -> Cells:
+    """Return the cells with all their replicates read, if memory can hold the table of those."""
+    if not cells.is_lazy:
+        return cells
+    widths = [math.prod(cells.inner_sizes(str(name)).values()) for name in cells.replicates]
+    rows = int(cells.count("attempted")[cells.distinct(np.flatnonzero(cells.wanted)).cells].sum())
+    columns = len(cells.series.coords) + len(widths) + 2
+    require_memory(
+        cells.replicates.nbytes + _BYTES_PER_ENTRY * rows * max(widths) * columns,
+        "The table with a row for each fit",
+        "Select from results.replicates, which reads only what is selected, and call "
+        "to_dataframe() on that.",
+    )
+    return Cells(loaded(cells.replicates), cells.series)
+
+
 def _distinct_cells(
-    variants: Variants, outputs: list[str], known: list[str]
+    variants: Variants, cells: Cells, outputs: list[str], known: list[str]
 ) -> tuple[pd.DataFrame, Array]:
     """Return each cell's own labels, and the positions of the cells that are not copies."""
-    cells = variants.cells
     wanted = cells.labelled(cells.wanted)
     # Exports of format 1 do not say what a known value depends on, but its values show it.
     contents = [
@@ -69,7 +94,7 @@ def _distinct_cells(
 def _messages(record: Record, cell: Array, replicate: Array) -> pd.Series:
     if record.messages is None:
         return pd.Series(np.nan, index=range(len(cell)), dtype=TEXT_DTYPE)
-    numbers = record.messages.numbers.reshape(record.series.size, -1)[cell, replicate]
+    numbers = computed(record.messages.numbers).reshape(record.series.size, -1)[cell, replicate]
     texts = pd.Series([np.nan, *record.messages.texts[1:]], dtype=TEXT_DTYPE)
     return texts.take(numbers).reset_index(drop=True)
 
@@ -127,7 +152,7 @@ class _Rows:
             else:
                 present = ~np.isnan(self._of_fits(cells.numbers(name), cell, replicate))
             has_value |= present
-        has_value[~cells.completed[cell, replicate]] = False
+        has_value[~cells.counted("completed", np.arange(cells.size))[cell, replicate]] = False
         return pd.DataFrame(dict(zip(("_fit", *dims), np.nonzero(has_value), strict=True)))
 
     def _of_fits(self, variable: xr.Variable, cell: Array, replicate: Array) -> Array:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from simkit._analysis.expressions.evaluating import Evaluation, on_variants, variants_for
 from simkit._analysis.expressions.reading import Reading
+from simkit._analysis.lazy import loaded
 from simkit._analysis.results import Results
 from simkit._analysis.scenarios.arrays import selectable, without_made_up_names
 from simkit._analysis.summary.availability import Availability
@@ -17,7 +18,7 @@ from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.ownership import Owned
 from simkit._analysis.summary.standard import Standard
 from simkit._analysis.uncertainty.arrays import Array
-from simkit._analysis.uncertainty.terms import Terms
+from simkit._analysis.uncertainty.terms import Stretch, Terms
 from simkit._analysis.uncertainty.traits import Trait, has
 from simkit._spec.declaring.claim import Claim
 from simkit._spec.outputs.text_outputs import is_text
@@ -99,7 +100,10 @@ def owned_factors(results: Results, present: xr.DataArray, names: Collection[str
 def owned_by_replicates(results: Results, present: xr.DataArray, names: Collection[str]) -> Owned:
     """Return where each factor is a cell's own, in some variables of the replicates."""
     variables = [results.replicates.variables[name] for name in names]
-    totals = [each.sum("replicate") if "replicate" in each.dims else each for each in variables]
+    # These take a pass over the replicates, which most studies never ask for.
+    totals = (
+        loaded(each.sum("replicate")) if "replicate" in each.dims else each for each in variables
+    )
     ownership = results.internals.variants.summary.ownership
     return ownership.owned(present, names, totals)
 
@@ -196,7 +200,8 @@ def mean_of(terms: Array, blocks: int, measure: str = "mean") -> SampleMean:
     `blocks` is the cell's entry in `dependent_blocks`.
     """
     column = terms[:, None]
-    value, mcse, traits = Terms(RECIPES[measure], (column,), np.isfinite(column), blocks).estimate()
+    stretch = Stretch((column,), np.isfinite(column))
+    value, mcse, traits = Terms(RECIPES[measure], lambda: [stretch], blocks).estimate()
     return SampleMean(value.item(), mcse.item(), has(traits, Trait.HEAVY_TAIL).item())
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.lazy import broadcast
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.stored_summary import CellFact, Summary
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.about import About

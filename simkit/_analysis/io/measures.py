@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from simkit import metrics as builtin
 from simkit._analysis.results import Results
-from simkit._analysis.summary.standard import SHARE, measure_name
+from simkit._analysis.summary.standard import SHARE, is_indicator, measure_name
 from simkit._spec.stating.missing import DEFAULT_MEASURES
 
 _PERCENTAGES = ("model_se_error", "relative_precision")
@@ -62,5 +60,4 @@ def is_proportion(results: Results, quantity: Any) -> bool:
     standard = results.internals.variants.summary.standard.get(quantity)
     if standard is None:
         return False
-    values = results.replicates[standard.inputs["output"]].values
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    return is_indicator(results.internals.variants.cells, standard.inputs["output"])

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.summary.calling.arguments import Levels
-from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.binding import Parameters
 from simkit._spec.errors import StudyError, did_you_mean

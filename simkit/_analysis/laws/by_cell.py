@@ -8,8 +8,9 @@ import xarray as xr
 
 from simkit._analysis.laws.binding import FixedArguments, Sizes, fixed_in_cells
 from simkit._analysis.laws.distribution import Distribution
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.summary.calling.arguments import Levels
-from simkit._analysis.summary.cells import broadcast, describe
+from simkit._analysis.summary.cells import describe
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.binding import Parameters, parameters_of
 from simkit._spec.errors import StudyError

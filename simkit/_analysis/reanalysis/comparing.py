@@ -8,6 +8,7 @@ import xarray as xr
 from simkit._analysis.expressions.evaluating import Evaluation, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.foreign import record_of
+from simkit._analysis.lazy import loaded
 from simkit._analysis.reanalysis.matching import on_same_replicates, paired_groups
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.summary.choosing import Metric
@@ -91,9 +92,9 @@ def _matched(
     """
     cells, summary = variants.cells, variants.summary
     pair = {dim: both} if dim in cells.dims else {}
-    completed = cells.variable(cells.completed, ["replicate"])
+    completed = cells.counted_everywhere("completed")
     first, second = (completed.isel({dim: level}, missing_dims="ignore") for level in both)
-    completed_alike = np.array_equal(first, second)
+    completed_alike = not loaded((first != second).any())
     if both[0] == both[1] or (completed_alike and name not in summary.metrics_with_lacking):
         return None
     own_cells = _record_of_inputs(variants, name, pair)

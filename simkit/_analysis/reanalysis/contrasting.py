@@ -14,8 +14,8 @@ from simkit._analysis.expressions.calling import Expression, UnknownName, call
 from simkit._analysis.expressions.evaluating import Evaluation, takes_replicates, without_idle_mark
 from simkit._analysis.expressions.quantities import as_expression
 from simkit._analysis.expressions.variants import Variants
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.reanalysis.matching import matched, matched_terms, needs_its_code
-from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.summary.stored_summary import Summary
 from simkit._spec.errors import StudyError
 from simkit._spec.record import Record

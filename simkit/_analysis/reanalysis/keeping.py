@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from simkit._analysis.summary.availability import Availability
 from simkit._analysis.summary.calling.arguments import Levels, place_of
 from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.parts import PartMaker, filler_of
 from simkit._analysis.transforms.bound_function import BoundFunction
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
@@ -17,9 +19,9 @@ from simkit._spec.stating.missing import unknown_name
 
 
 class Rejected(NamedTuple):
-    """The completed replicates that `keep` turns down, by cell and replicate, and notes on that."""
+    """The completed replicates that `keep` turns down, and notes on that."""
 
-    where: Array
+    where: xr.Variable
     notes: list[str]
 
 
@@ -32,14 +34,20 @@ def rejected_by(keep: Callable[..., Any], record: Record, levels: Levels) -> Rej
     if unknown := [name for name in bound.required if name not in bound.inputs]:
         offered = [*KEEP.variables_among(availability.stored), *map(str, cells.series.coords)]
         raise unknown_name("keep", unknown[0], offered)
-    rejected = np.zeros(cells.status.shape, bool)
+    parts, maker = [], PartMaker(cells)
     for copies in bound.sets_of_copies():
         cell = copies[0]
         per_replicate, fixed = bound.inputs_in(cell)
         result = bound.call(cell, per_replicate | fixed)
         mask = _as_mask(result, int(cells.completed_count[cell]), place_of(cells, cell))
-        rejected[copies[:, np.newaxis], cells.completed[cell]] = ~mask
-    return Rejected(rejected, _notes_on_passed_over(bound))
+        if not mask.all():
+            parts.append(maker.part(copies, cells.planned_in(cell), ~mask, False))
+    filled = filler_of(parts)
+
+    def slab_of(chosen: Array, rows: slice) -> Array:
+        return filled(np.zeros((len(chosen), rows.stop - rows.start), bool), chosen, rows)
+
+    return Rejected(cells.made_by(slab_of, {}, bool), _notes_on_passed_over(bound))
 
 
 def _as_mask(result: object, count: int, place: str) -> Array:

@@ -12,9 +12,15 @@ import xarray as xr
 from simkit._analysis.derived.adding import add_derived
 from simkit._analysis.expressions.calling import UnknownName
 from simkit._analysis.expressions.variants import Variants
-from simkit._analysis.reanalysis.excluding import anywhere_in_group, excluding, with_exclusions_of
+from simkit._analysis.lazy import broadcast, loaded, replaced
+from simkit._analysis.reanalysis.excluding import (
+    anywhere_in_group,
+    excluding,
+    unmatched,
+    with_exclusions_of,
+)
 from simkit._analysis.setting_aside import Shelf
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.choosing import Metric
 from simkit._analysis.summary.stored_summary import CellFact, Summary
 from simkit._analysis.summary.summarise import summarise_again
@@ -77,8 +83,7 @@ def on_same_replicates(
     replicate has no say.
     """
     cells = Cells.of(record)
-    unusable = ~cells.completed & (cells.completed_count > 0)[:, np.newaxis]
-    excluded = cells.completed & anywhere_in_group(unusable, groups)
+    excluded = unmatched(cells, groups, has_a_say=cells.completed_count > 0)
     if with_gaps := _with_shared_gaps(record, cells, groups, terms or {}):
         record = dataclasses.replace(record, replicates=record.replicates.assign(with_gaps))
     return excluding(record, excluded)
@@ -112,20 +117,16 @@ def _with_shared_gaps(
     for name in map(str, record.replicates.data_vars):
         if (lacking := cells.lacking(name)) is None:
             continue
-        inner = ["replicate", *cells.inner_sizes(name)]
-        own = cells.take(lacking, np.arange(cells.size))
-        shared = cells.variable(anywhere_in_group(own, groups), inner)
-        for dim in terms.keys() & inner:
-            shared[{dim: terms[dim]}] = shared[{dim: terms[dim]}].any(dim)
+        shared = anywhere_in_group(cells, lacking, groups)
+        for dim in terms.keys() & shared.dims:
+            is_among = xr.Variable(dim, np.isin(np.arange(shared.sizes[dim]), terms[dim]))
+            shared = shared | (is_among & (shared & is_among).any(dim))
         # A truth that cells share has to keep its values for those that are not paired.
         shared = shared.all([dim for dim in cells.dims if dim not in lacking.dims]) & ~lacking
         if name in record.returned:
-            shared &= cells.variable(cells.completed, ["replicate"])
-            shared &= record.returned.variables[name]
-        if shared.values.any():
-            variable = record.replicates.variables[name]
+            shared = shared & cells.counted_everywhere("completed")
+            shared = shared & record.returned.variables[name]
+        if loaded(shared.any()):
             gap = np.nan if cells.is_text(name) else LACKING
-            changed[name] = variable.copy(
-                data=np.where(broadcast(shared, variable.sizes), gap, variable.values)
-            )
+            changed[name] = replaced(record.replicates.variables[name], shared, gap)
     return changed

@@ -5,10 +5,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from simkit import metrics as builtin
-from simkit._analysis.reanalysis.excluding import anywhere_in_group, excluding, with_exclusions_of
+from simkit._analysis.reanalysis.excluding import excluding, unmatched, with_exclusions_of
 from simkit._analysis.reanalysis.keeping import rejected_by
 from simkit._analysis.summary.calling.stored_levels import levels_stored_in, notes_on_labels
 from simkit._analysis.summary.cells import Cells
@@ -52,16 +50,15 @@ def revised(
     notes += _notes_on_unused_level(transform, record)
 
     cells = Cells.of(record)
-    excluded, rules = np.zeros(cells.status.shape, bool), []
+    excluded, rules = None, []
     if keep is not None:
         excluded, notes_on_keep = rejected_by(keep, record, levels)
         notes += notes_on_keep
         rules.append(f"keep({', '.join(KEEP.parameters(keep).names)})")
     if common:
-        unusable = cells.wanted[:, np.newaxis] & (excluded | ~cells.completed)
-        excluded = cells.completed & anywhere_in_group(unusable, record.data_cell.values.ravel())
+        excluded = unmatched(cells, record.data_cell.values.ravel(), cells.wanted, excluded)
         rules.append("common=True")
-    record = _noting(excluding(record, excluded), rules, notes)
+    record = _noting(record if excluded is None else excluding(record, excluded), rules, notes)
     retransform = with_exclusions_of(record, prepared.retransform)
     notes = [*record.about["reanalysis"]["notes"], *_notes_on_own_measures(summary, metrics)]
     return Prepared(record, levels, retransform, tuple(notes))

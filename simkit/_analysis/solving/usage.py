@@ -22,8 +22,8 @@ from simkit._analysis.expressions.calling import (
     values_like,
 )
 from simkit._analysis.expressions.evaluating import takes_replicates
+from simkit._analysis.lazy import broadcast, first_replicates, loaded
 from simkit._analysis.results import Results
-from simkit._analysis.summary.cells import broadcast
 from simkit._analysis.uncertainty.arrays import Array
 
 _WILD_FACTORS = (1e6, -1e6, 0.0, None)
@@ -65,7 +65,7 @@ class StandIn:
         like: Results | None = None,
     ) -> None:
         self._expression, self._cells, self._known = expression, cells, known
-        self._like = None if like is None else argument_for(expression, like)
+        self._like = None if like is None else first_replicates(argument_for(expression, like))
         self._inner: dict[Hashable, Any] = {}
         if self._like is not None:
             inner_dims = [dim for dim in self._like.dims if dim not in cells.dims]
@@ -150,7 +150,7 @@ def swayed_by(expression: Expression, results: Results, withheld: Array) -> Arra
 
     `withheld` is by flat cell, and the answer is by flat element.
     """
-    data, series = argument_for(expression, results), results.series.variable
+    data, series = loaded(argument_for(expression, results)), results.series.variable
     with exact_and_quiet():
         result = call(expression, data)
     in_cells = series.copy(data=withheld.reshape(series.shape))

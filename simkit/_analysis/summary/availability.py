@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
+from simkit._analysis.lazy import loaded
 from simkit._analysis.summary import notes
-from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.cells import Cells, Slab
 from simkit._analysis.summary.ownership import Ownership
 from simkit._analysis.uncertainty.arrays import Array, with_axes_moved, with_trailing_axes
 from simkit._spec.outputs.lacking import is_lacking
@@ -45,7 +46,8 @@ class Availability:
                 self._count_non_finite(name)
             else:
                 known = record.replicates.variables[name].notnull()
-                self.present[name] = known.any("replicate") if cells.varies(name) else known
+                known = known.any("replicate") if cells.varies(name) else known
+                self.present[name] = loaded(known)
         self.non_finite_notes = list(self.notes)
         self.notes += notes.on_lacking(self.stored, cells, self._ownership)
 
@@ -57,26 +59,38 @@ class Availability:
         cells = self.cells
         if cells.is_text(name):
             return
-        values = cells.output(name)
+        inner = cells.inner_sizes(name)
+        has_nan = np.zeros((cells.size, *inner.values()), bool)
+        counts = {"NaN": np.zeros(cells.size, int), "infinite": np.zeros(cells.size, int)}
+        for slab in cells.slabs([name]):
+            values = cells.take(cells.numbers(name), *slab)
+            if (non_finite := self._non_finite(name, values, slab)) is None:
+                continue
+            is_nan = non_finite & np.isnan(values)
+            has_nan[slab.cells] |= is_nan.any(axis=1)
+            for kind, where in (("NaN", is_nan), ("infinite", non_finite & ~is_nan)):
+                counts[kind][slab.cells] += where.any(axis=tuple(range(2, where.ndim))).sum(axis=1)
+        originals = cells.originals([name])
+        if has_nan.any():
+            self._has_nan[name] = cells.variable(has_nan[originals], inner)
+        for kind, by_cell in counts.items():
+            self.notes += notes.on_output(name, kind, by_cell[originals], cells, self._ownership)
+
+    def _non_finite(self, name: str, values: Array, slab: Slab) -> Array | None:
+        """Return where completed replicates returned NaN or infinity. None means nowhere."""
+        cells = self.cells
         # Each step is a pass over all the replicates, so they end as soon as nothing is left.
         finite = np.isfinite(values)
         if finite.all():
-            return
+            return None
         non_finite = ~finite
-        non_finite &= with_trailing_axes(cells.completed, values.ndim)
+        non_finite &= with_trailing_axes(cells.counted("completed", *slab), values.ndim)
         if not non_finite.any():
-            return
-        non_finite &= cells.take(self.present[name], np.arange(cells.size))[:, None]
+            return None
+        non_finite &= cells.take(self.present[name], slab.cells)[:, None]
         if cells.lacking(name) is not None:
             non_finite &= ~is_lacking(values)
-        is_nan = non_finite & np.isnan(values)
-        if is_nan.any():
-            by_cell = np.asarray(is_nan.any(axis=1))
-            self._has_nan[name] = cells.variable(by_cell, cells.inner_sizes(name))
-        self.notes += notes.on_output(name, "NaN", is_nan, cells, self._ownership)
-        self.notes += notes.on_output(
-            name, "infinite", non_finite & ~is_nan, cells, self._ownership
-        )
+        return np.asarray(non_finite)
 
     def anywhere(self, name: str) -> bool:
         """Return whether any cell has a variable."""

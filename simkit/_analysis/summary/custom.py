@@ -14,6 +14,7 @@ from simkit._analysis.summary.calling.arguments import (
     inputs_in,
     levels_in,
     place_of,
+    require_room_for,
 )
 from simkit._analysis.summary.calling.gathering import Computed, Resampled, Sample, copy_cells, fill
 from simkit._analysis.summary.calling.metric_call import MetricCall
@@ -109,7 +110,8 @@ class Custom:
     def _samples_in(self, cells: Cells, cell: int) -> list[Sample]:
         """Return a cell's completed replicates, or several sets of them if some lack a term."""
         present = [name for name, available in self.inputs.items() if available[cell]]
-        whole = Sample(cell, np.ones(cells.completed_count[cell], bool), np.array(True))
+        require_room_for(cells, cell, present)
+        whole = Sample(cell, np.broadcast_to(True, cells.completed_count[cell]), np.array(True))
         lacking = gaps_in(cells, present, cell)
         if not lacking:
             return [whole]
@@ -171,7 +173,7 @@ class Custom:
             halves = np.broadcast_to(stand_in, (HALVES, *value.shape))
             return Resampled(value, stand_in, halves, halves)
 
-        completed = np.flatnonzero(cells.completed[cell])[sample.kept]
+        completed = np.flatnonzero(cells.completed_in(cell))[sample.kept]
         blocks = int(cells.blocks[cell])
         by_half = (HALVES, *value.shape)
         (doubled,) = call.on_each([np.tile(np.arange(call.replicate_count), 2)], (1, *value.shape))

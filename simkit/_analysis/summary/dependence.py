@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from simkit._analysis.summary.block_tests import BlockEvidence, Excess
-from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.cells import Cells, row_ranges
 from simkit._analysis.summary.families import families
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.decorators import BLOCK
@@ -84,21 +84,32 @@ def _variables_to_test(cells: Cells, chosen: Array, length: int) -> Iterator[Arr
 
     Failing counts as a variable. An array is represented by its first element, and by its sum.
     """
-    failed = cells.counted("failed")[chosen, :length]
+    rows = slice(0, length)
+    failed = cells.counted("failed", chosen, rows)
     if failed.any():
-        yield np.where(cells.counted("attempted")[chosen, :length], failed, np.nan)
+        yield np.where(cells.counted("attempted", chosen, rows), failed, np.nan)
     for name, variable in cells.replicates.data_vars.variables.items():
         if name == "status" or not cells.varies(str(name)) or not variable.size:
             continue
         if is_volatile(variable.attrs):
             continue  # A timing drifts from block to block, whatever the other outputs do.
-        start = cells.numbers(str(name)).isel(replicate=slice(length))
-        if cells.is_text(str(name)):
-            start = start.copy(data=np.where(start.values < 0, np.nan, start.values))
-        # One cell at a time, since those are views where several would be a copy.
-        by_cell = [cells.take(start, np.array([cell])).reshape(length, -1) for cell in chosen]
-        first_elements = np.stack([values[:, 0] for values in by_cell])
+        first_elements, sums = np.empty((2, len(chosen), length))
+        is_array = math.prod(cells.inner_sizes(str(name)).values()) > 1
+        for index, cell in enumerate(chosen):
+            for part, values in _first_replicates(cells, str(name), cell, length):
+                first_elements[index, part] = values[:, 0]
+                if is_array:
+                    sums[index, part] = np.nansum(values, axis=1)
         yield first_elements
-        if by_cell[0].shape[1] > 1:
-            sums = np.stack([np.nansum(values, axis=1) for values in by_cell])
+        if is_array:
             yield np.where(np.isfinite(first_elements), sums, np.nan)
+
+
+def _first_replicates(
+    cells: Cells, name: str, cell: int, length: int
+) -> Iterator[tuple[slice, Array]]:
+    """Yield ranges of one cell's first replicates, with a variable by replicate and element."""
+    width = math.prod(cells.inner_sizes(name).values())
+    for rows in row_ranges(length, width):
+        values = cells.take(cells.numbers(name), np.array([cell]), rows).reshape(-1, width)
+        yield rows, np.where(values < 0, np.nan, values) if cells.is_text(name) else values

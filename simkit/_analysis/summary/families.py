@@ -7,7 +7,8 @@ none, each data cell is a family by itself. The replicates of different families
 import numpy as np
 import pandas as pd
 
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.lazy import broadcast
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.record import Record
 

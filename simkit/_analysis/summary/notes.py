@@ -37,9 +37,8 @@ def _place(cells: Cells, where: Array, owned: Owned) -> _Place:
     return _Place(chosen, f", first at {describe(labels)}" if labels else "")
 
 
-def on_output(name: str, kind: str, where: Array, cells: Cells, ownership: Ownership) -> list[str]:
-    """Count the replicates in which an output is "NaN" or "infinite", as `where` shows by cell."""
-    counts = where.any(axis=tuple(range(2, where.ndim))).sum(axis=1)
+def on_output(name: str, kind: str, counts: Array, cells: Cells, ownership: Ownership) -> list[str]:
+    """Say in how many replicates an output is "NaN" or "infinite", from `counts` by cell."""
     if not counts.any():
         return []
     owned = ownership.owned(cells.labelled(cells.wanted), [name], [cells.variable(counts)])
@@ -52,20 +51,23 @@ def on_output(name: str, kind: str, where: Array, cells: Cells, ownership: Owner
 
 def on_lacking(names: list[str], cells: Cells, ownership: Ownership) -> list[str]:
     """Say which variables some completed replicates lack, wholly or in some terms."""
-    lacks_any = np.zeros(cells.status.shape, bool)
-    affected = []
-    for name in names:
-        if (lacking := cells.lacking(name)) is not None:
-            by_cell = cells.take(lacking, np.arange(cells.size))
-            lacks_any |= by_cell.reshape(*lacks_any.shape, -1).any(axis=2)
-            affected.append(repr(name))
-    counts = (lacks_any & cells.completed).sum(axis=1)
+    gaps = {name: lacking for name in names if (lacking := cells.lacking(name)) is not None}
+    if not gaps:
+        return []
+    counts = np.zeros(cells.size, int)
+    for slab in cells.slabs(gaps):
+        completed = cells.counted("completed", *slab)
+        lacks_any = np.zeros(completed.shape, bool)
+        for lacking in gaps.values():
+            lacks_any |= cells.take(lacking, *slab).reshape(*lacks_any.shape, -1).any(axis=2)
+        counts[slab.cells] += (lacks_any & completed).sum(axis=1)
+    counts = counts[cells.originals(gaps)]
     if not counts.any():
         return []
     owned = ownership.owned(cells.labelled(cells.wanted), contents=[cells.variable(counts)])
     chosen, first_at = _place(cells, counts > 0, owned)
     return [
-        f"All or part of {first_few(affected, _MOST_NAMED)} is lacking in "
+        f"All or part of {first_few(list(map(repr, gaps)), _MOST_NAMED)} is lacking in "
         f"{counted(counts[chosen].sum(), 'completed replicate')}{first_at}. "
         "Each value of a metric is over the replicates that have its inputs, which may be a biased "
         "selection. The summary counts them in <metric>_completed, and tables as R."

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis.summary.cells import broadcast
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.uncertainty.arrays import Array, positions_by_key, row_numbers
 from simkit._spec.about import About
 

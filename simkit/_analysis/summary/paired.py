@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simkit._analysis.lazy import broadcast, elementwise
 from simkit._analysis.summary.calling.gathering import Computed
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.custom import Custom
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.binding import fixed_arguments
@@ -54,14 +55,14 @@ class Paired(Custom):
             )
         position = {"estimator": estimators.index(self.reference)}
 
-        def of_reference(variable: xr.Variable, like: xr.Variable) -> Array:
-            return broadcast(variable[position], like.sizes)
-
         estimate, dependent = cells.numbers("estimate"), cells.variable(cells.dependent)
-        completed = of_reference(cells.variable(cells.completed, ["replicate"]), estimate)
-        paired = np.where(completed, of_reference(estimate, estimate), LACKING)
-        replicates = cells.replicates.assign({_OF_REFERENCE: (estimate.dims, paired)})
-        either_dependent = cells.dependent | of_reference(dependent, dependent).ravel()
+        paired = elementwise(
+            lambda _, of_reference, completed: np.where(completed, of_reference, LACKING),
+            [estimate, estimate[position], cells.counted_everywhere("completed")[position]],
+            float,
+        )
+        replicates = cells.replicates.assign({_OF_REFERENCE: paired})
+        either_dependent = cells.dependent | broadcast(dependent[position], dependent.sizes).ravel()
         return Cells(replicates, cells.series, cells.outputs, either_dependent)
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import xarray as xr
 
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.lazy import broadcast, loaded
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.choosing import Metric
 from simkit._analysis.summary.shifting import SHIFT, Retransform, Shifts, made_from_simulated
 from simkit._analysis.summary.standard import Standard
@@ -140,7 +141,7 @@ def _unresolved(cells: Cells, inputs: set[str], errors: Mapping[str, xr.Variable
     unresolved = np.zeros(cells.size, bool)
     with warnings.catch_warnings(action="ignore"):  # A cell may have no completed replicate.
         spreads = [
-            cells.numbers(name).std("replicate")
+            loaded(cells.numbers(name).std("replicate"))
             for name in inputs - errors.keys()
             if cells.varies(name)
         ]

@@ -12,9 +12,9 @@ from simkit import metrics as builtin
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.portions import Portion, portions
 from simkit._analysis.uncertainty.arrays import Array, with_gaps_filled, with_trailing_axes
-from simkit._analysis.uncertainty.halves import HALVES, half_sums
+from simkit._analysis.uncertainty.halves import HALVES
 from simkit._analysis.uncertainty.spread import Skew
-from simkit._analysis.uncertainty.terms import Estimate, Terms
+from simkit._analysis.uncertainty.terms import Estimate, Stretch, Terms
 from simkit._analysis.uncertainty.traits import Trait, has, marked
 from simkit._spec.errors import StudyError
 from simkit._spec.names import level_dimension
@@ -128,20 +128,17 @@ class Standard:
         """Return whether the measure has the scale of its inputs, and those all lie in [0, 1]."""
         if self.measure in _RELATIVE:
             return False
-        for name in filter(cells.varies, self.inputs.values()):
-            values = cells.replicates.variables[name].values
-            if (values < 0).any() or (values > 1).any():
-                return False
-        return True
+        return not any(
+            cells.anywhere(name, lambda values: (values < 0) | (values > 1))
+            for name in filter(cells.varies, self.inputs.values())
+        )
 
     def _has_units(self, cells: Cells) -> bool:
         """Return False for a proportion, or the mean of an output that may be an indicator."""
         if self.measure != "mean":
             return not self.is_proportion
         (name,) = self.inputs.values()
-        values = cells.replicates.variables[name].values
-        neither_0_nor_1 = np.abs(values * (1 - values)) > 0  # False for the NaN of a gap.
-        return name == "estimate" or bool(neither_0_nor_1.any())
+        return name == "estimate" or not is_indicator(cells, name)
 
     def details(self, cells: Cells, where: Array) -> Details:
         """Return the measure's details by cell, and its half-samples by half-sample and cell."""
@@ -178,7 +175,7 @@ class Standard:
         counts = np.zeros((HALVES, *self._shape(cells)))
         with np.errstate(all="ignore"):
             for place, terms in self._terms(cells, np.flatnonzero(where)):
-                counts[:, *place] = half_sums(terms.used, terms.blocks)
+                counts[:, *place] = terms.half_counts()
         return counts
 
     def _terms(self, cells: Cells, chosen: Array) -> Iterator[tuple[tuple[Any, ...], Terms]]:
@@ -186,28 +183,62 @@ class Standard:
         cells = cells.for_variables(self.inputs.values())
         recipe, inner = _RECIPES[self.measure], self.inner_sizes(cells)
         for portion in portions(cells, chosen, self.averaged_over, inner):
-            used = portion.counted
-            for name in self.inputs.values():
-                if cells.is_text(name):
-                    used = used & (portion.arranged(cells.numbers(name)) >= 0)
-                elif (lacking := cells.lacking(name)) is not None:
-                    used = used & ~portion.arranged(lacking)
-            terms = recipe.terms(**self._arguments(portion, used), **self.options)
             blocks = int(cells.blocks[portion.chosen[0]])
-            yield (portion.chosen, *portion.part), Terms(recipe, terms, used, blocks)
+            terms = Terms(recipe, functools.partial(self._stretches, portion), blocks)
+            yield (portion.chosen, *portion.part), terms
 
-    def _arguments(self, portion: Portion, used: Array) -> dict[str, Array]:
-        """Return the arrays that the recipe takes, with finite stand-ins in the gaps."""
-        cells, arguments = portion.cells, {}
-        for parameter, name in self.inputs.items():
-            values = portion.arranged(cells.numbers(name))
-            arguments[parameter] = with_gaps_filled(values, used) if cells.varies(name) else values
+    def _stretches(self, portion: Portion) -> Iterator[Stretch]:
+        """Yield a portion's terms, a range of replicates at a time."""
+        cells, recipe = portion.cells, _RECIPES[self.measure]
+        varying = [parameter for parameter, name in self.inputs.items() if cells.varies(name)]
+        first: _FirstUsed | None = None
+        for rows, counted in portion.ranges():
+            used, arguments = counted, self._arguments(portion, rows)
+            for parameter, name in self.inputs.items():
+                if cells.is_text(name):
+                    used = used & (arguments[parameter] >= 0)
+                elif (lacking := cells.lacking(name)) is not None:
+                    used = used & ~portion.arranged(lacking, rows)
+            # A recipe may measure its terms from the first replicate, so each range starts with it.
+            led = used if first is None else _stacked(first.exists, used)
+            for parameter in varying:
+                if first is not None:
+                    arguments[parameter] = _stacked(first.values[parameter], arguments[parameter])
+                arguments[parameter] = with_gaps_filled(arguments[parameter], led)
+            terms = recipe.terms(**arguments, **self.options)
+            yield Stretch(tuple(term[-len(used) :] for term in terms), used, rows.start)
+            if cells.is_lazy:
+                values = {parameter: arguments[parameter][:1].copy() for parameter in varying}
+                first = _FirstUsed(np.asarray(led.any(axis=0, keepdims=True)), values)
+
+    def _arguments(self, portion: Portion, rows: slice) -> dict[str, Array]:
+        """Return the arrays that the recipe takes."""
+        cells = portion.cells
+        variables = {parameter: cells.numbers(name) for parameter, name in self.inputs.items()}
         if self.measure == SHARE:
             dim = level_dimension(self.inputs["output"])
-            arguments["category"] = portion.arranged(
-                xr.Variable(dim, np.arange(cells.size_of(dim)))
-            )
-        return arguments
+            variables["category"] = xr.Variable(dim, np.arange(cells.size_of(dim)))
+        return {parameter: portion.arranged(each, rows) for parameter, each in variables.items()}
+
+
+class _FirstUsed(NamedTuple):
+    """The first replicate that each element of a portion uses, if one has been read yet."""
+
+    exists: Array
+    values: dict[str, Array]
+
+
+def _stacked(first: Array, rest: Array) -> Array:
+    """Join two arrays along the first axis, and broadcast them along the others."""
+    shape = np.broadcast_shapes(first.shape[1:], rest.shape[1:])
+    return np.concatenate([np.broadcast_to(each, (len(each), *shape)) for each in (first, rest)])
+
+
+def is_indicator(cells: Cells, name: str) -> bool:
+    """Return whether an output is 0 or 1 wherever it is a number."""
+    return not cells.anywhere(
+        name, lambda values: (values != 0) & (values != 1) & ~np.isnan(values)
+    )
 
 
 def measure_name(quantity: object) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simkit._analysis.summary.cells import broadcast
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.summary.ownership import distinct_positions
 from simkit._analysis.summary.stored_summary import Summary
 from simkit._analysis.uncertainty.arrays import Array

@@ -9,9 +9,10 @@ import numpy as np
 from simkit._analysis.summary.availability import Availability
 from simkit._analysis.summary.calling.arguments import Levels, place_of
 from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.parts import Part, PartMaker
 from simkit._analysis.transforms.bound_function import BoundFunction
 from simkit._analysis.transforms.calling import outputs_made
-from simkit._analysis.transforms.placing import Part, placed
+from simkit._analysis.transforms.placing import placed
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.about import About
 from simkit._spec.errors import StudyError
@@ -36,14 +37,17 @@ def transformed(record: Record, transform: Callable[..., Any], levels: Levels) -
     availability = Availability(record, cells)
     bound = BoundFunction(transform, TRANSFORM, "The transform", availability, levels)
     parts_of: dict[str, list[Part]] = {}
+    maker = PartMaker(cells)
     set_of_cell = np.full(cells.size, -1)
     skipped = cells.completed_count > 0
     for number, copies in enumerate(bound.sets_of_copies()):
         skipped[copies] = False
         earlier = [name for name, flags in record.added.items() if flags.values.flat[copies[0]]]
-        for name, values in outputs_made(bound, copies[0], earlier).items():
-            parts_of.setdefault(name, []).append(Part(copies, values))
-            set_of_cell[copies] = number
+        for rows, made in outputs_made(bound, copies[0], earlier):
+            for name, values in made.items():
+                gap = "" if values.dtype.kind == "U" else np.nan
+                parts_of.setdefault(name, []).append(maker.part(copies, rows, values, gap))
+                set_of_cell[copies] = number
 
     replicates, returned = record.replicates.copy(), record.returned.copy()
     added, partly_made = dict(record.added), []

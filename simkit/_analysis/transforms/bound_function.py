@@ -1,11 +1,14 @@
 """A transform or `keep`, matched with what it names, to be called once in each distinct cell."""
 
+import hashlib
+import math
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
+from simkit._analysis.lazy import is_lazy
 from simkit._analysis.summary.availability import Availability
 from simkit._analysis.summary.calling.arguments import (
     Inputs,
@@ -82,14 +85,30 @@ class BoundFunction:
                 cells.series_number[cell],
                 cells.completed_count[cell],
                 *(labels[factor] for factor in self.factors),
-                *(known_value_in(cells, name, cell).tobytes() for name in known),
+                *(self._identity(name, cell) for name in known),
             )
             by_arguments.setdefault(key, []).append(cell)
         return [np.array(copies) for copies in by_arguments.values()]
 
-    def inputs_in(self, cell: int) -> Inputs:
-        """Return the stored variables that the function gets in a cell."""
-        return inputs_in(self.cells, cell, self._present)
+    def _identity(self, name: str, cell: int) -> bytes:
+        """Return what two cells share if they have the same values of a known variable."""
+        cells, variable = self.cells, self.cells.replicates.variables[name]
+        if not is_lazy(variable):
+            return known_value_in(cells, name, cell).tobytes()
+        digest, one = hashlib.sha256(), np.array([cell])
+        for rows in cells.ranges_of(one, math.prod(cells.inner_sizes(name).values())):
+            digest.update(cells.take(variable, one, rows).tobytes())
+        return digest.digest()
+
+    def ranges_in(self, cell: int) -> list[slice]:
+        """Return the ranges of a cell's replicates in which to read the function's inputs."""
+        cells = self.cells
+        width = sum(math.prod(cells.inner_sizes(name).values()) for name in self.inputs)
+        return cells.ranges_of(np.array([cell]), width)
+
+    def inputs_in(self, cell: int, rows: slice | None = None) -> Inputs:
+        """Return the stored variables that the function gets in a cell, or in some of its rows."""
+        return inputs_in(self.cells, cell, self._present, rows)
 
     def call(self, cell: int, arrays: Mapping[str, Array]) -> object:
         """Return the function's result on some arrays, at the levels of a cell."""

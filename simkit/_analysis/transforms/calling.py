@@ -1,7 +1,8 @@
 """Calls a transform on one cell's replicates, and checks what it returns."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +15,91 @@ from simkit._spec.errors import StudyError
 from simkit._spec.reading.text import as_array, as_categories
 
 _REPLICATES_REPEATED = 16
+_EXAMPLES = 64
 _ROUNDING = 1e-9
 """The relative difference that vectorised arithmetic may make between a whole and its part."""
 
 
-def outputs_made(transform: BoundFunction, cell: int, added_earlier: Collection[str]) -> Arrays:
-    """Return what a transform makes of one cell's completed replicates.
+class _Given(NamedTuple):
+    """What a transform gets of some completed replicates, and the gaps of the inputs with any."""
+
+    per_replicate: Arrays
+    fixed: Arrays
+    lacking: Arrays
+    length: int
+
+    @classmethod
+    def of(cls, transform: BoundFunction, cell: int, rows: slice) -> "_Given":
+        per_replicate, fixed = transform.inputs_in(cell, rows)
+        lacking = gaps_in(transform.cells, per_replicate, cell, rows)
+        count = np.count_nonzero(transform.cells.completed_in(cell, rows))
+        return cls(per_replicate, fixed, lacking, int(count))
+
+    def _gaps(self, name: str) -> Array:
+        return self.lacking.get(name, np.zeros(self.per_replicate[name].shape, bool))
+
+    def followed_by(self, other: "_Given") -> "_Given":
+        return _Given(
+            {
+                name: np.concatenate([values, other.per_replicate[name]])
+                for name, values in self.per_replicate.items()
+            },
+            self.fixed,
+            {
+                name: np.concatenate([self._gaps(name), other._gaps(name)])
+                for name in self.lacking | other.lacking
+            },
+            self.length + other.length,
+        )
+
+    def examples(self) -> "_Given":
+        """Return the first few replicates, and the first that has each term of each input."""
+        with_terms = [gaps.argmin(axis=0).ravel() for gaps in self.lacking.values()]
+        rows = np.unique(np.concatenate([np.arange(min(self.length, _EXAMPLES)), *with_terms]))
+        per_replicate = {name: values[rows] for name, values in self.per_replicate.items()}
+        lacking = {name: gaps[rows] for name, gaps in self.lacking.items() if gaps[rows].any()}
+        return _Given(per_replicate, self.fixed, lacking, len(rows))
+
+
+def outputs_made(
+    transform: BoundFunction, cell: int, added_earlier: Collection[str]
+) -> Iterator[tuple[slice, Arrays]]:
+    """Yield ranges of one cell's replicates, with what a transform makes of the completed ones.
 
     `added_earlier` are the outputs that the cell has only from an earlier transform. One that this
     transform can do without, and then makes itself, is kept from it. So `sk.wald` does not take
     limits of another level for the estimator's own.
     """
-    per_replicate, fixed = transform.inputs_in(cell)
+    ranges = transform.ranges_in(cell)
+    # Other replicates stand in for the gaps, and a range by itself may have none that can.
+    examples = _examples(transform, cell, ranges) if len(ranges) > 1 else None
+    for rows in ranges:
+        own = _Given.of(transform, cell, rows)
+        if own.length:
+            given = own if examples is None else examples.followed_by(own)
+            made = _made_of(given, transform, cell, added_earlier)
+            yield rows, {name: values[-own.length :] for name, values in made.items()}
+
+
+def _examples(transform: BoundFunction, cell: int, ranges: list[slice]) -> _Given | None:
+    """Return `_Given.examples` of a whole cell, reading no further than it takes."""
+    examples = None
+    for rows in ranges:
+        given = _Given.of(transform, cell, rows)
+        if given.length:
+            examples = (given if examples is None else examples.followed_by(given)).examples()
+            if not any(gaps.all(axis=0).any() for gaps in examples.lacking.values()):
+                break
+    return examples
+
+
+def _made_of(
+    given: _Given, transform: BoundFunction, cell: int, added_earlier: Collection[str]
+) -> Arrays:
+    per_replicate, fixed = given.per_replicate, given.fixed
 
     def make(inputs: Arrays) -> Arrays:
-        return _checked_call(transform, cell, inputs, fixed)
+        return _checked_call(transform, cell, inputs, fixed, given.length)
 
     def without(names: Collection[str]) -> Arrays:
         return {name: values for name, values in per_replicate.items() if name not in names}
@@ -38,15 +109,15 @@ def outputs_made(transform: BoundFunction, cell: int, added_earlier: Collection[
         with contextlib.suppress(StudyError):  # It needs them after all.
             per_replicate = without(optional & make(without(optional)).keys())
     made = make(per_replicate)
-    if lacking := gaps_in(transform.cells, per_replicate, cell):
+    if lacking := {name: gaps for name, gaps in given.lacking.items() if name in per_replicate}:
         made = with_lacking_marked(made, per_replicate, lacking, make)
     return with_nan_passed_on(made, per_replicate, lacking, fixed, make)
 
 
 def _checked_call(
-    transform: BoundFunction, cell: int, per_replicate: Arrays, fixed: Arrays
+    transform: BoundFunction, cell: int, per_replicate: Arrays, fixed: Arrays, count: int
 ) -> Arrays:
-    """Return what a transform makes of some inputs.
+    """Return what a transform makes of the inputs of `count` replicates.
 
     Errors are found by resampling replicates, which is right only if each made value comes from its
     own replicate alone. So the transform is called again on a few of them, and has to agree.
@@ -57,7 +128,7 @@ def _checked_call(
         arrays = {name: values[rows] for name, values in per_replicate.items()}
         return _as_outputs(transform.call(cell, arrays | fixed), len(rows), place)
 
-    every = np.arange(transform.cells.completed_count[cell])
+    every = np.arange(count)
     few = every[::-2][:_REPLICATES_REPEATED]
     made, again = on(every), on(few)
     for name, values in made.items():

@@ -1,25 +1,21 @@
 """Lays out one of a transform's outputs, made cell by cell, as the variables of a record."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from simkit._analysis.summary.cells import Cells
+from simkit._analysis.summary.parts import Part, filler_of
 from simkit._analysis.transforms.bound_function import BoundFunction
+from simkit._analysis.transforms.comparisons import is_null
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
 from simkit._spec.names import level_dimension
 from simkit._spec.outputs.text_outputs import categories_of, text_variable
 from simkit._spec.outputs.volatile import is_volatile, producers_by_block, volatile_attributes
 from simkit._spec.reading.text import check_categories, positions_among, text_is_mixed
-
-
-class Part(NamedTuple):
-    """One output, as the transform made it for some cells that are copies of each other."""
-
-    cells: Array
-    values: Array
 
 
 class Placed(NamedTuple):
@@ -35,21 +31,27 @@ def placed(name: str, parts: list[Part], transform: BoundFunction) -> Placed:
     cells = transform.cells
     inner = _dimensions_of(name, parts, transform)
     categories = _categories_of(name, parts, cells)
-    values = np.full((*cells.status.shape, *inner.values()), np.nan)
+    encode = np.asarray if categories is None else functools.partial(_coded, categories=categories)
+    filled = filler_of(parts, encode)
+
+    def slab_of(chosen: Array, rows: slice) -> Array:
+        values = np.full((len(chosen), rows.stop - rows.start, *inner.values()), np.nan)
+        if name in cells.outputs:
+            values[...] = cells.take(cells.numbers(name), chosen, rows)
+        return filled(values, chosen, rows)
+
+    variable = cells.made_by(slab_of, inner, float)
+    if categories is not None:
+        variable = text_variable(variable.dims, variable.data, categories)
     returned = np.zeros((cells.size, *inner.values()), bool)
     if name in cells.outputs:
-        values[...] = cells.numbers(name).values.reshape(values.shape)
         returned[...] = cells.flat(transform.availability.present[name])
     has_inputs = _where_inputs_exist(inner, transform)
     for part in parts:
-        made = part.values if categories is None else _coded(part.values, categories)
-        values[part.cells[:, np.newaxis], cells.completed[part.cells[0]]] = made
+        returned[part.cells] = False if categories else has_inputs[part.cells]
+    for part in parts:
         # A term that an estimator does not have arrives as NaN, and stays absent.
-        has_values = ~np.isnan(made).all(axis=0)
-        returned[part.cells] = has_values if categories else has_values | has_inputs[part.cells]
-    variable = cells.variable(values, ("replicate", *inner))
-    if categories is not None:
-        variable = text_variable(variable.dims, variable.values, categories)
+        returned[part.cells] |= ~is_null(part.values[:]).all(axis=0)
     # What is made from a timing is one too, and a block may share it likewise.
     for source in transform.inputs:
         if is_volatile(attributes := cells.replicates.variables[source].attrs):
@@ -94,7 +96,7 @@ def _categories_of(name: str, parts: list[Part], cells: Cells) -> list[str] | No
             "categories, but that is taken. Rename one of the two."
         )
     earlier = categories_of(cells.replicates.variables[name]) if name in cells.outputs else []
-    made = {text for part in parts for text in np.unique(part.values).tolist()}
+    made = {text for part in parts for text in np.unique(part.values[:]).tolist()}
     categories = [*earlier, *sorted(made - {"", *earlier})]
     check_categories(categories, title)
     return categories

@@ -89,8 +89,11 @@ def block_sums(values: Array) -> Array:
     return np.asarray(np.add.reduceat(values, np.arange(0, len(values), BLOCK), dtype=float))
 
 
-def half_sums(values: Array, blocks: int = 0) -> Array:
-    """Sum over the first axis in each half-sample. Its members count twice, to keep the scale."""
+def half_sums(values: Array, blocks: int = 0, start: int = 0) -> Array:
+    """Sum over the first axis in each half-sample. Its members count twice, to keep the scale.
+
+    The values are those of the replicates from `start` on, which is the first of a block.
+    """
     members = _members(blocks)
     group_count = members.shape[1]
     if blocks:
@@ -99,6 +102,8 @@ def half_sums(values: Array, blocks: int = 0) -> Array:
     dealt = values[: rounds * group_count].reshape(rounds, group_count, *values.shape[1:])
     group_sums = dealt.sum(axis=0, dtype=float)
     group_sums[:left_over] += values[rounds * group_count :]
+    if start:
+        group_sums = np.roll(group_sums, start // BLOCK if blocks else start, axis=0)
     return np.tensordot(2.0 * members, group_sums, axes=1)
 
 

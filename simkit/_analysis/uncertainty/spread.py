@@ -1,5 +1,6 @@
 """How a statistic scatters over the half-samples: its error, and the shape of that error."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,20 @@ class Skew(NamedTuple):
         cubes = influence / np.sqrt(sum_of_squares(influence))
         cubes *= cubes * cubes
         return cls(cubes.sum(axis=0), np.sqrt(sum_of_squares(cubes)))
+
+    @classmethod
+    def of_sum_in_parts(cls, influences: Iterable[Array]) -> "Skew":
+        """Return `of_sum` for influences that come in parts."""
+        parts = [(cls.of_sum(part), sum_of_squares(part)) for part in influences]
+        if len(parts) == 1:
+            return parts[0][0]
+        all_squares = sum(squares for _, squares in parts)
+        value, squared_error = np.zeros((2, *np.shape(all_squares)))
+        for skew, squares in parts:
+            weight = (squares / all_squares) ** 1.5
+            value += np.where(weight == 0, 0, weight * skew.value)
+            squared_error += np.where(weight == 0, 0, weight * skew.error) ** 2
+        return cls(value, np.sqrt(squared_error))
 
     @classmethod
     def unknown(cls, shape: tuple[int, ...]) -> "Skew":

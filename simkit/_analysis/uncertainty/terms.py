@@ -1,6 +1,8 @@
 """A built-in measure and its error, from its terms in some cells."""
 
-from functools import cached_property
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +10,11 @@ import numpy as np
 from simkit._analysis.uncertainty.arrays import Array, total
 from simkit._analysis.uncertainty.halves import ROUNDING, block_sums, half_sums
 from simkit._analysis.uncertainty.spread import Skew, Spread
-from simkit._analysis.uncertainty.tails import Scatter, heavy_tails, two_valued
+from simkit._analysis.uncertainty.tails import Influences, Scatter, heavy_tails_in_parts, two_valued
 from simkit.metrics import Recipe
 
 _ENDLESS_COUNT = np.float64(1e300)
 _COMPLEX_STEP = 2.0**-300
-_ALL = slice(None)
 _VALUES_AT_ONCE, _FEWEST_AT_ONCE = 2**16, 256
 """Temporaries of this many values stay in cache. A long output still gets this many replicates."""
 
@@ -26,36 +27,73 @@ class Estimate(NamedTuple):
     traits: Array
 
 
-class Terms:
-    """The quantities that a measure averages, by replicate, cell and its own dimensions.
+class Stretch:
+    """The terms of consecutive replicates, by replicate, cell and a measure's own dimensions.
 
-    Only the `used` replicates count. `blocks` is the number of blocks if errors come from whole
-    ones, and else 0.
+    Only the `used` replicates count. The first has the number `start`, and begins a block.
     """
 
-    def __init__(self, recipe: Recipe, terms: tuple[Array, ...], used: Array, blocks: int) -> None:
-        self.recipe = recipe
-        self._terms = terms
+    def __init__(self, terms: tuple[Array, ...], used: Array, start: int = 0) -> None:
+        self.terms = terms
         self.used = used
-        self.blocks = blocks
-        self.complete = bool(used.all())
-        if self.complete:  # The usual case, which needs no masked copies.
-            self.count = np.full(used.shape[1:], float(len(used)))
-            self.means = [total(term) / len(term) for term in terms]
-        else:
-            self.count = used.sum(axis=0, dtype=float)
-            self.means = [total(np.where(used, term, 0)) / self.count for term in terms]
+        self.start = start
+        self.complete = bool(used.all())  # The usual case, which needs no masked copies.
 
-    def _deviations(self, rows: slice = _ALL) -> list[Array]:
-        """Return each term less its mean in some replicates, and 0 where it is not used."""
-        deviations = []
-        for term, mean in zip(self._terms, self.means, strict=True):
+    def totals(self) -> list[Array]:
+        """Return the count, then the sum of each term, then the number of values in each sum."""
+        if self.complete:
+            count = np.full(self.used.shape[1:], float(len(self.used)))
+            return [count, *map(total, self.terms), *(np.array(len(term)) for term in self.terms)]
+        count = self.used.sum(axis=0, dtype=float)
+        sums = [total(np.where(self.used, term, 0)) for term in self.terms]
+        return [count, *sums, *[count] * len(sums)]
+
+    def deviations(self, means: list[Array]) -> list[Array]:
+        """Return each term less its mean, and 0 where it is not used."""
+        deviations = [term - mean for term, mean in zip(self.terms, means, strict=True)]
+        if self.complete:
+            return deviations
+        return [np.where(self.used, deviation, 0) for deviation in deviations]
+
+    def cut(self, stride: int) -> Iterator["Stretch"]:
+        """Yield it in parts of some length."""
+        for start in range(0, len(self.used), stride):
+            part, rows = copy.copy(self), slice(start, start + stride)
             # A term of known values alone has one row for all the replicates.
-            deviation = (term[rows] if len(term) > 1 else term) - mean
-            deviations.append(
-                deviation if self.complete else np.where(self.used[rows], deviation, 0)
-            )
-        return deviations
+            part.terms = tuple(term[rows] if len(term) > 1 else term for term in self.terms)
+            part.used, part.start = self.used[rows], self.start + start
+            yield part
+
+
+def _added(parts: Iterable[list[Array]]) -> list[Array]:
+    """Add up lists of arrays, position by position."""
+    return reduce(lambda first, second: list(map(np.add, first, second)), parts)
+
+
+class Terms:
+    """The quantities that a measure averages, which need not all be in memory.
+
+    `read` yields them anew for each pass. `blocks` is the number of blocks if errors come from
+    whole ones, and else 0.
+    """
+
+    def __init__(self, recipe: Recipe, read: Callable[[], Iterable[Stretch]], blocks: int) -> None:
+        self.recipe = recipe
+        self.blocks = blocks
+        self._read = read
+        self._only: Stretch | None = None
+        self.count, *totals = _added(stretch.totals() for stretch in self._first_pass())
+        sums, lengths = totals[: len(totals) // 2], totals[len(totals) // 2 :]
+        self.means: list[Array] = list(map(np.divide, sums, lengths))
+
+    def _first_pass(self) -> Iterator[Stretch]:
+        """Yield the stretches. If there is only one, it is kept for the later passes."""
+        for index, stretch in enumerate(self._read()):
+            self._only = None if index else stretch
+            yield stretch
+
+    def _stretches(self) -> Iterable[Stretch]:
+        return self._read() if self._only is None else [self._only]
 
     def estimate(self) -> Estimate:
         """Return the measure, its MCSE and its traits."""
@@ -67,9 +105,7 @@ class Terms:
             mcse = self._error(value)
             tails = np.zeros(value.shape, np.uint8)
             if self._scatter.has_large_share().any():
-                tails = heavy_tails(
-                    self._influence, True if self.complete else self.used, self._scatter
-                )
+                tails = heavy_tails_in_parts(self._influences, self._scatter, self.count)
             traits = np.where(mcse > ROUNDING * np.abs(value), tails, 0)
         mcse = np.where(mcse < np.spacing(np.abs(value)), 0.0, mcse)
         return Estimate(value, np.where(self.count > 1, mcse, np.nan), traits)
@@ -90,12 +126,22 @@ class Terms:
 
     def on_halves(self) -> Array:
         """Return the measure on each half-sample."""
-        counts = half_sums(self.used, self.blocks)
-        shifted = [
-            mean + half_sums(deviations, self.blocks) / counts
-            for mean, deviations in zip(self.means, self._deviations(), strict=True)
-        ]
+        counts, *sums = _added(
+            [
+                half_sums(values, self.blocks, stretch.start)
+                for values in (stretch.used, *stretch.deviations(self.means))
+            ]
+            for stretch in self._stretches()
+        )
+        shifted = [mean + each / counts for mean, each in zip(self.means, sums, strict=True)]
         return np.asarray(self.recipe.combine(counts, *shifted))
+
+    def half_counts(self) -> Array:
+        """Return the replicates that each half-sample uses, on the scale of the whole."""
+        (counts,) = _added(
+            [half_sums(stretch.used, self.blocks, stretch.start)] for stretch in self._stretches()
+        )
+        return counts
 
     def uncorrected(self) -> Array:
         """Return the measure as if the means were exact, with no correction for the count."""
@@ -109,19 +155,22 @@ class Terms:
 
     def skew(self) -> Skew:
         """Return the measure's skewness. It is NaN if only half-samples can tell it."""
-        skew = Skew.of_sum(block_sums(self._influence) if self.blocks else self._influence)
+        influences = map(self._influence_in, self._stretches())
+        skew = Skew.of_sum_in_parts(map(block_sums, influences) if self.blocks else influences)
         if self.recipe.error == "halves":
             return Skew.unknown(skew.value.shape)
         return Skew(np.nan_to_num(skew.value), np.nan_to_num(skew.error))
 
-    @cached_property
-    def _influence(self) -> Array:
-        """What each replicate adds to the measure, times the count, and over `_factor`."""
-        return self._influence_in(_ALL)
+    def _influences(self) -> Iterator[Influences]:
+        for stretch in self._stretches():
+            yield Influences(self._influence_in(stretch), stretch.complete or stretch.used)
 
-    def _influence_in(self, rows: slice) -> Array:
-        """Return the measure's linear approximation in its means, which is the delta method."""
-        first, *others = self._deviations(rows)
+    def _influence_in(self, stretch: Stretch) -> Array:
+        """Return what each replicate adds to the measure, times the count, and over `_factor`.
+
+        That is the measure's linear approximation in its means, which is the delta method.
+        """
+        first, *others = stretch.deviations(self.means)
         if self._rises_with_one_mean:
             return first
         first_slope, *other_slopes = self._slopes
@@ -133,12 +182,14 @@ class Terms:
         """That of the influences. Those of a long run are never all in memory for it."""
         values_per_replicate = max(1, *(mean.size for mean in self.means))
         stride = max(_FEWEST_AT_ONCE, _VALUES_AT_ONCE // values_per_replicate)
-        if len(self.used) <= stride:
-            return Scatter.of(self._influence)
-        starts = range(0, len(self.used), stride)
-        return Scatter.joined(
-            [Scatter.of(self._influence_in(slice(start, start + stride))) for start in starts]
-        )
+        if self._only is not None and len(self._only.used) <= stride:
+            return Scatter.of(self._influence_in(self._only))
+
+        def of_stretch(stretch: Stretch) -> Scatter:
+            parts = stretch.cut(stride)
+            return Scatter.joined([Scatter.of(self._influence_in(part)) for part in parts])
+
+        return reduce(lambda *both: Scatter.joined(both), map(of_stretch, self._stretches()))
 
     @cached_property
     def _slopes(self) -> list[Array]:
@@ -161,7 +212,11 @@ class Terms:
 
     def _error_between_blocks(self) -> Array:
         """Return the jackknife's error, which allows for a last block that is shorter."""
-        sizes = block_sums(self.used)
-        moves = self._factor * block_sums(self._influence) / (self.count - sizes)
-        blocks = (sizes > 0).sum(axis=0)
-        return np.where(blocks > 1, np.sqrt((moves**2).sum(axis=0) * (1 - 1 / blocks)), np.nan)
+        squares, blocks = _added(map(self._moves_without_blocks, self._stretches()))
+        return np.where(blocks > 1, np.sqrt(squares * (1 - 1 / blocks)), np.nan)
+
+    def _moves_without_blocks(self, stretch: Stretch) -> list[Array]:
+        """Return the sum of the squared moves from leaving out each block, and the blocks used."""
+        sizes = block_sums(stretch.used)
+        moves = self._factor * block_sums(self._influence_in(stretch)) / (self.count - sizes)
+        return [(moves**2).sum(axis=0), (sizes > 0).sum(axis=0)]

@@ -15,6 +15,7 @@ from simkit._analysis.io.display import (
     owned_by_replicates,
     text_outputs,
 )
+from simkit._analysis.lazy import BYTES_TO_WORK_ON_A_VALUE, is_lazy, loaded, require_memory
 from simkit._analysis.results import Results
 from simkit._present.copies import owns_columns
 from simkit._present.frames import MCSE, VALUE
@@ -58,7 +59,7 @@ class Samples:
         truth = replicates["truth"] if self.has_truth else xr.DataArray(0.0)
         identities = {
             VALUE: _sample_numbers(results, present),
-            MCSE: truth.sum("replicate") if "replicate" in truth.dims else truth,
+            MCSE: loaded(truth.sum("replicate")) if "replicate" in truth.dims else truth,
         }
         shown = [*outputs, "truth"] if self.has_truth else outputs
         self._gaps = gaps_of(results, shown)
@@ -75,7 +76,12 @@ class Samples:
         """Return a variable's values in the cell and element of the first of `rows`."""
         index = np.unravel_index(self.position(rows), list(self.sizes.values()))
         by_dim = dict(zip(self.sizes, index, strict=True))
-        return variable.isel(by_dim, missing_dims="ignore").values
+        sample = variable.isel(by_dim, missing_dims="ignore")
+        if is_lazy(sample):
+            needed = BYTES_TO_WORK_ON_A_VALUE * sample.size
+            advice = "Draw a metric instead, or use a machine with more memory."
+            require_memory(needed, "A figure of a cell's single replicates", advice)
+        return loaded(sample).values
 
     def fits(self, variable: xr.Variable) -> bool:
         """Whether a variable has no dimension that the outputs lack."""
@@ -139,7 +145,9 @@ def _where_present(results: Results, outputs: Sequence[str]) -> xr.DataArray:
         if name in text_outputs(results):
             raise StudyError(f"The output {name!r} is text. Draw it with sk.figures.shares.")
     counts = replicates["status"].isin(_COUNTED)
-    first, *others = ((replicates[name].notnull() & counts).any("replicate") for name in outputs)
+    first, *others = (
+        loaded((replicates[name].notnull() & counts).any("replicate")) for name in outputs
+    )
     present = first & (results.series >= 0)
     for other in others:
         present = present & other

@@ -10,9 +10,10 @@ from simkit._analysis.claims.selecting import labels_selected, refuse_no_cells
 from simkit._analysis.expressions.calling import UnknownName
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.laws.by_cell import LawByCell
+from simkit._analysis.lazy import broadcast
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.summary.availability import Availability
-from simkit._analysis.summary.cells import Cells, broadcast
+from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.ownership import distinct_positions
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.declaring.claim import Claim

@@ -58,8 +58,8 @@ def fill(
         (computed.lacking[cell, ...], np.count_nonzero(~sample.kept)),
     ]
     if computed.lacking_in_halves is not None:
-        left_out = cells.completed[cell].copy()
-        left_out[cells.completed[cell]] = ~sample.kept
+        left_out = cells.completed_in(cell)
+        left_out[left_out.copy()] = ~sample.kept
         in_halves = half_sums(left_out, int(cells.blocks[cell]))
         pairs.append(
             (
