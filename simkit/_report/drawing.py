@@ -19,6 +19,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from simkit import figures
 from simkit._analysis.results import Results
 from simkit._analysis.setting_aside import Shelf, note_on
+from simkit._engine.patches.font_tables import layout_tables_dropped
 from simkit._engine.replay import replay
 from simkit._present.words import clipped, one_line
 from simkit._report.defaults import default_figures
@@ -149,5 +150,6 @@ def _render(figure: Figure) -> tuple[bytes, bytes]:
         box = "tight"
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=dpi, bbox_inches=box)
-    figure.savefig(pdf, format="pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None})
+    with layout_tables_dropped():
+        figure.savefig(pdf, format="pdf", dpi=dpi, bbox_inches=box, metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()
