@@ -67,6 +67,11 @@ class Session(ExitStack):
     def _uses_kept_cluster(self) -> bool:
         return self.is_local and self._workers != 0 and FORKING_IS_SAFE
 
+    @property
+    def holds_kept_cluster(self) -> bool:
+        """Whether a study has needed the local cluster, which leaves this process fit to fork."""
+        return self._link is not None
+
     def start_cluster_for_new(self, study: str) -> None:
         """Begin to start the local cluster if a study has no results, and so is sure to need it."""
         folder = self.folder(study)
