@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from simkit._cli.finding import StudyInFile, studies_with_places
 from simkit._cli.showing import closing_line, show_summary
 from simkit._engine.pools.session import Session
 from simkit._report import write_index
+from simkit._report.background import BackgroundReport
+from simkit._report.drawn_from import can_be_drawn_in_a_fork
 from simkit._report.html.page import report_of_run
 from simkit._report.terminal import Detail
 from simkit._spec.declaring.study import Study
@@ -30,11 +33,19 @@ class _Outcome:
     finished: list[Results] = dataclasses.field(default_factory=list)
     mistakes: int = 0
     page: Path | None = None
-    """The latest report, or the index of them all."""
+    """The latest report that this process wrote, or the index of them all."""
+    report_under_way: BackgroundReport | None = None
 
     def add_mistake(self, error: StudyError) -> None:
+        self.finish_report()
         show_error(error)
         self.mistakes += 1
+
+    def finish_report(self) -> None:
+        """Wait for the previous study's report, so that its messages come before later results."""
+        report, self.report_under_way = self.report_under_way, None
+        if report is not None:
+            report.finish()
 
 
 def run_studies(
@@ -62,6 +73,8 @@ def run_studies(
                 _run_one(declared, session, outcome, report=report, full=full)
         except StudyError as error:  # It is in a file or in the arguments, and not in one run.
             outcome.add_mistake(error)
+        finally:
+            outcome.finish_report()
     finished = outcome.finished
     ran_a_folder = any(Path(path).is_dir() for path in paths)
     if report and finished and (len(finished) > 1 or ran_a_folder):
@@ -86,12 +99,18 @@ def _run_one(
     except StudyError as error:
         outcome.add_mistake(StudyError(f"{study.name}: {error}"))
         return
+    outcome.finish_report()
     detail = Detail.VERDICTS if session.place else Detail.SCREEN
     # The run has just given the notes. With the file as it was typed, a replay works from here.
     to_show = dataclasses.replace(results, notes=(), about=results.about | {"file": file})
     show_summary(to_show, Detail.FULL if full else detail)
     outcome.finished.append(results)
-    if report:
+    if not report:
+        return
+    # The first report loads the fonts and the templates, which every later fork then has.
+    if outcome.page and session.holds_kept_cluster and can_be_drawn_in_a_fork(study):
+        outcome.report_under_way = BackgroundReport(functools.partial(_report, results, study))
+    else:
         outcome.page = _report(results, study)
 
 

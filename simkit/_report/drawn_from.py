@@ -23,6 +23,7 @@ from simkit._engine.usercode.modules import is_installed, loaded_user_modules
 from simkit._spec.declaring.study import Study
 from simkit._spec.describing.docstrings import docstring_of
 from simkit._spec.errors import StudyError
+from simkit._spec.roles import FIGURE
 
 # Any other library may tell the time, or read a file in a way that Python does not report.
 _LIBRARIES_THAT_ONLY_COMPUTE = {
@@ -53,18 +54,32 @@ def drawn_from(results: Results, study: Study) -> str | None:
 
 def _code_and_results(results: Results, study: Study) -> str | None:
     """Hash what the figures are given and what their code reaches, unless it may use more."""
+    if not _figures_only_compute(study):
+        return None
     declared = {field.name: getattr(study, field.name) for field in dataclasses.fields(study)}
-    laws = [claim.right for claim in study.claims if claim.contrast == "distance"]
     captions = [docstring_of(function) for _, function in study.named_figures]
     try:
-        drawing = Fingerprinted([study.named_figures, laws], "the figures", texts=set())
-        if drawing.lookups.members or any(map(_may_look_outside, drawing.reached)):
-            return None
         # The whole study counts, since a figure can replay it.
         whole = Fingerprint([declared, captions, contents(results)], "the figures")
     except StudyError:
         return None
     return digest_of(*(each.digest for each in (whole, *whole.pinned)))
+
+
+def can_be_drawn_in_a_fork(study: Study) -> bool:
+    """Whether drawing runs only code that has no other effect, and needs no library's threads."""
+    replays = any("replay" in FIGURE.parameters(draw).names for _, draw in study.named_figures)
+    return not replays and _figures_only_compute(study)
+
+
+def _figures_only_compute(study: Study) -> bool:
+    """Whether the code of a study's figures and laws uses only its arguments and variables."""
+    laws = [claim.right for claim in study.claims if claim.contrast == "distance"]
+    try:
+        drawing = Fingerprinted([study.named_figures, laws], "the figures", texts=set())
+    except StudyError:
+        return False
+    return not drawing.lookups.members and not any(map(_may_look_outside, drawing.reached))
 
 
 def _may_look_outside(code: Fingerprint) -> bool:
