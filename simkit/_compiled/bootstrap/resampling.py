@@ -121,6 +121,10 @@ def block_rows(
     run = int(length)
     log_continue = np.log1p(-1 / length)
     for line in range(len(rows)):
+        if run == 1 and not geometric:  # Keeping track of runs would take half the time.
+            for position in range(size):
+                rows[line, position], state = next_below(state, starts)
+            continue
         at = 0
         while at < size:
             row, state = next_below(state, starts)
@@ -128,9 +132,13 @@ def block_rows(
                 uniform, state = next_uniform(state)
                 run = 1 + int(np.log(1 - uniform) / log_continue)
             end = min(at + run, size)
-            for position in range(at, end):
-                rows[line, Word(position)] = row
-                row = row + 1 if row + 1 < n else 0
+            if row + run <= n:  # With no wrapping, each index is independent of the one before.
+                for step in range(end - at):
+                    rows[line, Word(at + step)] = row + step
+            else:
+                for position in range(at, end):
+                    rows[line, Word(position)] = row
+                    row = row + 1 if row + 1 < n else 0
             at = end
     saved(state, store)
 
