@@ -64,7 +64,7 @@ def simulate(
     progress = Progress(study.name, enabled=session.progress)
     # This comes before the plan, since a study may have too many cells even to list.
     cells = math.prod(map(len, study.cell_coords.values()))
-    check_size(study.name, folder, cells, _first_count(study), numbers=1)
+    check_size(study.name, folder, cells, _first_count(study), numbers=1, exports=export)
     plan = Plan(study)  # Its mistakes are raised before a folder is made or anything is computed.
     with journal_for_a_run(folder) as journal:
 

@@ -154,4 +154,6 @@ def _show_estimates(plan: Plan, tried: DryRun, folder: Path) -> None:
             f"  {count:,} replicates: {size} of results, {share_stored:.0%} stored, "
             f"{duration(seconds_left)} to go on one core"
         )
-    check_size(plan.study.name, folder, cells, counts[0], tried.numbers_per_replicate)
+    numbers = tried.numbers_per_replicate
+    to_store = dataset_bytes(1, sum(max(0, counts[0] - done) for done in stored), numbers)
+    check_size(plan.study.name, folder, cells, counts[0], numbers, still_to_store=to_store)

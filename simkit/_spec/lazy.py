@@ -78,6 +78,11 @@ def boxes_of(chunks: Chunks) -> Iterator[Box]:
     return itertools.product(*[itertools.starmap(slice, itertools.pairwise(e)) for e in edges])
 
 
+def shape_of(box: Box) -> tuple[int, ...]:
+    """Return the shape of what lies in a box."""
+    return tuple(along.stop - along.start for along in box)
+
+
 def parts_of(variable: xr.Variable) -> Iterator[dict[Hashable, slice]]:
     """Yield the indexers of a variable's chunks, in C order. One in memory is a single chunk."""
     for box in boxes_of(variable.chunks or tuple((size,) for size in variable.shape)):
@@ -107,7 +112,7 @@ class _Source:
                 rising = wanted if wanted.step > 0 else wanted[::-1]
                 box.append(slice(rising[0], rising[-1] + 1) if rising else slice(0, 0))
                 within.append(slice(None, None, wanted.step))
-        shape = [each.stop - each.start for each in box]
+        shape = shape_of(tuple(box))
         values = self._read(tuple(box)) if math.prod(shape) else np.empty(shape, self.dtype)
         return np.asarray(values[tuple(within)])
 

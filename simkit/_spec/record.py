@@ -47,6 +47,13 @@ FAILURE_KINDS = {
     Status.CRASH: "crash",
 }
 FAILURE_COLUMNS = ("kind", "message", "count", "estimator", "cell", "replicate", "traceback")
+_STATUS_BYTES = 1
+_NUMBER_BYTES = 8
+
+
+def bytes_per_replicate(numbers: int) -> int:
+    """Return what one replicate of one cell takes, if it has some `numbers` beside its status."""
+    return _STATUS_BYTES + _NUMBER_BYTES * numbers
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from simkit._analysis.claims.judging import contrasts_table, verdicts_table
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.io import first_format
 from simkit._analysis.io.csv_tables import Columns, columns_of, write_csv
-from simkit._analysis.io.netcdf.reading import read_netcdf
+from simkit._analysis.io.netcdf.flat import flat_chunks, ravelled, unravelled
+from simkit._analysis.io.netcdf.reading import Sizes, read_netcdf
 from simkit._analysis.io.netcdf.writing import write_netcdf
 from simkit._analysis.io.packing import end_to_end, taken_apart, with_text_coded, with_text_restored
 from simkit._analysis.results import Internals, Results
@@ -26,10 +27,11 @@ from simkit._analysis.summary.standard import Standard
 from simkit._analysis.summary.stored_summary import Summary
 from simkit._spec.about import with_shareable_file
 from simkit._spec.errors import RunError
-from simkit._spec.files import replace_files
+from simkit._spec.files import EXPORTING, replace_files
+from simkit._spec.lazy import Chunks, chunk_lengths, chunks_of, is_large, is_lazy
 from simkit._spec.outputs.messages import Messages
 from simkit._spec.paths import without_local_paths
-from simkit._spec.record import Record
+from simkit._spec.record import Record, bytes_per_replicate
 
 FORMAT = 2
 """Format 1 has no text, no lacking terms, and not all that a `Record` needs. It is still read."""
@@ -43,7 +45,7 @@ Writer = Callable[[Path], object]
 
 
 def save(results: Results, folder: str | Path) -> None:
-    """Write the results to a folder. No reader ever sees half a file."""
+    """Write the results to a folder, whose lock must be held. No reader ever sees half a file."""
     summary, run_id = results.internals.variants.summary, results.about["run_id"]
     record = results.internals.record
     stamps = {"run_id": run_id, "simkit_format": FORMAT, "about": json.dumps(results.about)}
@@ -57,14 +59,19 @@ def save(results: Results, folder: str | Path) -> None:
         "summary.csv": functools.partial(write_csv, columns_of(tables.wide(summary)), run_id),
         "verdicts.csv": functools.partial(write_csv, verdicts, run_id),
     }
-    replace_files(Path(folder), writers)
+    replace_files(Path(folder), writers, owner=EXPORTING)
 
 
 def contents(results: Results) -> list[Any]:
-    """Return all that `save` writes, but for the id and the time of the run."""
+    """Return all that `save` writes, but for the id and the time of the run.
+
+    Lazy replicates would take long to read, so the id stands for them.
+    """
     summary, record = results.internals.variants.summary, results.internals.record
     manifest = _manifest(results, summary, record, columns_of(results.verdicts))
     manifest["about"] = results.about | {"run_id": "", "started": ""}
+    if is_lazy(results.replicates["status"].data):
+        return [results.about["run_id"], summary.values, manifest]
     return [results.replicates, summary.values, _subsets(summary, record), manifest]
 
 
@@ -82,7 +89,7 @@ def _subsets(summary: Summary, record: Record) -> xr.Dataset:
     variables |= {f"derived_{name}": each for name, each in summary.derived_by_variant().items()}
     variables |= {f"added_{name}": flags for name, flags in record.added.items()}
     if record.messages is not None:
-        variables["messages"] = xr.Variable("_fit", record.messages.numbers.ravel())
+        variables["messages"] = xr.Variable("_fit", ravelled(record.messages.numbers))
     return xr.Dataset(variables | summary.facts)
 
 
@@ -144,7 +151,7 @@ def exported_run_id(folder: str | Path) -> str | None:
 
 
 def read(folder: str | Path) -> Results:
-    """Read what `save` wrote, into memory."""
+    """Read what `save` wrote. Large replicates stay on disk."""
     folder = Path(folder)
     try:
         manifest = json.loads((folder / _MANIFEST).read_text("utf-8"))
@@ -153,16 +160,20 @@ def read(folder: str | Path) -> Results:
                 f"The results in {folder} have format {manifest['format']}, but this version of "
                 f"simkit reads format {FORMAT}. Run the study again to export them afresh."
             )
-        datasets = [read_netcdf(folder / name) for name in _DATASETS]
+        replicates = read_netcdf(folder / "replicates.nc", _chunks_if_large)
+        values = read_netcdf(folder / "summary.nc")
+        chunks = replicates["status"].chunks
+        lazy_subsets = {"messages": flat_chunks(chunks)} if chunks else {}
+        subsets = read_netcdf(folder / "subsets.nc", lambda _: lazy_subsets)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RunError(f"Cannot read the results in {folder}: {error}") from error
+    datasets = replicates, values, subsets
     if {dataset.attrs.get("run_id") for dataset in datasets} != {manifest["about"]["run_id"]}:
         raise RunError(
             f"The files in {folder} come from different runs. Run the study again to export them."
         )
     for dataset in datasets:
         dataset.attrs = {key: value for key, value in dataset.attrs.items() if key not in _STAMPS}
-    replicates, values, subsets = datasets
     replicates = with_text_restored(replicates)
     _remove_local_paths(manifest)
     failures = pd.DataFrame(manifest["failures"])
@@ -185,7 +196,7 @@ def read(folder: str | Path) -> Results:
         replicates, returned, series, data_cells, failures, about, summary.repeats(), added
     )
     if manifest.get("messages"):
-        numbers = subsets.variables["messages"].values.reshape(replicates["status"].shape)
+        numbers = unravelled(subsets.variables["messages"].data, like=replicates["status"].data)
         record = dataclasses.replace(record, messages=Messages(manifest["messages"], numbers))
     return Results(
         replicates=replicates,
@@ -199,6 +210,21 @@ def read(folder: str | Path) -> Results:
         internals=Internals(variants, record),
         folder=folder,
     )
+
+
+def _chunks_if_large(sizes: Sizes) -> dict[str, Chunks]:
+    """Return the chunks of the variables along ``replicate``, or none if they are to be read."""
+    of_status = sizes["status"]
+    along = {name: size_of for name, size_of in sizes.items() if "replicate" in size_of}
+    numbers = sum(
+        math.prod(size for dim, size in size_of.items() if dim not in of_status)
+        for name, size_of in along.items()
+        if name not in ("status", "replicate")
+    )
+    if not is_large(math.prod(of_status.values()) * bytes_per_replicate(numbers)):
+        return {}
+    lengths = chunk_lengths(of_status, bytes_per_replicate(numbers))
+    return {name: chunks_of(size_of, lengths) for name, size_of in along.items()}
 
 
 def _remove_local_paths(manifest: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.stored_summary import CellFact, Summary
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.about import About
+from simkit._spec.lazy import computed
 
 
 def returned_of(replicates: xr.Dataset, summary: Summary) -> xr.Dataset:
@@ -19,6 +20,7 @@ def returned_of(replicates: xr.Dataset, summary: Summary) -> xr.Dataset:
     for name, variable in replicates.data_vars.variables.items():
         if name in (used | set(summary.metric_names)) - {"status", "truth"}:
             flags = variable.notnull().any("replicate")
+            flags = flags.copy(data=computed(flags.data))
             # An output that is NaN throughout shows only in the measures that it defines.
             for metric, standard in summary.standard.items():
                 defined = summary.defined[metric]

@@ -34,7 +34,7 @@ def with_text_restored(coded: xr.Dataset) -> xr.Dataset:
     for name, codes in coded.data_vars.variables.items():
         if CATEGORIES in codes.attrs:
             categories = json.loads(codes.attrs[CATEGORIES])
-            replicates[name] = text_variable(codes.dims, codes.values, categories)
+            replicates[name] = text_variable(codes.dims, codes.data, categories)
             replicates[name].attrs = codes.attrs | replicates[name].attrs
     return replicates
 

@@ -3,41 +3,73 @@
 import shutil
 from pathlib import Path
 
-import psutil
-
 from simkit._engine.progress import file_size
 from simkit._spec.errors import StudyError
+from simkit._spec.files import EXPORTING, bytes_left_by
+from simkit._spec.record import bytes_per_replicate
 
-_COPIES_IN_MEMORY = 3  # The summary and the exports need working space beside the values.
-_COPIES_ON_DISK = 2  # One is in the journal, and one in the exports.
-_STATUS_BYTES = 1
-_NUMBER_BYTES = 8
+_COPIES_IN_MEMORY = 4  # The journal, the Dataset, and the working space of the summary.
+_LEAST_BYTES_PER_CELL = 200  # For its place in the plan, the manifest and the summary.
+_ALWAYS_FITS_IN_MEMORY = 2**27  # Python and the libraries take more than this.
+_ADVICE = "fewer replicates or cells, or a score that reduces large outputs"
 
 
 def dataset_bytes(cells: int, replicates: int, numbers: int) -> int:
     """Return the size of the replicates, if each takes some `numbers` in every cell."""
-    return cells * replicates * (_STATUS_BYTES + _NUMBER_BYTES * max(numbers, 1))
+    return cells * replicates * bytes_per_replicate(max(numbers, 1))
 
 
-def check_size(name: str, folder: Path | None, cells: int, replicates: int, numbers: int) -> None:
-    """Raise `StudyError` unless the results fit in memory and on the disk of any `folder`."""
+def check_size(
+    name: str,
+    folder: Path | None,
+    cells: int,
+    replicates: int,
+    numbers: int,
+    *,
+    still_to_store: int = 0,
+    exports: bool = True,
+) -> None:
+    """Raise `StudyError` unless the results fit in the free disk, or with no `folder` in memory.
+
+    `still_to_store` is how many bytes the journal has to grow by.
+    """
     size = dataset_bytes(cells, replicates, numbers)
 
-    def require(needed: int, available: int, what: str) -> None:
-        if needed > available:
-            raise StudyError(
-                f"Study {name!r} is too large: {cells:,} cells x {replicates:,} replicates x "
-                f"{max(numbers, 1):,} numbers take {file_size(size)}, which needs "
-                f"{file_size(needed)} of {what}, and there is {file_size(available)}. Use fewer "
-                "replicates or cells, or a score that reduces large outputs."
+    def too_large(why: str) -> StudyError:
+        return StudyError(
+            f"Study {name!r} is too large: {cells:,} cells x {replicates:,} replicates x "
+            f"{max(numbers, 1):,} numbers take {file_size(size)}{why}"
+        )
+
+    if folder is not None:
+        folder = folder.absolute()
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        free = shutil.disk_usage(existing).free + bytes_left_by(EXPORTING, folder)
+        parts = {"the journal": max(0, still_to_store), "the exports": size if exports else 0}
+        if sum(parts.values()) > free:
+            needs = " and ".join(f"{file_size(n)} for {what}" for what, n in parts.items() if n)
+            raise too_large(
+                f". It needs {needs}, and the disk at {existing} has {file_size(free)} free. "
+                f"Free some space, choose another --root, or use {_ADVICE}."
+                + _on_earlier_exports(folder)
+            )
+    in_memory = cells * _LEAST_BYTES_PER_CELL + (_COPIES_IN_MEMORY * size if folder is None else 0)
+    if in_memory > _ALWAYS_FITS_IN_MEMORY:
+        from distributed.system import memory_limit  # Its import would slow a small run.
+
+        if in_memory > memory_limit():
+            way_out = "fewer cells" if folder else f"a root, to keep them on disk, or {_ADVICE}"
+            raise too_large(
+                f", which needs {file_size(in_memory)} of memory, and there is "
+                f"{file_size(memory_limit())}. Use {way_out}."
             )
 
-    memory = psutil.virtual_memory().total
-    if folder is None:  # The journal is then one more copy in memory.
-        require((_COPIES_IN_MEMORY + 1) * size, memory, "memory")
-        return
-    require(_COPIES_IN_MEMORY * size, memory, "memory")
-    folder = folder.absolute()
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    # The whole disk counts. If it is merely full, space can be freed once a write has failed.
-    require(_COPIES_ON_DISK * size, shutil.disk_usage(existing).total, f"disk at {existing}")
+
+def _on_earlier_exports(folder: Path) -> str:
+    earlier = folder / "replicates.nc"
+    if not earlier.exists():
+        return ""
+    return (
+        f" The earlier {earlier.name} ({file_size(earlier.stat().st_size)}) stays until the new "
+        "one is whole. You may delete it, since the journal has every result."
+    )

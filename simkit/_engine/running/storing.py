@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Collection, Iterable
 
@@ -14,9 +15,10 @@ from simkit._engine.store.failures import shareable
 from simkit._engine.store.inventory import Counts, Inventory
 from simkit._engine.store.journal import NewPiece
 from simkit._engine.store.manifest import with_other_ids
-from simkit._spec.record import Status
+from simkit._spec.record import Status, bytes_per_replicate
 
 _COMMIT_INTERVAL_SECONDS = 1.0
+_MOST_BYTES_UNCOMMITTED = 2**26
 
 
 def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
@@ -25,14 +27,18 @@ def store(run: Run, arriving: Iterable[list[Piece]]) -> None:
     Work that took less than that in all shares the run's next commit.
     """
     uncommitted: list[NewPiece] = []
+    size = 0
     began = last_commit = time.monotonic()
     try:
         for pieces in arriving:
             for piece in pieces:
                 uncommitted.append(_accept(run, piece))
-            if uncommitted and time.monotonic() > last_commit + _COMMIT_INTERVAL_SECONDS:
+                for values in piece.values:
+                    size += values.nbytes
+            is_due = time.monotonic() > last_commit + _COMMIT_INTERVAL_SECONDS
+            if uncommitted and (is_due or size > _MOST_BYTES_UNCOMMITTED):
                 run.journal.append(uncommitted)
-                uncommitted = []
+                uncommitted, size = [], 0
                 last_commit = time.monotonic()
     finally:
         was_quick = time.monotonic() < began + _COMMIT_INTERVAL_SECONDS
@@ -88,6 +94,27 @@ def check_fit(run: Run, counts: Counts) -> None:
         cells=len(run.plan.series_of_cell),
         replicates=max(counts),
         numbers=run.shapes.numbers_per_replicate(),
+        still_to_store=_bytes_to_store(run, counts) - run.journal.free_bytes(),
+        exports=run.publishes,
+    )
+
+
+def _bytes_to_store(run: Run, counts: Counts) -> int:
+    """Return about how much the journal lacks. A series is taken to be like its producer's."""
+    outputs = {
+        run.plan.producer(number): stored_pieces[-1].outputs
+        for number, stored_pieces in enumerate(run.inventory.stored)
+        if stored_pieces and stored_pieces[-1].outputs
+    }
+    widths = {
+        producer: bytes_per_replicate(sum(math.prod(output.shape) for output in listed))
+        for producer, listed in outputs.items()
+    }
+    least = bytes_per_replicate(1)
+    return sum(
+        (work.stop - work.start) * widths.get(run.plan.producer(series.number), least)
+        for work in run.inventory.missing(counts)
+        for series in work.series
     )
 
 

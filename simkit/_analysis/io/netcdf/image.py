@@ -3,7 +3,33 @@
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit._analysis.io.netcdf.flat import runs_of
+from simkit._spec.lazy import Box, store
+
+
+class _Gap(NamedTuple):
+    """The place of an array in an open file, which is filled a box at a time."""
+
+    file: BinaryIO
+    start: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __setitem__(self, box: Box, values: NDArray[Any]) -> None:
+        flat = np.ascontiguousarray(values, self.dtype).reshape(-1)
+        written = 0
+        for run in runs_of(box, self.shape):
+            self.file.seek(self.start + run.start * self.dtype.itemsize)
+            self.file.write(flat[written : written + len(run)].view(np.uint8).data)
+            written += len(run)
+
+    def __dask_tokenize__(self) -> object:
+        return id(self)
 
 
 class FileImage(io.RawIOBase):
@@ -15,6 +41,7 @@ class FileImage(io.RawIOBase):
 
     def __init__(self) -> None:
         self._parts: list[tuple[int, memoryview]] = []
+        self._lazy_arrays: dict[int, Any] = {}
         self._position = 0
         self._size = 0
 
@@ -23,6 +50,11 @@ class FileImage(io.RawIOBase):
         self._parts.append((start, content))
         self._size = max(self._size, start + len(content))
 
+    def place_lazy(self, start: int, array: Any) -> None:
+        """Put a dask array at a position. It is computed as the file is saved."""
+        self._lazy_arrays[start] = array
+        self._size = max(self._size, start + array.nbytes)
+
     def save(self, path: Path) -> None:
         """Write the file to disk."""
         with path.open("wb") as file:
@@ -30,6 +62,12 @@ class FileImage(io.RawIOBase):
                 file.seek(start)
                 file.write(content)
             file.truncate(self._size)
+            if arrays := self._lazy_arrays:
+                gaps = [_Gap(file, start, each.shape, each.dtype) for start, each in arrays.items()]
+                store(list(arrays.values()), gaps)
+                # After a power cut, a gap that had not reached the disk would read as zeros.
+                file.flush()
+                os.fsync(file.fileno())
 
     def write(self, buffer: Any) -> int:
         content = memoryview(bytes(buffer))

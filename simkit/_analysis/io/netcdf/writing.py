@@ -13,6 +13,7 @@ from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
 from simkit._analysis.io.netcdf import conventions
 from simkit._analysis.io.netcdf.image import FileImage
 from simkit._analysis.uncertainty.arrays import Array
+from simkit._spec.lazy import chunk_lengths, chunks_of, computed, is_lazy, lazy_array
 
 _TEXT = h5py.string_dtype()
 _NO_LABELS = np.dtype(">f4")
@@ -91,7 +92,7 @@ class _Contents:
 
     def add_labels(self, dim: str, labels: xr.Variable) -> None:
         """Add a dimension with its coordinate."""
-        stored = self._store(dim, labels.values)
+        stored = self._store(dim, _values_of_labels(labels))
         self._make_scale(dim, stored, dim.encode())
         self._describe(stored, labels, {})
 
@@ -104,7 +105,7 @@ class _Contents:
         """Add any variable but the coordinate of a dimension, with some more attributes."""
         if name in self._scales:
             name = conventions.NOT_A_COORDINATE + name
-        stored = self._store(name, variable.values)
+        stored = self._store(name, variable.data)
         for axis, dim in enumerate(variable.dims):
             h5ds.attach_scale(stored, self._scales[dim], axis)
         self._describe(stored, variable, attributes)
@@ -125,7 +126,12 @@ class _Contents:
 
     def _store(self, name: str, values: Array) -> h5d.DatasetID:
         """Add an array. Numbers go from where they are to the disk, and never through HDF5."""
-        values = _storable(values)
+        if is_lazy(values) and values.size and values.dtype.kind in "biuf":
+            values = values.astype(np.int8) if values.dtype.kind == "b" else values
+            stored = self._create(name, values.shape, values.dtype, self._left_as_a_gap)
+            self._image.place_lazy(stored.get_offset(), values)
+            return stored
+        values = _storable(computed(values))
         if values.dtype.kind == "O" or not values.size:
             stored = self._create(name, values.shape, values.dtype, self._filled_by_hdf5)
             stored.write(h5s.ALL, h5s.ALL, values)
@@ -148,6 +154,15 @@ class _Contents:
             dcpl=options,
             lcpl=self._unicode_names,
         )
+
+
+def _values_of_labels(labels: xr.Variable) -> Any:
+    """Return a dimension's labels. Very many, such as a range of replicates, come in chunks."""
+    (dim,) = labels.dims
+    length = chunk_lengths({str(dim): labels.size}, labels.dtype.itemsize or 1)
+    if length[str(dim)] >= labels.size:
+        return labels.values
+    return lazy_array(lambda box: labels[box].values, chunks_of(labels.sizes, length), labels.dtype)
 
 
 def _creation_options() -> h5p.PropDCID:

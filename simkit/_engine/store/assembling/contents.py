@@ -17,10 +17,7 @@ from simkit._engine.store.journal import Journal
 from simkit._engine.store.manifest import NO_ENTRY, Manifest
 from simkit._engine.store.times import TimeTally
 from simkit._spec.outputs.messages import MessageNumbers, Messages
-from simkit._spec.record import Status
-
-_STATUS_BYTES = 1
-_NUMBER_BYTES = 8
+from simkit._spec.record import Status, bytes_per_replicate
 
 
 class ExactRows(NamedTuple):
@@ -59,7 +56,7 @@ class Layouts(NamedTuple):
     def bytes_per_replicate(self) -> int:
         """What all the variables take on one replicate of one cell."""
         shapes = [self.dimensions.axes[name].shape for name in (*self.output_names, *self.exact)]
-        return _STATUS_BYTES + _NUMBER_BYTES * sum(map(math.prod, shapes))
+        return bytes_per_replicate(sum(map(math.prod, shapes)))
 
     @property
     def size_in_bytes(self) -> int:

@@ -35,6 +35,7 @@ from simkit._spec.lazy import (
     chunks_of,
     lazy_array,
     replicates_are_gone,
+    shape_of,
 )
 from simkit._spec.outputs.messages import MessageNumbers, Messages
 
@@ -152,12 +153,12 @@ class _Chunks:
 
     def status(self, box: Box) -> NDArray[np.int8]:
         """Return a part of ``status``."""
-        return self._outputs(*self._locate(box), []).status.reshape(_shape_of(box))
+        return self._outputs(*self._locate(box), []).status.reshape(shape_of(box))
 
     def message_numbers(self, box: Box) -> NDArray[np.int32]:
         """Return a part of `Messages.numbers`."""
         arrays = self._outputs(*self._locate(box), [], copy.deepcopy(self._empty_tally))
-        return arrays.messages.reshape(_shape_of(box))
+        return arrays.messages.reshape(shape_of(box))
 
     def values(self, name: str, box: Box) -> NDArray[np.float64]:
         """Return a part of an output or of an exact value."""
@@ -168,7 +169,7 @@ class _Chunks:
         else:
             arrays = self._outputs(rows, span, [name])
         own = box[len(self._layouts.sizes(name)) :]
-        return arrays.values[name][:, :, *own].reshape(_shape_of(box))
+        return arrays.values[name][:, :, *own].reshape(shape_of(box))
 
     def _outputs(
         self, cells: Integers, span: range, names: list[str], tally: FailureTally | None = None
@@ -192,7 +193,3 @@ class _Chunks:
         arrays = reader.read(layout, names, returned={name: self.returned[name][slots]})
         fill_fixed_slots(arrays, layout, exact.fixed[slots])
         return arrays
-
-
-def _shape_of(box: Box) -> list[int]:
-    return [along.stop - along.start for along in box]
