@@ -239,8 +239,8 @@ def test_the_order_of_a_set_is_refused_by_name(tmp_path, workers):
         f"""
         import simkit as sk
         NAMES = set("abcdefghijkl")
-        def weighted(x): return sum(x**place * ord(name) for place, name in enumerate(NAMES))
-        sk.run(sk.Study("s", grid={{}}, dgp=lambda rng: rng.random(), estimators={{"e": weighted}},
+        def in_order(x): return [x + ord(name) for name in NAMES]
+        sk.run(sk.Study("s", grid={{}}, dgp=lambda rng: rng.random(), estimators={{"e": in_order}},
                         replicates=20), workers={workers})
         """,
     )
