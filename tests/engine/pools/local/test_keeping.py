@@ -77,7 +77,9 @@ def test_a_later_run_has_the_same_worker_but_nothing_that_a_study_left(tmp_path,
     environment, settings = dict(os.environ), repr(dask.config.config)
 
     def dial():
-        return __import__("dial").VALUE
+        import dial
+
+        return dial.VALUE
 
     def meddle():
         np.left_behind = os.environ["LEFT_BEHIND"] = "yes"
