@@ -37,6 +37,7 @@ from simkit._engine.plan.coverage import Span
 from simkit._engine.plan.plan import Producer
 from simkit._engine.plan.work import USUAL_COPY, Work
 from simkit._engine.pools.dispatch import Dispatcher
+from simkit._engine.replicate.setups import DROPS_SETUPS
 from simkit._engine.store.inventory import Inventory
 from simkit._engine.store.origins import Origins
 from simkit._engine.store.rows import StoredPiece
@@ -151,10 +152,11 @@ class NewResultsCheck:
         )
         if refusal := self._refuse_unrepeatable(findings):
             return refusal
-        if findings.of_kind(*CONTRADICTIONS):
+        if contradictions := findings.of_kind(*CONTRADICTIONS):
             if ran_the_originals and not running_changes_objects and not versions.uses_sets:
                 # Nothing is kept between calls, so the program just does not survive being copied.
-                # With workers=0 it does not have to.
+                # With workers=0 it does not have to. But a setup that a call has altered is kept.
+                self._drop_setups(contradictions[0])
                 findings = self._repeat_backwards(USUAL_COPY)
             return self._refuse_contradictions(findings)
 
@@ -171,6 +173,12 @@ class NewResultsCheck:
         ):
             return refusal
         return self._refuse_other_than_originals(of_originals)
+
+    def _drop_setups(self, mismatch: Mismatch) -> None:
+        """Have this process forget its setups. A pool takes only work, so that carries the word."""
+        if any(stages.setup for stages in self._plan.program.stages.values()):
+            work = self._plan.work([mismatch.series_number], only(mismatch.replicate))
+            list(self._dispatcher.run([work._replace(tag=DROPS_SETUPS)]))
 
     def _distinct_errors(self) -> Spans:
         """Return a replicate for each way in which a producer has raised."""

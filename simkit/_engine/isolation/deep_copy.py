@@ -23,6 +23,7 @@ from simkit._engine.isolation.sharing import (
     is_never_copied,
 )
 from simkit._engine.isolation.streams import global_generators
+from simkit._engine.isolation.tables import columns_of_objects, copy_table, is_table
 from simkit._engine.patches.python_internals import let_memo_replace_functions
 from simkit._engine.usercode.modules import is_user_module
 
@@ -49,8 +50,8 @@ def deep_copy(value: Any, *, lending: bool, stand_ins: StandIns = NO_STAND_INS) 
     memo: _Memo = {id(generator): generator for generator in global_generators()}
     memo.update(stand_ins)
     cells: dict[int, types.CellType] = {}
-    functions, methods = [], []
-    for item in _objects_within(value, skipped=stand_ins):
+    functions, methods, tables = [], [], []
+    for item in objects_within(value, skipped=stand_ins):
         if isinstance(item, types.FunctionType) and has_state(item):
             memo[id(item)] = _with_empty_cells(item, memo)
             cells |= {id(cell): cell for cell in item.__closure__ or ()}
@@ -63,8 +64,13 @@ def deep_copy(value: Any, *, lending: bool, stand_ins: StandIns = NO_STAND_INS) 
             memo[id(item)] = item.copy()
         elif lending and type(item) is np.ndarray and item.dtype.kind != "O":
             memo[id(item)] = read_only_view(item)
+        elif is_table(item) and columns_of_objects(item):
+            tables.append(item)
 
     # Functions may hold each other, so they are filled only once all of them are in the memo.
+    for table in tables:
+        copy_cell = functools.partial(_copy_if_possible, memo=memo)
+        memo[id(table)] = copy_table(table, copy_cell, lending=False)
     for method in methods:
         memo[id(method)] = getattr(_copy_if_possible(method.__self__, memo), method.__name__)
     for cell in cells.values():
@@ -75,7 +81,7 @@ def deep_copy(value: Any, *, lending: bool, stand_ins: StandIns = NO_STAND_INS) 
     return copy.deepcopy(value, memo)
 
 
-def _objects_within(value: Any, skipped: StandIns) -> Iterator[Any]:
+def objects_within(value: Any, skipped: StandIns) -> Iterator[Any]:
     """Yield a value, and the objects within it among which the user's closures may be."""
     seen = set(skipped)
     waiting = [value]

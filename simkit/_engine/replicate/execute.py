@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 from simkit._engine.isolation.threads import one_thread
 from simkit._engine.plan.program import Program
-from simkit._engine.plan.work import AGAIN, Piece, Task, Work
+from simkit._engine.plan.work import AGAIN, USUAL_COPY, Piece, Task, Work
 from simkit._engine.replicate.arguments import Binder
 from simkit._engine.replicate.calls import Caller, RedoError, Watch
 from simkit._engine.replicate.drawing import DataSource
-from simkit._engine.replicate.groups import groups_of, last_uses
+from simkit._engine.replicate.groups import Group, groups_of, last_uses
 from simkit._engine.replicate.ledger import Ledger
 from simkit._engine.replicate.pieces import PendingChunks
 from simkit._engine.replicate.returned.outputs import Computed
+from simkit._engine.replicate.returned.positions import LabelPositions
 from simkit._engine.replicate.seeding import SeedingCheck
+from simkit._engine.replicate.setups import DROPS_SETUPS
 from simkit._engine.replicate.small_works.choosing import SmallWorks
 from simkit._engine.replicate.steps import SharedSteps
 from simkit._engine.replicate.values import block_of
@@ -30,7 +32,8 @@ from simkit._spec.allocator import keep_freed_memory
 _CHUNK_SECONDS, _CHUNK_BYTES, _CHUNK_REPLICATES = 0.05, 2**21, 1024
 # Quick replicates may be more than that, or the work that each chunk takes would outweigh them.
 _SHORTEST_CHUNK_SECONDS = 0.005
-_CHUNK_TO_LENDING = 5  # A chunk may take so many times as long as the check of a loan after it.
+# A chunk may take so many times as long as the check of a loan after it, if it fits in these bytes.
+_CHUNK_TO_CHECK, _CHECKED_CHUNK_BYTES = 10, 2**26
 _PIECE_BYTES = 2**25
 # A watched process may be killed at any moment, so it hands over its results this often.
 _WATCHED_INTERVAL = 0.1
@@ -49,7 +52,9 @@ class Executor:
         self._caller = Caller(self.tracker, timed=program.timed)
         self._binder = Binder(program, self._caller)
         self._seeding = SeedingCheck()
+        self._positions = LabelPositions()
         self._small_works = SmallWorks(self._binder)
+        self._copy_name = USUAL_COPY
 
     def run(self, task: Task, watch: Watch | None = None) -> Iterator[list[Piece]]:
         """Yield pieces as they are finished. Stop early, after some progress, if time is up."""
@@ -62,6 +67,7 @@ class Executor:
         with one_thread(), self._caller.active():
             while waiting:
                 self.tracker.take_reads()  # Whatever was read before belongs to an earlier work.
+                self._stand_in_for(waiting[0].copy_name)
                 self._caller.always_copies = waiting[0].tag == AGAIN
                 pieces = self._small_works.take_jointly(
                     waiting, task.dgps_without_side_effects, self._run_to_the_end
@@ -73,16 +79,27 @@ class Executor:
                 if waiting and not waiting[0].follows_previous and perf_counter() > deadline:
                     return
 
+    def _stand_in_for(self, copy_name: str) -> None:
+        """Give a program that cannot be copied new setups at least, when work asks for a copy."""
+        if copy_name != self._copy_name:
+            self._copy_name = copy_name
+            self._binder.setups.forget()
+
     def _run_alone(self, work: Work, deadline: float, interval: float) -> Iterator[list[Piece]]:
         began = perf_counter()
         own_deadline = math.inf if work.tag else deadline  # Tagged work is never split.
-        yield from _WorkInProgress(work, self._binder, self._seeding, own_deadline).run(interval)
+        yield from self._begin(work, self._binder, own_deadline).run(interval)
+        if work.tag == DROPS_SETUPS:
+            self._binder.setups.forget()
         self._caller.replicates_ahead -= work.stop - work.start
         self._small_works.note_done_alone(perf_counter() - began)
 
     def _run_to_the_end(self, work: Work, binder: Binder) -> list[Piece]:
-        in_progress = _WorkInProgress(work, binder, self._seeding, deadline=math.inf)
+        in_progress = self._begin(work, binder, deadline=math.inf)
         return [piece for pieces in in_progress.run(interval=math.inf) for piece in pieces]
+
+    def _begin(self, work: Work, binder: Binder, deadline: float) -> _WorkInProgress:
+        return _WorkInProgress(work, binder, self._seeding, self._positions, deadline)
 
 
 class _Chunk(NamedTuple):
@@ -99,14 +116,24 @@ class _Chunk(NamedTuple):
 class _WorkInProgress:
     """Takes one work through the stages."""
 
-    def __init__(self, work: Work, binder: Binder, seeding: SeedingCheck, deadline: float) -> None:
+    def __init__(
+        self,
+        work: Work,
+        binder: Binder,
+        seeding: SeedingCheck,
+        positions: LabelPositions,
+        deadline: float,
+    ) -> None:
         self._work = work
         self._program = binder.program
         self._seeding = seeding
+        self._positions = positions
+        self._caller = binder.caller
         self._tracker = binder.caller.tracker
         self._lender = binder.caller.lender
         began = perf_counter()
-        self._setup_seconds = binder.setup(work.cell).seconds
+        setup = binder.setup(work.cell)
+        self._setup_seconds, self._snapshot = setup.seconds, setup.snapshot
         # The setup is off the clock, or a slow one would leave time for a single replicate.
         self._deadline = deadline + (perf_counter() - began)
         self._source = DataSource(binder, work.cell)
@@ -130,6 +157,7 @@ class _WorkInProgress:
         while start < self._work.stop:
             span = self._span(start, size)
             began, lending_before = perf_counter(), self._lender.seconds
+            checking_before = self._lender.checking_seconds
             try:
                 chunk = self._compute(span)
             except RedoError:
@@ -146,7 +174,8 @@ class _WorkInProgress:
                 yield self._hand_over(span, chunk.groups_done)
                 self._pending = PendingChunks(self._work, span.stop, Ledger(self._steps))
             lending = self._lender.seconds - lending_before
-            size = _next_size(size, (now - began - lending) / len(span), lending, chunk)
+            checking = self._lender.checking_seconds - checking_before
+            size = _next_size(size, (now - began - lending) / len(span), checking, chunk)
             start = span.stop
 
     def _span(self, start: int, size: int) -> range:
@@ -186,7 +215,9 @@ class _WorkInProgress:
             given = data if group.runs_on_blocks else data.within(span)
             self._groups_begun = max(self._groups_begun, groups_done + 1)
             results = group.compute(given, span, owns_data=owns_data)
-            computed += self._pending.ledger.charged(group, results)
+            of_group = self._pending.ledger.charged(group, results)
+            self._check_positions(group, of_group)
+            computed += of_group
             self._steps.release(self._last_uses[group])
             groups_done += 1
             if reads := self._tracker.take_reads():
@@ -194,6 +225,7 @@ class _WorkInProgress:
                     self._read_for_series.setdefault(series.number, set()).update(reads)
             if self._should_stop(groups_done, began, drawn):
                 break
+        self._check_setup()
         self._groups_begun = 0
         for of_one_series in computed:
             self._pending.add(of_one_series, draw_incidents)
@@ -203,6 +235,21 @@ class _WorkInProgress:
             bytes_per_replicate=data_bytes + self._steps.most_bytes_per_replicate + largest_result,
             has_every_result=all(of_one_series.numbers is not None for of_one_series in computed),
         )
+
+    def _check_setup(self) -> None:
+        """Undo any write that has reached the setup, and redo the chunk on copies of it."""
+        if self._snapshot and self._snapshot.restore() and not self._caller.always_copies:
+            self._caller.always_copies = True
+            raise RedoError
+
+    def _check_positions(self, group: Group, computed: list[Computed]) -> None:
+        """Refuse a table whose labels lie otherwise than in an earlier cell."""
+        for series, numbers, *_ in computed:
+            if numbers is not None and numbers.axes:
+                cell = f"{group.title}{self._program.describe_levels(series.levels)}"
+                source = f"{cell} (replicate {numbers.replicates[0]})"
+                for name, axes in numbers.axes.items():
+                    self._positions.check(name, axes, source)
 
     def _should_stop(self, groups_done: int, began: float, drawn: float) -> bool:
         """Whether to leave a chunk's other groups to a later task, given when it was drawn.
@@ -239,15 +286,19 @@ class _WorkInProgress:
         return pieces
 
 
-def _next_size(size: int, seconds_per_replicate: float, lending: float, latest: _Chunk) -> int:
+def _next_size(size: int, seconds_per_replicate: float, checking: float, latest: _Chunk) -> int:
     """Return how many replicates the next chunk may have.
 
-    `lending` is the seconds that a chunk of any size spends on the loan of a large setup.
+    `checking` is the seconds that a chunk of any size spends on checking the loan of a large setup.
     """
     # Failures are often quick, and say little about how long a success takes.
     growth = 16 if latest.has_every_result else 2
     per_second = 1 / max(seconds_per_replicate, 1e-9)
-    by_time = max(_CHUNK_SECONDS, _CHUNK_TO_LENDING * lending) * per_second
+    per_byte = 1 / max(latest.bytes_per_replicate, 1)
     by_count = max(_CHUNK_REPLICATES, _SHORTEST_CHUNK_SECONDS * per_second)
-    by_memory = _CHUNK_BYTES / max(latest.bytes_per_replicate, 1)
-    return max(1, int(min(growth * size, by_time, by_memory, by_count)))
+    for_the_cache = min(_CHUNK_SECONDS * per_second, _CHUNK_BYTES * per_byte, by_count)
+    for_the_check = min(_CHUNK_TO_CHECK * checking * per_second, _CHECKED_CHUNK_BYTES * per_byte)
+    most = growth * size
+    if latest.has_every_result:  # Each step of a gradual growth would cost another check.
+        most = max(most, int(checking * per_second))
+    return max(1, int(min(most, max(for_the_cache, for_the_check))))

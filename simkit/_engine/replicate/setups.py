@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 import psutil
 
 from simkit._engine.isolation.loans.lender import Lender
+from simkit._engine.isolation.snapshot import Snapshot
 from simkit._engine.tracking.reads import Read
 from simkit._engine.tracking.tracker import Tracker
 
 SLOW_SETUP = 0.02
 """The seconds above which a setup is worth keeping."""
+DROPS_SETUPS = "drops setups"
+"""The tag of work after which a process forgets its setups, in case some call has altered one."""
 _SHARE_OF_MEMORY = 0.25  # Setups are dropped once a process uses this much of what it may.
 
 
@@ -24,6 +27,7 @@ class Setup(NamedTuple):
     value: Any
     reads: set[Read]
     seconds: float
+    snapshot: Snapshot | None = None
 
 
 class Setups:
@@ -52,11 +56,16 @@ class Setups:
         self._tracker.read_again(setup.reads)
         return setup
 
+    def forget(self) -> None:
+        """Drop every setup, so that each is made again when it is next needed."""
+        self._held.clear()
+        self._lender.forget()
+
     def _made(self, make: Callable[[], Any]) -> Setup:
         read_before = self._tracker.take_reads()
         began = perf_counter()
         value = make()
-        setup = Setup(value, self._tracker.take_reads(), perf_counter() - began)
+        setup = Setup(value, self._tracker.take_reads(), perf_counter() - began, Snapshot(value))
         self._tracker.read_again(read_before)
         return setup
 

@@ -5,9 +5,12 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import gc
 import heapq
 import pickle
 import tempfile
+import threading
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -22,6 +25,7 @@ from simkit._engine.isolation.loans.lender import Loan
 from simkit._engine.plan.components import Component
 from simkit._engine.replicate.call import Call
 from simkit._engine.replicate.calls import Caller, RedoError
+from simkit._engine.replicate.execute import _Chunk, _next_size
 from simkit._spec import roles
 
 MANY = 2500
@@ -174,6 +178,46 @@ def test_a_call_that_alters_a_large_setup_sees_its_own_change_and_no_other(case)
     assert component(0, setup) == expected[0]
 
 
+@pytest.mark.parametrize("hold", [Record, Holder])
+@pytest.mark.parametrize("rows", [4, MANY])
+@pytest.mark.parametrize(
+    "dtype", ["float64", "Int64", "category", "string", "object", "datetime64[s]"]
+)
+def test_a_write_to_the_array_of_a_column_reaches_no_other_call(dtype, rows, hold):
+    def component(replicate, setup):
+        column = setup.held["x"].array
+        if replicate == 1:
+            column[0] = column[1]
+        return column[0] == column[1]
+
+    setup = hold(pd.DataFrame({"x": pd.Series(range(rows)).astype(dtype)}))
+    assert results_of(component, setup, range(3)) == [False, True, False]
+    assert not component(0, setup)
+
+
+@pytest.mark.parametrize("hold", [Record, Holder])
+@pytest.mark.parametrize("rows", [4, MANY])
+def test_the_lists_in_a_tables_cells_are_each_calls_own(rows, hold):
+    def logs(replicate, setup):
+        setup.held["log"][0].append(replicate)
+        return len(setup.held["log"][0])
+
+    setup = hold(pd.DataFrame({"log": [[] for _ in range(rows)]}))
+    assert results_of(logs, setup, range(3)) == [1, 1, 1]
+
+
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="It has no copy-on-write.")
+def test_a_large_table_is_not_copied_for_a_call_that_writes_through_pandas():
+    def component(replicate, setup):
+        is_shared = np.shares_memory(setup["x"].to_numpy(), table["x"].to_numpy())
+        setup.loc[0, "x"] += 1
+        return is_shared, setup.loc[0, "x"]
+
+    table = frame()
+    assert results_of(component, table, range(2)) == [(True, 1), (True, 1)]
+    table["x"].array[0] = 5  # The original has stayed writable.
+
+
 def test_each_call_draws_from_its_own_copy_of_a_defaultdicts_factory():
     rng = np.random.default_rng(0)
     effects = collections.defaultdict(rng.random, enumerate(numbers()))
@@ -262,3 +306,55 @@ def test_one_estimator_cannot_alter_a_large_setup_for_another(tmp_path):
         estimators={"takes": takes_last, "counts": lambda x, setup: len(setup["items"])},
     )
     assert (toys.run(study, tmp_path).replicates.estimate == MANY).all()
+
+
+def test_copies_with_reference_cycles_do_not_pile_up_their_mappings():
+    setup = Holder(unsorted_matrix())
+    setup.itself = setup
+    loan, mappings, most = Loan(setup), weakref.WeakSet(), 0
+    gc.disable()
+    try:
+        for _ in range(100):
+            mappings.add(loan.lend().held.data.base)
+            most = max(most, len(mappings))
+    finally:
+        gc.enable()
+    assert 1 < most <= 32
+
+
+@pytest.mark.parametrize("bytes_per_replicate", [32, 2000])
+def test_chunks_soon_outweigh_the_check_of_a_loan(bytes_per_replicate):
+    replicate_seconds, check_seconds = 2e-5, 0.04
+    chunk, size = _Chunk(1, bytes_per_replicate, has_every_result=True), 1
+    for _ in range(2):
+        size = _next_size(size, replicate_seconds, check_seconds, chunk)
+    assert size * replicate_seconds > 9 * check_seconds
+
+
+def test_the_check_of_a_loan_does_not_let_chunks_of_large_data_fill_the_memory():
+    chunk = _Chunk(1, bytes_per_replicate=2**24, has_every_result=True)
+    assert _next_size(100, 1e-3, 1.0, chunk) == 4
+
+
+def marking_study(size, guard=True):
+    """Return a study whose estimator now and then writes past the read-only flag of its setup."""
+
+    def marks(x, setup):
+        if guard and x[0] < -1.5:
+            np.maximum.at(setup.held, [0], 1)
+        return {"x": x[0], "mark": setup.held[0]}
+
+    dgp = sk.DGP(toys.normal, setup=lambda: Holder(np.zeros(size)))
+    return toys.study(grid={"n": [1]}, dgp=dgp, estimators={"marks": marks}, replicates=100)
+
+
+def test_a_write_past_the_read_only_flag_of_a_small_array_reaches_no_other_call():
+    found = toys.run(marking_study(2), None).replicates
+    assert found.mark.any()
+    assert (found.mark == (found.x < -1.5)).all()
+
+
+@pytest.mark.parametrize("guard", [True, threading.Lock()], ids=["copied", "uncopyable"])
+def test_the_repeats_in_this_process_do_not_inherit_a_write_to_a_large_array(guard):
+    with pytest.raises(sk.StudyError, match="in a fresh copy of the program"):
+        toys.run(marking_study(2 * LARGE, guard), None)

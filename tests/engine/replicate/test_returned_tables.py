@@ -11,6 +11,9 @@ import toys
 from toys import assert_same, run
 
 import simkit as sk
+from simkit._engine.replicate.returned.joining import join_chunks
+from simkit._engine.replicate.returned.outputs import to_numbers
+from simkit._engine.replicate.values import StageValues
 
 Fit = namedtuple("Fit", "estimate se")
 FORMS = {
@@ -147,3 +150,57 @@ def test_a_block_refuses_rows_that_it_would_pair_wrongly(tmp_path):
         run(toys.study(dgp=sorted_response, estimators={"e": mismatch}), tmp_path / "a")
     with pytest.raises(sk.StudyError, match="cannot keep it paired.*to_numpy"):
         run(toys.study(dgp=shuffled, estimators={"e": mismatch}), tmp_path / "b")
+
+
+def named_by_number(names):
+    return {name: [float(name[1])] for name in names}
+
+
+TABLES = {
+    "columns": lambda names: pd.DataFrame(named_by_number(names)),
+    "rows": lambda names: pd.DataFrame(named_by_number(names)).T,
+    "polars": lambda names: pl.DataFrame(named_by_number(names)),
+    "xarray": lambda names: pd.DataFrame(named_by_number(names)).iloc[0].to_xarray(),
+    "list of Series": lambda names: [pd.DataFrame(named_by_number(names)).iloc[0]],
+    "list of tables": lambda names: [pl.DataFrame(named_by_number(names))],
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_a_table_in_a_dict_whose_labels_move_between_cells_is_refused(form):
+    def estimator(x, n):
+        return {"table": TABLES[form](["b1", "b2"] if n == 3 else ["b2", "b1"])}
+
+    with pytest.raises(sk.StudyError, match="'b2' is at position 1 in .* n=3.* 0 in .* n=5"):
+        run(toys.study(estimators={"e": estimator}, replicates=2), None)
+
+
+def test_a_table_in_a_dict_may_have_other_labels_in_another_estimator_but_not_moved_ones():
+    def study(names):
+        estimators = {
+            "one": lambda x: {"table": TABLES["columns"](["b1", "b2"])},
+            "other": lambda x: {"table": TABLES["columns"](names)},
+        }
+        return toys.study(estimators=estimators, replicates=2)
+
+    assert (run(study(["c1", "c2"]), None).replicates.table == [1, 2]).all()
+    with pytest.raises(sk.StudyError, match="labels that move"):
+        run(study(["b2", "b3"]), None)
+
+
+def test_the_columns_of_a_batched_table_may_not_move():
+    @sk.batched
+    def estimator(x, n):
+        return {"table": pl.DataFrame(x[:, :2], ["a", "b"] if n == 3 else ["b", "a"], orient="row")}
+
+    with pytest.raises(sk.StudyError, match="labels that move"):
+        run(toys.study(estimators={"e": estimator}), None)
+
+
+def test_a_table_in_a_dict_has_the_same_labels_in_every_chunk():
+    chunks = [
+        to_numbers(StageValues([replicate], [{"table": TABLES["columns"]([name])}]), "it")
+        for replicate, name in enumerate(["b1", "c1"])
+    ]
+    with pytest.raises(sk.StudyError, match=r"\['b1'\]\] on replicate 0, but .* on replicate 1"):
+        join_chunks(chunks, range(2), "it")

@@ -2,15 +2,15 @@
 
 The small parts are rebuilt for each call. Each large one has a stand-in: a private mapping of an
 array, a shallow copy of a table, a watched twin of a container, or one copy of a fitted tree. All
-but the mappings share memory between calls, so they are checked afterwards, and a component that
-has altered one is computed again without a loan.
+but the mappings share memory between calls, so those that are not read-only are checked afterwards,
+and a component that has altered one is computed again without a loan.
 """
 
 import contextlib
 from time import perf_counter
 from typing import Any
 
-from simkit._engine.isolation.copying import lend, lend_table, lend_with
+from simkit._engine.isolation.copying import lend, lend_table
 from simkit._engine.isolation.loans.mapped_arrays import MappedArrays
 from simkit._engine.isolation.loans.parts import LargeParts
 from simkit._engine.isolation.watched import Watched
@@ -34,17 +34,18 @@ class Loan:
             self._checksum = parts.checksum()
         self._shared = parts.twins | parts.trees
         self._alterations = Watched.alterations
-        self.saves_copying = bool(self._mapped or self._shared or parts.tables)
+        tables = parts.tables | parts.read_only_tables
+        self.saves_copying = bool(self._mapped or self._shared or tables)
 
     def lend(self) -> Any:
         """Return the setup for one call."""
         if Watched.alterations != self._alterations:  # The call might never end on what is left.
             return lend(self._setup)
-        tables = self._parts.tables.items()
+        tables = (self._parts.tables | self._parts.read_only_tables).items()
         stand_ins = self._shared | {key: lend_table(table) for key, table in tables}
         if self._mapped is not None:
             stand_ins |= self._mapped.copies()
-        return lend_with(self._setup, stand_ins)
+        return lend(self._setup, stand_ins)
 
     def was_altered(self) -> bool:
         """Whether a call has changed something that later calls would see."""
@@ -62,6 +63,8 @@ class Lender:
     def __init__(self) -> None:
         self.seconds = 0.0
         """The time spent so far in making and checking loans, which no replicate accounts for."""
+        self.checking_seconds = 0.0
+        """The part of that which went on checks, and so comes again with each chunk."""
         self._setup: Any = None
         self._loan: Loan | None = None
 
@@ -80,7 +83,9 @@ class Lender:
         """Whether a loan is as it was made, after some calls."""
         began = perf_counter()
         is_intact = not loan.was_altered()
-        self.seconds += perf_counter() - began
+        seconds = perf_counter() - began
+        self.seconds += seconds
+        self.checking_seconds += seconds
         return is_intact
 
     def forget(self) -> None:

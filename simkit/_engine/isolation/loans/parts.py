@@ -12,14 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from simkit._engine.isolation.copying import is_record, lend
+from simkit._engine.isolation.copying import is_record, with_attributes_of
 from simkit._engine.isolation.deep_copy import may_hold_closures
 from simkit._engine.isolation.loans.containers import LargeContainers, is_unchanging
 from simkit._engine.isolation.sharing import SCALARS, held_by, is_never_copied
-from simkit._spec.reading.frames import is_from
+from simkit._engine.isolation.tables import (
+    LARGE_TABLE_CELLS,
+    columns_of_objects,
+    is_table,
+    read_only_table,
+)
+from simkit._spec.reading.frames import is_from, is_old_pandas
 
 # Less than this is copied in about the time that it takes to provide a stand-in.
-_LARGE_BYTES, _LARGE_TABLE_CELLS, _LARGE_TREE_NODES = 2**14, 2000, 256
+_LARGE_BYTES, _LARGE_TREE_NODES = 2**14, 256
+_PICKLING_ERRORS = (pickle.PicklingError, TypeError, AttributeError)
 
 
 class _Place(enum.Enum):
@@ -40,6 +47,8 @@ class LargeParts:
         """A copy of each, by the id of the original."""
         self.trees: dict[int, Any] = {}
         """Likewise, of the fitted trees and search trees, which keep their nodes to themselves."""
+        self.read_only_tables: dict[int, Any] = {}
+        """A view of each table that lies in no object. Unlike the others, it needs no check."""
         self.containers = LargeContainers()
         met = list(self._search(setup))
         twins = self.containers.twins
@@ -50,7 +59,7 @@ class LargeParts:
         """Return a checksum of the tables and trees, or None if they cannot be pickled."""
         attributes = [getattr(tree, "__dict__", None) for tree in self.trees.values()]
         buffers: list[pickle.PickleBuffer] = []
-        with contextlib.suppress(pickle.PicklingError, TypeError, AttributeError):
+        with contextlib.suppress(*_PICKLING_ERRORS):
             held = self.tables, self.trees, attributes
             total = zlib.crc32(pickle.dumps(held, protocol=5, buffer_callback=buffers.append))
             for buffer in buffers:
@@ -78,7 +87,7 @@ class LargeParts:
         if isinstance(part, np.ndarray):
             if is_in_library and _is_large_array(part):
                 self.arrays.append(part)
-        elif is_from(part, "pandas", "DataFrame", "Series"):
+        elif is_table(part):
             self._note_table(part, place)
         elif _is_large_tree(part):
             self.trees[id(part)] = copy.deepcopy(part)
@@ -89,14 +98,16 @@ class LargeParts:
         return []
 
     def _note_table(self, table: Any, place: _Place) -> None:
-        if table.size < _LARGE_TABLE_CELLS:
+        if table.size < LARGE_TABLE_CELLS:
             return
-        columns = [table] if table.ndim == 1 else [column for _, column in table.items()]
-        of_objects = [column for column in columns if column.dtype == object]
+        of_objects = columns_of_objects(table).values()
+        if not all(all(map(is_unchanging, column)) for column in of_objects):
+            return
         if place is not _Place.REBUILT:
             self.tables[id(table)] = table.copy()
-        elif of_objects and all(all(map(is_unchanging, column)) for column in of_objects):
-            self.tables[id(table)] = lend(table)
+        elif of_objects or not is_old_pandas():
+            with contextlib.suppress(*_PICKLING_ERRORS):
+                self.read_only_tables[id(table)] = with_attributes_of(table, read_only_table(table))
 
 
 def _place_within(holder: Any, place: _Place) -> _Place:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit._engine.replicate.returned.positions import Axes
 from simkit._spec.declaring.grid import Label, key_of, labels_of, levels_in
 from simkit._spec.errors import StudyError, first_few
 from simkit._spec.outputs.lacking import LACKING
@@ -34,6 +35,8 @@ class Column(NamedTuple):
     """The terms along the last axis, if it came as a pandas Series."""
     categories: tuple[str, ...] | None = None
     """If it is text, the sorted texts among which the values are positions."""
+    axes: Axes = ()
+    """If it came as a table, the labels that its values are stored without."""
 
 
 class Part(NamedTuple):
@@ -116,7 +119,7 @@ def merged(parts: Sequence[Part], length: int, what: str, *, swept_axes: int = 0
     # Nearly always all the parts have one form, so only the first of each form is looked at.
     by_form: dict[object, Part] = {}
     for part in parts:
-        values, labels, categories = part.column
+        values, labels, categories, _ = part.column
         by_form.setdefault((values.shape[1:], labels, categories), part)
     first, *others = by_form.values()
     if not others:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simkit._engine.plan.work import Output
 from simkit._engine.replicate.returned.columns import Column, Part, Rows, merged
 from simkit._engine.replicate.returned.outputs import Numbers
+from simkit._engine.replicate.returned.positions import same_axes
 from simkit._spec.outputs.lacking import is_lacking, lengths_without_padding
 
 _NO_ROWS = np.empty(0, np.intp)
@@ -19,6 +20,9 @@ def join_chunks(
     chunks: list[Numbers], span: range, title: str
 ) -> tuple[tuple[Output, ...], tuple[NDArray[np.float64], ...]]:
     """Return the outputs of some chunks, and their arrays, with NaN where a replicate failed."""
+    for name in dict.fromkeys(name for chunk in chunks for name in chunk.axes):
+        tables = {chunk.replicates[0]: chunk.axes[name] for chunk in chunks if name in chunk.axes}
+        same_axes(tables, f"output {name!r} of {title}")
     if whole := _end_to_end(chunks, span):
         described = [_described(name, Column(array), _NO_ROWS) for name, array in whole.items()]
         return tuple(described), tuple(whole.values())

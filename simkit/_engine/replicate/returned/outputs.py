@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from simkit._engine.isolation.sharing import SCALARS
 from simkit._engine.plan.work import Series
 from simkit._engine.replicate.incidents import Incidents
 from simkit._engine.replicate.returned.columns import Column, Part, as_column, merged, term_labels
+from simkit._engine.replicate.returned.positions import Axes, axes_of, same_axes
 from simkit._engine.replicate.values import StageValues, as_frame
 from simkit._spec.declaring.grid import Label
 from simkit._spec.errors import StudyError
@@ -30,6 +32,8 @@ class Numbers(NamedTuple):
     """The terms of each output that came as a pandas Series."""
     categories: dict[str, tuple[str, ...]]
     """The texts of each output that came as text. Its array holds positions among them."""
+    axes: Mapping[str, Axes] = MappingProxyType({})
+    """The labels of each output that came as a table, which are not stored."""
 
 
 class Times(NamedTuple):
@@ -107,7 +111,8 @@ def to_numbers(results: StageValues, title: str, swept_axes: int = 0) -> Numbers
         results = with_names_read(results, title, swept_axes)
     is_one_block = results.is_stacked and not holds_labelled_values(results, title)
     by_output = as_outputs(results.stacked(), title) if is_one_block else _by_output(results, title)
-    numbers = Numbers(results.replicates, arrays={}, labels={}, categories={})
+    axes: dict[str, Axes] = {}
+    numbers = Numbers(results.replicates, arrays={}, labels={}, categories={}, axes=axes)
     for name, values in by_output.items():
         what = f"output {name!r} of {title}"
         if isinstance(values, list):
@@ -116,12 +121,21 @@ def to_numbers(results: StageValues, title: str, swept_axes: int = 0) -> Numbers
             column = as_column(values, what)
             if is_from(values, "pandas", "DataFrame") and not swept_axes:
                 column = column._replace(labels=term_labels(values.columns, what))
+            elif type(values) is not np.ndarray:
+                column = column._replace(axes=_axes_in_a_block(values))
         numbers.arrays[name] = column.values
         if column.labels is not None:
             numbers.labels[name] = column.labels
         if column.categories is not None:
             numbers.categories[name] = column.categories
+        if column.axes:
+            axes[name] = column.axes
     return numbers
+
+
+def _axes_in_a_block(values: Any) -> Axes:
+    """Return the labels of a batched output, but for those of its replicates."""
+    return tuple(labelled for labelled in axes_of(values) if labelled[0] != -np.ndim(values))
 
 
 class _LeftOut:
@@ -154,7 +168,7 @@ def _stacked(values: list[Any], replicates: Sequence[int], what: str, swept_axes
         return Column(np.fromiter(values, np.float64, len(values)))
     if all(kind in SCALARS or is_text_type(kind) for kind in kinds):
         return as_column(values, what)
-    if kinds <= {np.ndarray, list} and not holds_labels(values[0]):
+    if kinds <= {np.ndarray, list} and not holds_labels(values[0]) and not axes_of(values[0]):
         with contextlib.suppress(ValueError):  # Their shapes may differ.
             array = np.array(values)
             if array.dtype.kind in "fiub":
@@ -162,17 +176,22 @@ def _stacked(values: list[Any], replicates: Sequence[int], what: str, swept_axes
     given = {
         row: as_frame(value) for row, value in enumerate(values) if type(value) is not _LeftOut
     }
-    _check_same_axes({replicates[row]: value for row, value in given.items()}, what)
     columns = _one_by_one(list(given.values()), what)
+    with_values = {
+        replicates[row]: axes_of(value)
+        for (row, value), column in zip(given.items(), columns, strict=True)
+        if column.values.size
+    }
+    axes = same_axes(with_values, what) if with_values else ()
     if len(given) == len(values) and _are_alike(columns):
-        return columns[0]._replace(values=np.array([column.values for column in columns]))
+        return columns[0]._replace(values=np.array([one.values for one in columns]), axes=axes)
     parts = [
         Part(
             replicates[row], slice(row, row + 1), column._replace(values=column.values[np.newaxis])
         )
         for row, column in zip(given, columns, strict=True)
     ]
-    return merged(parts, len(values), what, swept_axes=swept_axes)
+    return merged(parts, len(values), what, swept_axes=swept_axes)._replace(axes=axes)
 
 
 def _are_alike(columns: list[Column]) -> bool:
@@ -191,19 +210,3 @@ def _one_by_one(values: list[Any], what: str) -> list[Column]:
             column = column._replace(labels=labels)
         columns.append(column)
     return columns
-
-
-def _check_same_axes(by_replicate: dict[int, Any], what: str) -> None:
-    """Refuse DataFrames whose labels differ even in order, since only their numbers are stored."""
-    first, frame = next(iter(by_replicate.items()))
-    if not is_from(frame, "pandas", "DataFrame"):
-        return
-    expected = [list(axis) for axis in frame.axes]
-    for replicate, other in by_replicate.items():
-        axes = [list(axis) for axis in getattr(other, "axes", ())]
-        if axes != expected:
-            raise StudyError(
-                f"{what} has labels {expected} on replicate {first}, but {axes} on replicate "
-                f"{replicate}. A table within a dict is stored without its labels. Return the "
-                "table itself, or each column as an output, or one Series from .stack()."
-            )
