@@ -9,7 +9,6 @@ import gc
 import heapq
 import pickle
 import tempfile
-import threading
 import weakref
 
 import numpy as np
@@ -339,12 +338,13 @@ def test_the_check_of_a_loan_does_not_let_chunks_of_large_data_fill_the_memory()
 def marking_study(size, guard=True):
     """Return a study whose estimator now and then writes past the read-only flag of its setup."""
 
+    @sk.pinned("1")  # The guard may be an object that cannot be hashed.
     def marks(x, setup):
         if guard and x[0] < -1.5:
-            np.maximum.at(setup.held, [0], 1)
-        return {"x": x[0], "mark": setup.held[0]}
+            np.maximum.at(setup, [0], 1)
+        return {"x": x[0], "mark": setup[0]}
 
-    dgp = sk.DGP(toys.normal, setup=lambda: Holder(np.zeros(size)))
+    dgp = sk.DGP(toys.normal, setup=lambda: np.zeros(size))
     return toys.study(grid={"n": [1]}, dgp=dgp, estimators={"marks": marks}, replicates=100)
 
 
@@ -354,7 +354,7 @@ def test_a_write_past_the_read_only_flag_of_a_small_array_reaches_no_other_call(
     assert (found.mark == (found.x < -1.5)).all()
 
 
-@pytest.mark.parametrize("guard", [True, threading.Lock()], ids=["copied", "uncopyable"])
+@pytest.mark.parametrize("guard", [True, (_ for _ in ())], ids=["copied", "uncopyable"])
 def test_the_repeats_in_this_process_do_not_inherit_a_write_to_a_large_array(guard):
     with pytest.raises(sk.StudyError, match="in a fresh copy of the program"):
         toys.run(marking_study(2 * LARGE, guard), None)
