@@ -62,4 +62,4 @@ class Arrivals:
 
 async def _results_of(futures: list[Any]) -> list[Outcome | BaseException]:
     fetches = (future.result(timeout=_FETCH_SECONDS) for future in futures)
-    return await asyncio.gather(*fetches, return_exceptions=True)
+    return list(await asyncio.gather(*fetches, return_exceptions=True))

@@ -23,7 +23,7 @@ def running_here(study: Study, program: Program) -> Iterator[Binder]:
         state = DeclaredState(study.name, program)
     except StudyError:  # A study that cannot be fingerprinted cannot be run, but can be replayed.
         state = None
-    else:
+    if state is not None:
         state.clear_caches()
     try:
         with one_thread(), Modules().installed(), caller.active():
