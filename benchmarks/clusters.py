@@ -1,7 +1,9 @@
 """How busy a cluster's workers are kept: up to 1,000 stand-ins, and 32 real ones.
 
 ``python benchmarks/clusters.py [curve] [rounds]``. The scheduler is real, and runs in this process
-as it does for a batch profile. The stand-ins are described in `stand_ins.py`. All is on loopback
+with simkit's settings, as it does for a batch profile.
+
+The stand-ins are described in `stand_ins.py`. All is on loopback
 and without TLS, so no network is simulated.
 """
 
@@ -22,6 +24,8 @@ from harness import duration
 from stand_ins import ESTIMATE
 
 import simkit as sk
+from simkit._engine.pools.cluster import configured
+from simkit._engine.pools.config import Config
 
 WORKERS = (2, 10, 100, 300, 1000)
 REPLICATE_SECONDS = (0.001, 10)
@@ -34,6 +38,7 @@ REAL_WORKERS, ROUND_SECONDS = 32, 6
 def cluster_of(real_workers):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
+        configured(Config()),
         distributed.LocalCluster(
             n_workers=real_workers, threads_per_worker=1, memory_limit=0, **options
         ) as cluster,

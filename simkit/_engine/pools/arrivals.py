@@ -1,23 +1,27 @@
 """Fetches the outcomes of dask's finished tasks, many at a time.
 
 A fetch goes to the scheduler, on to a worker and back. One after another, they would be slower than
-the rate at which a large cluster finishes its tasks.
+the rate at which a large cluster finishes its tasks, and a worker that left would hold up the rest.
 """
 
 from __future__ import annotations
 
-import asyncio
 import queue
+import time
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 from simkit._engine.plan.work import Outcome, bytes_in
 
-_FETCH_SECONDS = 5.0
-_MOST_TASKS, _MOST_BYTES = 256, 50_000_000  # In one fetch.
+# Of the outcomes that are on their way, or have yet to be taken. The rest wait on their workers.
+_FEWEST_OUTCOMES, _MOST_OUTCOMES, _MOST_BYTES = 2, 256, 100_000_000
 
-Arrival = tuple[Any, Outcome | BaseException]
-"""A future, and what it gave or raised."""
+
+class Arrival(NamedTuple):
+    """A future, and what it gave or raised."""
+
+    future: Any
+    result: Outcome | BaseException
 
 
 class Arrivals:
@@ -25,41 +29,47 @@ class Arrivals:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._fetched: deque[Arrival] = deque()
-        self._tasks_in_a_fetch = 1
+        self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        """Other threads put each future here when it ends, and later its `Arrival`."""
+        self._to_fetch: deque[Any] = deque()
+        self._fetching = 0
+        self._most_at_once = _FEWEST_OUTCOMES
 
     def watch(self, future: Any) -> None:
         """Add a future, which may have ended already."""
-        future.add_done_callback(self._ended.put)
+        future.add_done_callback(self._news.put)
 
     def next(self, wait: float) -> Arrival | None:
-        """Return the next to arrive, or None if none ends in `wait` seconds."""
-        if not self._fetched:
+        """Return the next to arrive, or None if none does in `wait` seconds."""
+        deadline = time.monotonic() + wait
+        while True:
+            self._begin_fetches()
             try:
-                futures = [self._ended.get(timeout=wait)]
+                news = self._news.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
                 return None
-            while len(futures) < self._tasks_in_a_fetch and not self._ended.empty():
-                futures.append(self._ended.get())
-            self._fetch(futures)
-        return self._fetched.popleft() if self._fetched else None
+            if isinstance(news, Arrival):
+                self._make_room(news)
+                return news
+            self._to_fetch.append(news)
 
-    def _fetch(self, futures: list[Any]) -> None:
-        results = self._client.sync(_results_of, futures)
-        sizes = [bytes_in(result.pieces) for result in results if isinstance(result, Outcome)]
-        that_fit = _MOST_BYTES // max([1, *sizes])
-        self._tasks_in_a_fetch = max(1, min(2 * self._tasks_in_a_fetch, _MOST_TASKS, that_fit))
-        for future, result in zip(futures, results, strict=True):
-            if isinstance(result, TimeoutError):
-                # Its worker has left with the result, and dask will compute it again. Until then it
-                # would hold up any others that are fetched with it.
-                self.watch(future)
-                self._tasks_in_a_fetch = 1
-            else:
-                self._fetched.append((future, result))
+    def _begin_fetches(self) -> None:
+        while self._to_fetch and self._fetching < self._most_at_once:
+            self._client.loop.add_callback(self._fetch, self._to_fetch.popleft())
+            self._fetching += 1
 
+    async def _fetch(self, future: Any) -> None:
+        """Run in the client's event loop, where dask joins the fetches that come together."""
+        try:
+            result = await future.result()
+        except BaseException as error:  # A cancellation is no Exception.
+            result = error
+        self._news.put(Arrival(future, result))
 
-async def _results_of(futures: list[Any]) -> list[Outcome | BaseException]:
-    fetches = (future.result(timeout=_FETCH_SECONDS) for future in futures)
-    return list(await asyncio.gather(*fetches, return_exceptions=True))
+    def _make_room(self, arrival: Arrival) -> None:
+        self._fetching -= 1
+        if isinstance(arrival.result, Outcome):
+            that_fit = _MOST_BYTES // max(1, bytes_in(arrival.result.pieces))
+            # It grows by steps, since the first tasks of a run are much smaller than the rest.
+            most = min(self._most_at_once + 1, that_fit, _MOST_OUTCOMES)
+            self._most_at_once = max(_FEWEST_OUTCOMES, most)

@@ -37,8 +37,12 @@ _SIMKIT_DEFAULTS = {
         "worker": {"daemon": False, "memory": {"pause": False}},
         # Handing memory back after every free slows array code by up to half.
         "nanny": {"pre-spawn-environ": {"MALLOC_TRIM_THRESHOLD_": None, **ONE_THREAD_VARIABLES}},
-        # A program may hold large data, and the user could do nothing about dask's advice.
-        "admin": {"large-graph-warning-threshold": "2GB"},
+        "admin": {
+            # A program may hold large data, and the user could do nothing about dask's advice.
+            "large-graph-warning-threshold": "2GB",
+            # The scheduler would keep its last 1,000 messages to every worker, with their tasks.
+            "low-level-log-length": 0,
+        },
     }
 }
 _LOCAL_SETTINGS: dict[str, Any] = {

@@ -88,10 +88,7 @@ class DaskPool:
 
         A task whose worker died ends with a `Death`.
         """
-        try:
-            arrival = self._arrivals.next(wait)
-        except _CONNECTION_ERRORS as error:
-            raise _connection_lost(error) from error
+        arrival = self._arrivals.next(wait)
         if arrival is None:
             return None
         future, outcome = arrival
