@@ -115,6 +115,8 @@ class Piece(NamedTuple):
     """The parts of `seconds` that are `THE_DGP`'s and each step's. Earlier formats lack them."""
     times: NDArray[np.float64] | None = None
     """If it was timed, the seconds of its estimator and that one's steps, on each replicate."""
+    table_axes: dict[str, tuple[tuple[int, tuple[str, ...]], ...]] | None = None
+    """The labels of each output that came as a table. The journal does not keep them."""
 
     @property
     def stop(self) -> int:

@@ -14,11 +14,10 @@ from simkit._engine.plan.work import AGAIN, USUAL_COPY, Piece, Task, Work
 from simkit._engine.replicate.arguments import Binder
 from simkit._engine.replicate.calls import Caller, RedoError, Watch
 from simkit._engine.replicate.drawing import DataSource
-from simkit._engine.replicate.groups import Group, groups_of, last_uses
+from simkit._engine.replicate.groups import groups_of, last_uses
 from simkit._engine.replicate.ledger import Ledger
 from simkit._engine.replicate.pieces import PendingChunks
 from simkit._engine.replicate.returned.outputs import Computed
-from simkit._engine.replicate.returned.positions import LabelPositions
 from simkit._engine.replicate.seeding import SeedingCheck
 from simkit._engine.replicate.setups import DROPS_SETUPS
 from simkit._engine.replicate.small_works.choosing import SmallWorks
@@ -52,7 +51,6 @@ class Executor:
         self._caller = Caller(self.tracker, timed=program.timed)
         self._binder = Binder(program, self._caller)
         self._seeding = SeedingCheck()
-        self._positions = LabelPositions()
         self._small_works = SmallWorks(self._binder)
         self._copy_name = USUAL_COPY
 
@@ -99,7 +97,7 @@ class Executor:
         return [piece for pieces in in_progress.run(interval=math.inf) for piece in pieces]
 
     def _begin(self, work: Work, binder: Binder, deadline: float) -> _WorkInProgress:
-        return _WorkInProgress(work, binder, self._seeding, self._positions, deadline)
+        return _WorkInProgress(work, binder, self._seeding, deadline)
 
 
 class _Chunk(NamedTuple):
@@ -121,13 +119,11 @@ class _WorkInProgress:
         work: Work,
         binder: Binder,
         seeding: SeedingCheck,
-        positions: LabelPositions,
         deadline: float,
     ) -> None:
         self._work = work
         self._program = binder.program
         self._seeding = seeding
-        self._positions = positions
         self._caller = binder.caller
         self._tracker = binder.caller.tracker
         self._lender = binder.caller.lender
@@ -215,9 +211,7 @@ class _WorkInProgress:
             given = data if group.runs_on_blocks else data.within(span)
             self._groups_begun = max(self._groups_begun, groups_done + 1)
             results = group.compute(given, span, owns_data=owns_data)
-            of_group = self._pending.ledger.charged(group, results)
-            self._check_positions(group, of_group)
-            computed += of_group
+            computed += self._pending.ledger.charged(group, results)
             self._steps.release(self._last_uses[group])
             groups_done += 1
             if reads := self._tracker.take_reads():
@@ -241,15 +235,6 @@ class _WorkInProgress:
         if self._snapshot and self._snapshot.restore() and not self._caller.always_copies:
             self._caller.always_copies = True
             raise RedoError
-
-    def _check_positions(self, group: Group, computed: list[Computed]) -> None:
-        """Refuse a table whose labels lie otherwise than in an earlier cell."""
-        for series, numbers, *_ in computed:
-            if numbers is not None and numbers.axes:
-                cell = f"{group.title}{self._program.describe_levels(series.levels)}"
-                source = f"{cell} (replicate {numbers.replicates[0]})"
-                for name, axes in numbers.axes.items():
-                    self._positions.check(name, axes, source)
 
     def _should_stop(self, groups_done: int, began: float, drawn: float) -> bool:
         """Whether to leave a chunk's other groups to a later task, given when it was drawn.

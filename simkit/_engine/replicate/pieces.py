@@ -72,6 +72,11 @@ class PendingChunks:
             self._tag,
             shared_seconds=cost.shared_seconds,
             times=self._joined_times(number, span, status),
+            table_axes={
+                name: axes
+                for chunk in self._chunks_by_series[number]
+                for name, axes in chunk.axes.items()
+            },
         )
 
     def _joined_times(

@@ -53,6 +53,9 @@ def _accept(run: Run, piece: Piece) -> NewPiece:
     if piece.incidents:
         first_completed += int((piece.status <= Status.WARNED).argmax())
     _check_outputs(run, number, piece.outputs, first_completed)
+    for name, axes in (piece.table_axes or {}).items():
+        source = f"{run.plan.title_with_levels(number)} (replicate {first_completed})"
+        run.shapes.label_positions.check(name, axes, source)
     run.origins.note_written_files(piece)
     # Of the pieces that are stored, only a trial's has a tag. That is a first call, which may
     # have had to import or compile something.

@@ -169,4 +169,5 @@ def _part_of(piece: Piece, number: int, work: Work, first_row: int) -> Piece:
         scratch=piece.scratch,
         products=piece.products,
         shared_seconds={title: share * seconds for title, seconds in shared.items()},
+        table_axes=piece.table_axes,
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from simkit._engine.plan.work import Output
 from simkit._engine.replicate.returned.columns import check_term_count
+from simkit._engine.replicate.returned.positions import LabelPositions
 from simkit._engine.store.assembling.dimensions import (
     Dimensions,
     Variable,
@@ -36,6 +37,7 @@ class Shapes:
     """The outputs that have been seen so far, all of which must fit in one Dataset."""
 
     def __init__(self, manifest: Manifest) -> None:
+        self.label_positions = LabelPositions()
         self._manifest = manifest
         self._exact = manifest["exact"]
         self._taken_names = dict.fromkeys(manifest["about"]["factors"], "a factor")
