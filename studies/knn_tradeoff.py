@@ -179,7 +179,7 @@ def window_density(n):
 
 def local_counts(data, n):
     near = abs(data.X[:, 0] - POINTS[:, None]) <= radius(n)
-    ones, zeros = near[:, data.y == 1].sum(axis=1), near[:, data.y == 0].sum(axis=1)
+    ones, zeros = (near & (data.y == 1)).sum(axis=1), (near & (data.y == 0)).sum(axis=1)
     return {
         "scaled_count": ones / (2 * radius(n) * n),
         "agreement": np.mean(np.sign(ones - zeros) == np.sign(data.mean_test - 0.5)),
