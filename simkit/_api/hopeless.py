@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from simkit._analysis.results import Results
 from simkit._engine.store.failures import Failure
+from simkit._spec.lazy import computed
 from simkit._spec.record import Status
 
 
@@ -25,7 +26,7 @@ def explanations(results: Results, commonest_first: list[Failure]) -> list[str]:
     """Return a message for each estimator that never succeeded, with its commonest failure."""
     labels = never_succeeded(results)
     stopped = ""
-    if labels and (results.replicates.status == Status.PENDING).any():
+    if labels and computed((results.replicates.status.data == Status.PENDING).any()):
         stopped = ", so it was stopped early (--retry runs it to the end)"
     messages = []
     for label in labels:

@@ -198,16 +198,16 @@ def test_the_limit_is_the_free_disk_and_stored_results_need_none(tmp_path, monke
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size))
 
     study = toys.study(estimators={"e": lambda x: np.zeros(100)}, replicates=1000)
-    size = 2 * 1000 * 801
+    size = 2 * 1000 * 801 + 1000 * 8
     leave_free(int(1.5 * size))
-    with pytest.raises(sk.StudyError, match="1.60MB for the journal and 1.60MB for the exports"):
+    with pytest.raises(sk.StudyError, match="1.60MB for the journal and 1.61MB for the exports"):
         run(study, tmp_path)
     leave_free(2 * size)
     run(study, tmp_path)
     leave_free(size)
     run(study, tmp_path)
     leave_free(size - 1)
-    with pytest.raises(sk.StudyError, match="needs 1.60MB for the exports.*You may delete it"):
+    with pytest.raises(sk.StudyError, match="needs 1.61MB for the exports.*You may delete it"):
         run(study, tmp_path)
 
 

@@ -11,6 +11,7 @@ from simkit._spec.record import bytes_per_replicate
 _COPIES_IN_MEMORY = 4  # The journal, the Dataset, and the working space of the summary.
 _LEAST_BYTES_PER_CELL = 200  # For its place in the plan, the manifest and the summary.
 _ALWAYS_FITS_IN_MEMORY = 2**27  # Python and the libraries take more than this.
+_LABEL_BYTES = 8  # The exports list the number of each replicate.
 _ADVICE = "fewer replicates or cells, or a score that reduces large outputs"
 
 
@@ -45,7 +46,8 @@ def check_size(
         folder = folder.absolute()
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         free = shutil.disk_usage(existing).free + bytes_left_by(EXPORTING, folder)
-        parts = {"the journal": max(0, still_to_store), "the exports": size if exports else 0}
+        exported = size + _LABEL_BYTES * replicates if exports else 0
+        parts = {"the journal": max(0, still_to_store), "the exports": exported}
         if sum(parts.values()) > free:
             needs = " and ".join(f"{file_size(n)} for {what}" for what, n in parts.items() if n)
             raise too_large(
