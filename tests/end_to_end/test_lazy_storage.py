@@ -1,5 +1,6 @@
 """Large replicates stay on disk. Here a few hundred bytes count as large."""
 
+import os
 import pickle
 import shutil
 import signal
@@ -262,3 +263,24 @@ def test_an_interrupted_export_loses_nothing(tmp_path, event, capsys):
     assert "reusing all 120 results" in capsys.readouterr().err
     assert not list(folder.glob(".*.tmp"))
     toys.assert_same(sk.load(folder), expected)
+
+
+def test_retried_replicates_and_times_are_read_as_in_memory(tmp_path, make_large, monkeypatch):
+    def fragile(x):
+        if x[0] > float(os.environ["SIMKIT_TEST_LIMIT"]):
+            raise ValueError("too large")
+        return x.mean()
+
+    study = toys.study(estimators={"e": fragile}, timed=True)
+    monkeypatch.setenv("SIMKIT_TEST_LIMIT", "0")
+    failed_at_first = run(study, tmp_path).summary.failed.sum()
+    monkeypatch.setenv("SIMKIT_TEST_LIMIT", "1")
+    small = run(study, tmp_path, retry=True)
+    assert 0 < small.summary.failed.sum() < failed_at_first
+    make_large(chunk_bytes=120)
+    with journal.open_journal(small.folder) as opened:
+        pieces = [piece for each in opened.stored_pieces().values() for piece in each]
+        assert sum(piece.replicates for piece in pieces) > small.replicates.status.size
+        large = assemble(opened, opened.manifest()).record
+    assert_same_bits(large.replicates, small.replicates)
+    pd.testing.assert_frame_equal(large.failures, small.failures)
