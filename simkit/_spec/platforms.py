@@ -231,7 +231,7 @@ def accelerate_on_one_thread() -> Iterator[None]:
 
 # Text
 
-_PLAIN_WORD_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
+_PLAIN_WORD_ON_WINDOWS = re.compile(r"[\w+=:,./\\-]+")
 
 
 def let_output_take_any_text() -> None:

@@ -1,5 +1,7 @@
 """What `simkit run` and `simkit show` print."""
 
+from pathlib import Path
+
 import pytest
 import toys
 
@@ -37,7 +39,7 @@ def test_several_studies_are_counted_and_close_with_their_total(tmp_path, simkit
 def test_one_study_closes_with_its_report(tmp_path, simkit):
     toys.write(tmp_path / "s.py", f"{PLAIN}\n    one = study('a', true)")
     last_line = simkit("run", "s.py", "--workers", 0).output.splitlines()[-1]
-    assert last_line == "1 of 1 claim came out as expected. Open outputs/a/report.html"
+    assert last_line == f"1 of 1 claim came out as expected. Open {Path('outputs/a/report.html')}"
     assert (tmp_path / "outputs/a/report.html").exists()
 
 
@@ -46,8 +48,8 @@ def test_a_table_fits_the_screen_and_the_rest_comes_on_request(tmp_path, simkit)
     screen = {"COLUMNS": "80", "LINES": "24"}
     lines = simkit("run", "s.py", *QUICK, env=screen).output.splitlines()
     assert 20 <= len(lines) < 24
-    assert lines[-1] == "No claims to judge. Results are in outputs/a"
-    assert "To see all: simkit show outputs/a" in lines
+    assert lines[-1] == f"No claims to judge. Results are in {Path('outputs/a')}"
+    assert f"To see all: simkit show {Path('outputs/a')}" in lines
 
     full = simkit("run", "s.py", "--full", *QUICK, env=screen).stdout
     (tmp_path / "outputs/a/journal.sqlite").unlink()

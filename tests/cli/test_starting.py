@@ -1,5 +1,7 @@
 """simkit new."""
 
+from pathlib import Path
+
 import pytest
 
 from simkit._cli.finding import shipped, studies_in
@@ -11,7 +13,7 @@ def names_in(argument):
 
 @pytest.mark.slow
 def test_the_first_study_runs_with_its_claims_decided_and_its_figure_drawn(tmp_path, simkit):
-    assert "simkit run lab/mine.py" in simkit("new", "lab/mine.py").stdout
+    assert f"simkit run {Path('lab/mine.py')}" in simkit("new", "lab/mine.py").stdout
     result = simkit("run", "lab/mine.py", "--strict", "--workers", 0)
     assert result.exit_code == 0, result.output
     assert "2 of 2 claims" in result.stdout

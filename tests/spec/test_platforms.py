@@ -167,7 +167,7 @@ def test_a_component_may_write_to_the_null_device(tmp_path):
 @pytest.mark.parametrize(
     ("platform", "line"),
     [
-        ("win32", r'show outputs\s "my work" "n=1,2"'),
+        ("win32", r'show outputs\s "my work" n=1,2'),
         ("linux", r"show 'outputs\s' 'my work' n=1,2"),
     ],
 )

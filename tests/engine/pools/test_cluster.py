@@ -3,7 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -58,7 +58,8 @@ SIBLING = """
 
 def kill(process):
     for member in [*psutil.Process(process.pid).children(recursive=True), process]:
-        member.kill()
+        with suppress(psutil.NoSuchProcess):  # It may have ended with its parent.
+            member.kill()
     process.wait()
 
 

@@ -53,7 +53,8 @@ def test_a_second_run_is_refused(journal):
 
 
 def test_a_root_that_cannot_be_written_is_named(journal):
-    with pytest.raises(sk.RunError, match="Cannot write to .*Not a directory"):
+    reason = "" if toys.WINDOWS else "Not a directory"  # Windows words it in the user's language.
+    with pytest.raises(sk.RunError, match=f"Cannot write to .*toy: {reason}"):
         run(toys.study(), journal)
 
 
