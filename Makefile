@@ -61,7 +61,8 @@ build/python$(NEWEST_PYTHON):
 test-windows:
 	$(if $(WINDOWS_PYTHON),,$(error Name a Windows Python, as in WINDOWS_PYTHON="wine python.exe"))
 	PYTHONPATH="$$($(WINDOWS_PYTHON) -c 'import os; print(os.getcwd(), end="")')" \
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(WINDOWS_PYTHON) -m pytest -q -rsfE $(WINDOWS_TESTS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg \
+	$(WINDOWS_PYTHON) -m pytest -q -rsfE $(WINDOWS_TESTS)
 
 # Exit code 1 is an unexpected verdict. The gallery shows that as it is, unless STRICT is set.
 docs: $(VENV)/.installed-docs
