@@ -4,6 +4,7 @@ Small studies have numpy arrays, which pass through these functions as they are.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -92,20 +93,22 @@ def elementwise(
     It is lazy if the first is. Unlike with dask's own functions, `loaded_at` can read any slice.
     """
     first = variables[0]
-
-    def read(box: Box) -> NDArray[Any]:
-        place = dict(zip(first.dims, box, strict=True))
-        return on([loaded_at(each, place) for each in variables])
-
-    def on(parts: Sequence[xr.Variable]) -> NDArray[Any]:
-        return function(*(broadcast(part, parts[0].sizes) for part in parts))
-
-    data = (
-        on(list(map(loaded, variables)))
-        if first.chunks is None
-        else lazy_array(read, first.chunks, dtype)
-    )
+    if first.chunks is None:
+        data = _on_parts(function, list(map(loaded, variables)))
+    else:
+        data = lazy_array(functools.partial(_on_box, function, variables), first.chunks, dtype)
     return xr.Variable(first.dims, data, fastpath=True)
+
+
+def _on_box(
+    function: Callable[..., NDArray[Any]], variables: Sequence[xr.Variable], box: Box
+) -> NDArray[Any]:
+    place = dict(zip(variables[0].dims, box, strict=True))
+    return _on_parts(function, [loaded_at(each, place) for each in variables])
+
+
+def _on_parts(function: Callable[..., NDArray[Any]], parts: Sequence[xr.Variable]) -> NDArray[Any]:
+    return function(*(broadcast(part, parts[0].sizes) for part in parts))
 
 
 def replaced(variable: xr.Variable, where: xr.Variable, value: object) -> xr.Variable:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pickle
 import tracemalloc
 
 import dask
@@ -15,6 +16,7 @@ from scipy import stats
 import simkit as sk
 from simkit._analysis import lazy
 from simkit._analysis.analyse import analyse
+from simkit._analysis.claims.distributed import samples
 from simkit._analysis.uncertainty import tails
 from simkit._analysis.uncertainty.long_samples import largest_values, value_at_rank
 from simkit._spec.lazy import lazy_array
@@ -38,15 +40,17 @@ def small_slabs(monkeypatch):
         yield
 
 
+def read_box(name, values, reads, box):
+    if reads is not None:
+        reads.append((name, box))
+    return values[box].copy()
+
+
 def left_on_disk(record, reads=None):
     """Return a record with lazy replicates. `reads` gets the name and box of each read."""
 
     def unread(name, variable):
-        def read(box):
-            if reads is not None:
-                reads.append((name, box))
-            return variable.values[box].copy()
-
+        read = functools.partial(read_box, name, variable.values, reads)
         chunks = variable.chunk({"replicate": 2**16}).chunks
         return variable.copy(data=lazy_array(read, chunks, variable.dtype))
 
@@ -132,7 +136,7 @@ def test_summaries_claims_and_comparisons_agree(make, metric):
     )
     assert_same_results(in_memory, on_disk)
     assert_close(in_memory.compare(metric, reference="a"), on_disk.compare(metric, reference="a"))
-    assert repr(in_memory) == repr(on_disk)
+    assert repr(in_memory) == repr(pickle.loads(pickle.dumps(on_disk)))
     tables = (each.to_dataframe(replicates=True) for each in (in_memory, on_disk))
     pd.testing.assert_frame_equal(*tables)
 
@@ -164,6 +168,16 @@ def test_a_transform_of_lacking_terms_agrees():
         return {"above": estimate > truth, "side": np.where(estimate[:, 0] > 0, "up", "down")}
 
     assert_same_results(*both_ways(with_terms(), transform=sign))
+
+
+def test_a_law_for_each_element_is_measured_on_that_element(monkeypatch):
+    monkeypatch.setattr(samples, "_VALUES_HELD", 1400)
+    record = with_terms()
+    claim = sk.claims.distributed("normal", "estimate", stats.norm(), margin=0.2)
+    contrasts = analyse(left_on_disk(record), claims=[claim]).contrasts
+    by_sample = record.replicates.estimate.values.transpose(0, 2, 1).reshape(6, -1)
+    expected = [stats.kstest(x[~np.isnan(x)], "norm").statistic for x in by_sample]
+    np.testing.assert_allclose(contrasts["value"], expected)
 
 
 def test_exclusions_agree():

@@ -299,19 +299,13 @@ class Cells:
         dims = ("replicate", *inner)
         if not self.is_lazy:
             return self.variable(make(np.arange(self.size), slice(0, self.length)), dims)
-        numbers = np.arange(self.size).reshape(self.series.shape)
-
-        def read(box: Box) -> Array:
-            cells, (rows, *own) = np.asarray(numbers[box[: numbers.ndim]]), box[numbers.ndim :]
-            values = make(cells.ravel(), rows)[:, :, *own]
-            return values.reshape(*cells.shape, *values.shape[1:])
-
         status = self.replicates.variables["status"]
         sizes = {str(dim): size for dim, size in status.sizes.items()}
         lengths = chunk_lengths(sizes, np.dtype(float).itemsize * max(1, math.prod(inner.values())))
         for dim, of_status in status.chunksizes.items():  # It has the same chunks, if those fit.
             lengths[str(dim)] = min(lengths[str(dim)], max(of_status))
         chunks = chunks_of({**sizes, **inner}, lengths)
+        read = partial(_made_in_box, make, np.arange(self.size).reshape(self.series.shape))
         return xr.Variable((*self.dims, *dims), lazy_array(read, chunks, dtype))
 
     def _meant_by(self, name: str) -> str:
@@ -376,15 +370,9 @@ class Cells:
 
     def _lacking_text(self, name: str) -> xr.Variable | None:
         has_text = self.in_any_replicate(name, lambda codes: codes >= 0)
-        where = (
-            self.counted_everywhere("completed"),
-            self.variable(has_text, self.inner_sizes(name)),
-        )
-        flags = elementwise(
-            lambda codes, completed, returned: (codes < 0) & completed & returned,
-            [self.numbers(name), *where],
-            bool,
-        )
+        returned = self.variable(has_text, self.inner_sizes(name))
+        inputs = [self.numbers(name), self.counted_everywhere("completed"), returned]
+        flags = elementwise(_lacks_text, inputs, bool)
         return flags if any(self.take(flags, *slab).any() for slab in self.slabs([name])) else None
 
     def may_gain_labels(self, dim: str) -> bool:
@@ -508,6 +496,17 @@ def _belongs(count: str, status: Array) -> Array:
 def _count_by_row(flags: Array) -> Array:
     """Count the true flags in each row. Without an axis, numpy is ten times as fast."""
     return np.asarray(np.count_nonzero(flags, axis=None if len(flags) == 1 else 1))
+
+
+def _made_in_box(make: Callable[[Array, slice], Array], numbers: Array, box: Box) -> Array:
+    """Return a part of `Cells.made_by`. `numbers` has the number of each cell, in its place."""
+    cells, (rows, *own) = np.asarray(numbers[box[: numbers.ndim]]), box[numbers.ndim :]
+    values = make(cells.ravel(), rows)[:, :, *own]
+    return values.reshape(*cells.shape, *values.shape[1:])
+
+
+def _lacks_text(codes: Array, completed: Array, returned: Array) -> Array:
+    return np.asarray((codes < 0) & completed & returned)
 
 
 def _codes(categories: list[str], text: Array) -> Array:

@@ -10,15 +10,12 @@ import xarray as xr
 from scipy import special
 
 from simkit._analysis.claims.decision import Decision, decide
-from simkit._analysis.claims.distributed.samples import ClaimedSamples
+from simkit._analysis.claims.distributed.samples import ClaimedSamples, values_of
 from simkit._analysis.expressions.probes import InCells, Probe
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.laws.by_cell import LawByCell
 from simkit._analysis.laws.distance import Gap, band_half_width, widest_gap
 from simkit._analysis.laws.distribution import Probabilities
-from simkit._analysis.lazy import BYTES_TO_WORK_ON_A_VALUE, require_memory
-from simkit._analysis.summary.calling.arguments import of_completed, place_of
-from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.stored_summary import CellFact
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.declaring.claim import Claim
@@ -109,10 +106,7 @@ def measure_distances(
     simulated = {name: repeats[name] for name in samples.law.known if name in repeats}
     alpha /= 1 + len(simulated)
     measured = []
-    for position, cell, element in zip(
-        samples.positions, samples.cell, samples.element, strict=True
-    ):
-        values = _sample_of(claim, cells, cell, element)
+    for position, values in zip(samples.positions, values_of(claim, samples, cells), strict=True):
         ordered = np.sort(values[~is_lacking(values)].astype(float))
         measured.append(_measure_one(ordered, samples.law, position, simulated, alpha))
     count = np.array([one.size for one in measured])
@@ -128,25 +122,6 @@ def measure_distances(
         most=np.array([one.most for one in measured]),
         band=np.where(is_dependent, np.nan, band_half_width(count, alpha)),
     )
-
-
-def _sample_of(claim: Claim, cells: Cells, cell: int, element: int) -> Array:
-    """Return one element of a claim's output, on a cell's completed replicates."""
-    inner = cells.inner_sizes(str(claim.left))
-    place = (
-        dict(zip(inner, np.unravel_index(element, list(inner.values())), strict=True))
-        if inner
-        else {}
-    )
-    if cells.is_lazy:
-        require_memory(
-            BYTES_TO_WORK_ON_A_VALUE * int(cells.completed_count[cell]),
-            f"Claim {claim.name!r} sorts the replicates{place_of(cells, cell)}, which",
-            "Make a claim about a few probabilities instead, or use a machine with more memory.",
-        )
-    variable, one = cells.numbers(str(claim.left)).isel(place), np.array([cell])
-    ranges = cells.ranges_of(one, math.prod(inner.values()))
-    return np.concatenate([of_completed(cells, variable, cell, rows) for rows in ranges])
 
 
 def _measure_one(

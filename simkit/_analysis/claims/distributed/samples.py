@@ -1,5 +1,7 @@
 """The cells of a claim about a distribution: one for each distinct sample and law."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +12,19 @@ from simkit._analysis.claims.selecting import labels_selected, refuse_no_cells
 from simkit._analysis.expressions.calling import UnknownName
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.laws.by_cell import LawByCell
-from simkit._analysis.lazy import broadcast
+from simkit._analysis.lazy import BYTES_TO_WORK_ON_A_VALUE, broadcast, require_memory
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.summary.availability import Availability
+from simkit._analysis.summary.calling.arguments import of_completed, place_of
 from simkit._analysis.summary.cells import Cells
 from simkit._analysis.summary.ownership import distinct_positions
-from simkit._analysis.uncertainty.arrays import Array
+from simkit._analysis.uncertainty.arrays import Array, positions_by_key
 from simkit._spec.declaring.claim import Claim
 from simkit._spec.errors import StudyError, did_you_mean
 from simkit._spec.record import Record
 from simkit._spec.stating.missing import next_step
+
+_VALUES_HELD = 2**24
 
 
 class ClaimedSamples(NamedTuple):
@@ -71,6 +76,29 @@ def samples_of(claim: Claim, variants: Variants, record: Record) -> ClaimedSampl
     cell, element = np.divmod(positions, template.size // cells.size)
     names = cell_names(labels, positions, "", variants)
     return ClaimedSamples(output, law, positions, cell, element, names, skipped)
+
+
+def values_of(claim: Claim, samples: ClaimedSamples, cells: Cells) -> Iterator[Array]:
+    """Yield each sample's values in the completed replicates. One read serves several elements."""
+    variable = cells.numbers(samples.output)
+    width = math.prod(cells.inner_sizes(samples.output).values())
+    for of_cell in positions_by_key(samples.cell):
+        cell, elements = samples.cell[of_cell[0]], samples.element[of_cell]
+        count = int(cells.completed_count[cell])
+        if cells.is_lazy:
+            require_memory(
+                BYTES_TO_WORK_ON_A_VALUE * count,
+                f"Claim {claim.name!r} sorts the replicates{place_of(cells, cell)}, which",
+                "Make a claim about a few probabilities, or use a machine with more memory.",
+            )
+        at_once = max(1, _VALUES_HELD // max(1, count))
+        for start in range(0, len(elements), at_once):
+            chosen = elements[start : start + at_once]
+            parts = [
+                of_completed(cells, variable, cell, rows).reshape(-1, width)[:, chosen]
+                for rows in cells.ranges_of(np.array([cell]), width)
+            ]
+            yield from np.concatenate(parts).T
 
 
 def _check_output(claim: Claim, cells: Cells) -> None:
