@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from simkit._spec.errors import StudyError
 from simkit._spec.lazy import Box, lazy_array
+from simkit._spec.lazy import is_lazy as is_lazy_array
 
 VALUES_READ_AT_ONCE = 2**21
 """Of each variable. A measure has several inputs, and about ten temporaries of that size."""
@@ -29,7 +30,7 @@ def is_lazy(data: xr.Variable | xr.DataArray | xr.Dataset) -> bool:
     """Return whether any of some values have yet to be read."""
     if isinstance(data, xr.Dataset):
         return any(map(is_lazy, data.data_vars.variables.values()))
-    return data.chunks is not None
+    return is_lazy_array(data.data)  # To ask for its chunks takes longer than a small cell's sums.
 
 
 def loaded(data: _Data) -> _Data:
@@ -93,10 +94,10 @@ def elementwise(
     It is lazy if the first is. Unlike with dask's own functions, `loaded_at` can read any slice.
     """
     first = variables[0]
-    if first.chunks is None:
+    if not is_lazy(first):
         data = _on_parts(function, list(map(loaded, variables)))
     else:
-        data = lazy_array(functools.partial(_on_box, function, variables), first.chunks, dtype)
+        data = lazy_array(functools.partial(_on_box, function, variables), first.data.chunks, dtype)
     return xr.Variable(first.dims, data, fastpath=True)
 
 

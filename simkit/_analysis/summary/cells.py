@@ -286,7 +286,13 @@ class Cells:
     def completed_in(self, cell: int, rows: slice | None = None) -> Array:
         """Return whether one cell's replicates have outputs: some `rows`, or those `planned_in`."""
         rows = rows or self.planned_in(cell)
+        if not self.is_lazy:  # This is asked many times in each of what may be a million cells.
+            return _belongs(self._completed_is, self._status_by_cell[cell, rows])
         return np.asarray(self.counted("completed", np.array([cell]), rows)[0])
+
+    @cached_property
+    def _status_by_cell(self) -> Array:
+        return self.replicates.variables["status"].values.reshape(self.size, -1)
 
     def counted_everywhere(self, name: str) -> xr.Variable:
         """Return `counted` for all the cells, as a variable that is as lazy as the status."""

@@ -59,6 +59,7 @@ class BoundFunction:
         self._absent_labels = role.supply(absent, label_arguments())
         self.required = [name for name in absent if name not in self._absent_labels]
         self._present = availability.by_cell(self.inputs)
+        self._width = sum(math.prod(self.cells.inner_sizes(name).values()) for name in self.inputs)
         self._check_names([*variables, *coordinates])
 
     def _check_names(self, offered: list[str]) -> None:
@@ -102,9 +103,7 @@ class BoundFunction:
 
     def ranges_in(self, cell: int) -> list[slice]:
         """Return the ranges of a cell's replicates in which to read the function's inputs."""
-        cells = self.cells
-        width = sum(math.prod(cells.inner_sizes(name).values()) for name in self.inputs)
-        return cells.ranges_of(np.array([cell]), width)
+        return self.cells.ranges_of(np.array([cell]), self._width)
 
     def inputs_in(self, cell: int, rows: slice | None = None) -> Inputs:
         """Return the stored variables that the function gets in a cell, or in some of its rows."""

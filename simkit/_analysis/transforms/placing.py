@@ -47,11 +47,12 @@ def placed(name: str, parts: list[Part], transform: BoundFunction) -> Placed:
     if name in cells.outputs:
         returned[...] = cells.flat(transform.availability.present[name])
     has_inputs = _where_inputs_exist(inner, transform)
-    for part in parts:
-        returned[part.cells] = False if categories else has_inputs[part.cells]
+    is_made = np.concatenate([part.cells for part in parts])
+    returned[is_made] = False if categories else has_inputs[is_made]
     for part in parts:
         # A term that an estimator does not have arrives as NaN, and stays absent.
-        returned[part.cells] |= ~is_null(part.values[:]).all(axis=0)
+        if not returned[part.cells].all():
+            returned[part.cells] |= ~is_null(part.values[:]).all(axis=0)
     # What is made from a timing is one too, and a block may share it likewise.
     for source in transform.inputs:
         if is_volatile(attributes := cells.replicates.variables[source].attrs):
