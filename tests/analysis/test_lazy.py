@@ -17,6 +17,7 @@ import simkit as sk
 from simkit._analysis import lazy
 from simkit._analysis.analyse import analyse
 from simkit._analysis.claims.distributed import samples
+from simkit._analysis.expressions.long_means import as_long_mean
 from simkit._analysis.uncertainty import tails
 from simkit._analysis.uncertainty.long_samples import largest_values, value_at_rank
 from simkit._spec.lazy import lazy_array
@@ -206,6 +207,41 @@ def bare_median(replicates):
 def test_functions_of_the_replicates_agree(function):
     in_memory, on_disk = both_ways(with_failures())
     assert_close(in_memory.evaluate(function), on_disk.evaluate(function))
+
+
+def cubes(replicates):
+    return (replicates.estimate**3).mean("replicate")
+
+
+def mean_of_positive_ones(replicates):
+    return replicates.estimate.where(replicates.estimate > 0).mean()
+
+
+LAST_VALUE = with_heavy_tails().replicates.estimate.values[0, -1]
+
+
+def is_the_last(replicates):
+    return (replicates.estimate == LAST_VALUE).mean("replicate")
+
+
+def spread(replicates):
+    return replicates.estimate.std("replicate")
+
+
+@pytest.mark.parametrize(
+    ("function", "is_mean"),
+    [
+        (wins, True),
+        (cubes, True),
+        (mean_of_positive_ones, False),
+        (spread, False),
+        (is_the_last, False),
+    ],
+)
+def test_a_mean_of_terms_agrees_and_needs_no_cell_in_memory(function, is_mean):
+    in_memory, on_disk = both_ways(with_heavy_tails())
+    assert_close(in_memory.evaluate(function), on_disk.evaluate(function))
+    assert (as_long_mean(function, on_disk.internals.variants, "It") is not None) == is_mean
 
 
 def test_copies_and_cells_that_are_left_out_are_not_read():

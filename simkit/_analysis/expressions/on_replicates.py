@@ -14,6 +14,7 @@ import xarray as xr
 from simkit._analysis.expressions import marking
 from simkit._analysis.expressions.calling import Expression, agree
 from simkit._analysis.expressions.layout import WAYS, ByVariant
+from simkit._analysis.expressions.long_means import LongMean, as_long_mean
 from simkit._analysis.expressions.probes import InCells, OfKind, Probe
 from simkit._analysis.expressions.regions import result_and_regions
 from simkit._analysis.expressions.replicate_calls import ReplicateCalls
@@ -46,18 +47,24 @@ def evaluate_on_replicates(
     expression: Expression, variants: Variants, subject: str
 ) -> tuple[xr.DataArray, Array]:
     """Return an expression of the replicates, and its value on the equivalent of every variant."""
-    result, regions = result_and_regions(expression, variants, subject)
+    mean = as_long_mean(expression, variants, subject)
+    if mean is None:
+        result, regions = result_and_regions(expression, variants, subject)
+    else:
+        result, regions = mean.result, [mean.first]
     # The checksum keeps the two sides of a claim from moving together.
     codes = np.arange(result.size).reshape(result.shape) + marking.checksum(subject)
     stacked = variants.layout.unmoved(result.values.astype(float))
     for region in regions:
         calls = ReplicateCalls(expression, variants, region)
         own_codes = np.asarray(codes[region.place])
-        stacked[:, *region.place] = _on_every_variant(calls, variants, own_codes)
+        stacked[:, *region.place] = _on_every_variant(calls, variants, own_codes, mean)
     return result, stacked
 
 
-def _on_every_variant(calls: ReplicateCalls, variants: Variants, codes: Array) -> Array:
+def _on_every_variant(
+    calls: ReplicateCalls, variants: Variants, codes: Array, mean: LongMean | None
+) -> Array:
     """Return the variants of some elements of the result, which have `codes` of their own."""
     cells, result = variants.cells, calls.result
     probed = {
@@ -69,7 +76,7 @@ def _on_every_variant(calls: ReplicateCalls, variants: Variants, codes: Array) -
     is_random = np.asarray(moved[InCells.ANY].any(axis=0))
     dependent = InCells.DEPENDENT in moved and moved[InCells.DEPENDENT].any()
     blocks = int(cells.for_variables(calls.outputs).blocks.max()) if dependent else 0
-    measured = _measure(calls, variants.shifts, blocks=blocks)
+    measured = _measure(calls, variants.shifts, blocks) if mean is None else _of_long_mean(mean)
 
     stacked = variants.layout.unmoved(measured.value)
     by_variant = variants.layout.split(stacked)
@@ -125,6 +132,12 @@ def _fill_as_a_metric(
     far = value + (1 + np.abs(value)) * (1 + codes % _DISTINCT_MOVES)
     for probe, elements in kinds.items():
         by_variant.probed[probe][...] = np.where(elements, far, value)
+
+
+def _of_long_mean(mean: LongMean) -> _Measured:
+    value = mean.result.values.astype(float)
+    limits, shifted = Findings.none(value.shape).limits, np.empty((0, *value.shape))
+    return _Measured(value, mean.halves, mean.step, mean.proportion, mean.traits, limits, shifted)
 
 
 def _measure(calls: ReplicateCalls, shifts: Shifts, blocks: int) -> _Measured:

@@ -44,7 +44,7 @@ def result_and_regions(
     """Return an expression of the replicates, and regions that cover that result between them."""
     cells = variants.cells
     if cells.is_lazy:
-        unused = _unused_variables(expression, cells.replicates, subject)
+        unused = unused_variables(expression, cells.replicates, subject)
         if (in_parts := _in_parts(expression, variants, unused)) is not None:
             return in_parts
         data = _read(cells.replicates, unused, subject)
@@ -65,7 +65,7 @@ def _require_reduced(result: xr.DataArray, subject: str) -> None:
         raise StudyError(f"{subject} must reduce over 'replicate', as with .mean('replicate').")
 
 
-def _unused_variables(expression: Expression, data: xr.Dataset, subject: str) -> list[str]:
+def unused_variables(expression: Expression, data: xr.Dataset, subject: str) -> list[str]:
     """Return the lazy variables that an expression does without, on the first replicates."""
     names = [str(name) for name in data if name != "status" and is_lazy(data[name])]
     first = lazy.first_replicates(data)
@@ -104,8 +104,21 @@ def _values_in(data: xr.Dataset) -> int:
 
 def _gives(result: xr.DataArray, expression: Expression, data: xr.Dataset) -> bool:
     """Return whether an expression has some result on other data too."""
-    values = values_like(result, expression, data)
-    return bool(np.isclose(values, result.values, rtol=_SPLIT_SUMS, atol=0, equal_nan=True).all())
+    return is_close(values_like(result, expression, data), result.values)
+
+
+def is_close(first: Array, second: Array) -> bool:
+    """Return whether two results have the same elements, but for the order of their sums."""
+    return np.allclose(first.ravel(), second.ravel(), rtol=_SPLIT_SUMS, atol=0, equal_nan=True)
+
+
+def unread_result(expression: Expression, replicates: xr.Dataset) -> xr.DataArray | None:
+    """Return an expression of lazy replicates with nothing read, if it can be had that way."""
+    try:
+        with lazy.reading_here(replicates, refuse=True):
+            return call(expression, replicates)
+    except Exception:  # It asks for the values, or for something that dask cannot do.
+        return None
 
 
 def _in_parts(
@@ -120,10 +133,7 @@ def _in_parts(
         return None
     if _values_in(data) <= lazy.VALUES_READ_AT_ONCE:
         return None
-    try:
-        with lazy.reading_here(data, refuse=True):  # It is asked only to say what it would do.
-            unread = call(expression, cells.replicates)
-    except Exception:  # It asks for the values, or for something that dask cannot do.
+    if (unread := unread_result(expression, cells.replicates)) is None:
         return None
     selections = _selections(unread, cells, _values_in(data))
     if "replicate" in unread.dims or selections == [{}]:

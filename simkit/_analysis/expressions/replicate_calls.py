@@ -216,24 +216,30 @@ class ReplicateCalls:
             return self.on_replicates(positions[chosen])
 
         return Statistic(
-            value, len(positions), inputs, on_replicates, with_altered_inputs, self._terms(data)
+            value,
+            len(positions),
+            inputs,
+            on_replicates,
+            with_altered_inputs,
+            terms_of(self.expression, data, self.result),
         )
 
-    def _terms(self, data: xr.Dataset) -> Array | None:
-        """Return the expression on each replicate alone, if one call can give them all.
 
-        The replicates are laid side by side along a new dimension, each as a run of just one.
-        """
-        side_by_side = data.drop_vars("replicate").rename_dims(replicate=_SIDE_BY_SIDE)
-        for name, variable in side_by_side.data_vars.items():
-            if _SIDE_BY_SIDE in variable.dims:
-                side_by_side[name] = variable.expand_dims("replicate")
-        try:
-            by_replicate = call(self.expression, side_by_side)
-            terms = by_replicate.transpose(_SIDE_BY_SIDE, *self.result.dims).values.astype(float)
-        except Exception:  # The expression may work on bare arrays, which have no such dimension.
-            return None
-        if not len(terms) or terms.shape[1:] != self.result.shape:
-            return None
-        last_alone = self._evaluate(data.isel(replicate=[-1]))
-        return terms if agree(terms[-1], last_alone).all() else None
+def terms_of(expression: Expression, data: xr.Dataset, result: xr.DataArray) -> Array | None:
+    """Return an expression on each replicate alone, if one call can give them all.
+
+    The replicates are laid side by side along a new dimension, each as a run of just one.
+    """
+    side_by_side = data.drop_vars("replicate").rename_dims(replicate=_SIDE_BY_SIDE)
+    for name, variable in side_by_side.data_vars.items():
+        if _SIDE_BY_SIDE in variable.dims:
+            side_by_side[name] = variable.expand_dims("replicate")
+    try:
+        by_replicate = call(expression, side_by_side)
+        terms = by_replicate.transpose(_SIDE_BY_SIDE, *result.dims).values.astype(float)
+    except Exception:  # The expression may work on bare arrays, which have no such dimension.
+        return None
+    if not len(terms) or terms.shape[1:] != result.shape:
+        return None
+    last_alone = values_like(result, expression, data.isel(replicate=[-1]))
+    return terms if agree(terms[-1], last_alone).all() else None
