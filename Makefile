@@ -9,9 +9,9 @@ NEWEST_PYTHON := 3.14
 UV := build/uv/bin/uv
 WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine tests/end_to_end/test_interruption.py
 BENCHMARKS := small_runs compiled engine wide setups bootstrap neighbours smoothers trees \
-	common_numbers summary report features interfaces shipped_studies clusters
+	common_numbers summary report features interfaces shipped_studies
 
-.PHONY: studies mutants test quick test-lowest test-newest test-windows bench docs examples
+.PHONY: studies mutants test quick test-lowest test-newest test-windows bench bench-scale docs examples
 
 studies: $(VENV)/.installed
 	$(BIN)/simkit run --strict $(FIRST_STUDIES:%=studies/%.py)
@@ -79,6 +79,10 @@ examples: $(VENV)/.installed-docs
 
 bench: $(VENV)/.installed-bench
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+bench-scale: $(VENV)/.installed
+	$(BIN)/python benchmarks/clusters.py
+	$(BIN)/python benchmarks/large.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -27,7 +27,7 @@ import simkit as sk
 from simkit._engine.pools.cluster import configured
 from simkit._engine.pools.config import Config
 
-WORKERS = (2, 10, 100, 300, 1000)
+SMALL_CLUSTERS, LARGE_CLUSTERS = (2, 10), (100, 300, 1000)
 REPLICATE_SECONDS = (0.001, 10)
 RUN_SECONDS = 200
 LEAST_BUSY = 0.9
@@ -108,10 +108,12 @@ def curve():
     def started(workers, seconds):
         return subprocess.Popen([sys.executable, __file__, "--point", str(workers), str(seconds)])
 
-    small = [started(workers, seconds) for workers in WORKERS[:3] for seconds in REPLICATE_SECONDS]
+    small = [
+        started(workers, seconds) for workers in SMALL_CLUSTERS for seconds in REPLICATE_SECONDS
+    ]
     for process in small:
         process.wait()
-    for workers in WORKERS[3:]:
+    for workers in LARGE_CLUSTERS:
         for seconds in REPLICATE_SECONDS:
             started(workers, seconds).wait()
 
