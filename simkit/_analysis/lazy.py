@@ -114,15 +114,15 @@ def _on_parts(function: Callable[..., NDArray[Any]], parts: Sequence[xr.Variable
 
 def replaced(variable: xr.Variable, where: xr.Variable, value: object) -> xr.Variable:
     """Return a copy of a variable that has one value in some places."""
-
-    def replace(values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
-        values = values.copy()
-        values[places] = value
-        return values
-
-    result = elementwise(replace, [variable, where], variable.dtype)
+    result = elementwise(functools.partial(_with_value, value), [variable, where], variable.dtype)
     result.attrs = dict(variable.attrs)
     return result
+
+
+def _with_value(value: object, values: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    values = values.copy()
+    values[places] = value
+    return values
 
 
 def broadcast(variable: xr.Variable, sizes: Mapping[Any, int]) -> NDArray[Any]:

@@ -181,6 +181,19 @@ def test_a_law_for_each_element_is_measured_on_that_element(monkeypatch):
     np.testing.assert_allclose(contrasts["value"], expected)
 
 
+def test_results_on_common_replicates_survive_pickling():
+    in_memory, on_disk = (each.reanalyse(common=True) for each in both_ways(with_failures()))
+    assert in_memory.summary["excluded"].any()
+    assert_same_results(in_memory, pickle.loads(pickle.dumps(on_disk)))
+
+
+@pytest.mark.parametrize("options", [{"transform": sk.wald()}, {"keep": lambda se: se < 2}])
+def test_pickling_what_is_in_a_temporary_file_says_what_to_do(options):
+    results = analyse(left_on_disk(with_failures())).reanalyse(**options)
+    with pytest.raises(TypeError, match=r"cannot be pickled.*sk\.load"):
+        pickle.dumps(results)
+
+
 def test_exclusions_agree():
     options = {"keep": lambda se: se < np.quantile(se, 0.9), "common": True}
     assert_same_results(*(each.reanalyse(**options) for each in both_ways(with_failures())))

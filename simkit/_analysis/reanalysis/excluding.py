@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,35 +24,47 @@ def anywhere_in_group(cells: Cells, flags: xr.Variable, groups: Array) -> xr.Var
     """
     own_dims = flags.dims[flags.get_axis_num("replicate") + 1 :]
     inner = {str(dim): flags.sizes[dim] for dim in own_dims}
+    return cells.made_by(partial(_of_groups, cells, flags, groups, inner), inner, bool)
 
-    def slab_of(chosen: Array, rows: slice) -> Array:
-        distinct, group_of_chosen = np.unique(groups[chosen], return_inverse=True)
-        by_group = np.zeros((len(distinct), rows.stop - rows.start, *inner.values()), bool)
-        members = np.flatnonzero(np.isin(groups, distinct))
-        for start in range(0, len(members), len(chosen)):
-            together = members[start : start + len(chosen)]
-            own = cells.take(flags, together, rows)
-            places = np.searchsorted(distinct, groups[together])
-            for index in np.flatnonzero(own.reshape(len(own), -1).any(axis=1)):
-                by_group[places[index]] |= own[index]
-        return np.asarray(by_group[group_of_chosen])
 
-    return cells.made_by(slab_of, inner, bool)
+def _of_groups(
+    cells: Cells,
+    flags: xr.Variable,
+    groups: Array,
+    inner: dict[str, int],
+    chosen: Array,
+    rows: slice,
+) -> Array:
+    """Return a slab of `anywhere_in_group`."""
+    distinct, group_of_chosen = np.unique(groups[chosen], return_inverse=True)
+    by_group = np.zeros((len(distinct), rows.stop - rows.start, *inner.values()), bool)
+    members = np.flatnonzero(np.isin(groups, distinct))
+    for start in range(0, len(members), len(chosen)):
+        together = members[start : start + len(chosen)]
+        own = cells.take(flags, together, rows)
+        places = np.searchsorted(distinct, groups[together])
+        for index in np.flatnonzero(own.reshape(len(own), -1).any(axis=1)):
+            by_group[places[index]] |= own[index]
+    return np.asarray(by_group[group_of_chosen])
 
 
 def unmatched(
     cells: Cells, groups: Array, has_a_say: Array, rejected: xr.Variable | None = None
 ) -> xr.Variable:
     """Return the completed replicates that a cell of the same group lacks, or has `rejected`."""
-
-    def unusable(chosen: Array, rows: slice) -> Array:
-        flags = ~cells.counted("completed", chosen, rows)
-        if rejected is not None:
-            flags |= cells.take(rejected, chosen, rows)
-        return np.asarray(flags & has_a_say[chosen, np.newaxis])
-
-    in_group = anywhere_in_group(cells, cells.made_by(unusable, {}, bool), groups)
+    unusable = cells.made_by(partial(_unusable, cells, has_a_say, rejected), {}, bool)
+    in_group = anywhere_in_group(cells, unusable, groups)
     return elementwise(np.logical_and, [cells.counted_everywhere("completed"), in_group], bool)
+
+
+def _unusable(
+    cells: Cells, has_a_say: Array, rejected: xr.Variable | None, chosen: Array, rows: slice
+) -> Array:
+    """Return the replicates of a slab that the others of their group must do without."""
+    flags = ~cells.counted("completed", chosen, rows)
+    if rejected is not None:
+        flags |= cells.take(rejected, chosen, rows)
+    return np.asarray(flags & has_a_say[chosen, np.newaxis])
 
 
 def _patterns(cells: Cells, flags: xr.Variable) -> Array | None:

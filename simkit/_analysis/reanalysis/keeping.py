@@ -1,5 +1,6 @@
 """Calls `keep` in each cell, and checks the mask that it returns."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import xarray as xr
 from simkit._analysis.summary.availability import Availability
 from simkit._analysis.summary.calling.arguments import Levels, place_of
 from simkit._analysis.summary.cells import Cells
-from simkit._analysis.summary.parts import PartMaker, filler_of
+from simkit._analysis.summary.parts import Filler, PartMaker
 from simkit._analysis.transforms.bound_function import BoundFunction
 from simkit._analysis.uncertainty.arrays import Array
 from simkit._spec.errors import StudyError
@@ -42,12 +43,12 @@ def rejected_by(keep: Callable[..., Any], record: Record, levels: Levels) -> Rej
         mask = _as_mask(result, int(cells.completed_count[cell]), place_of(cells, cell))
         if not mask.all():
             parts.append(maker.part(copies, cells.planned_in(cell), ~mask, False))
-    filled = filler_of(parts)
-
-    def slab_of(chosen: Array, rows: slice) -> Array:
-        return filled(np.zeros((len(chosen), rows.stop - rows.start), bool), chosen, rows)
-
+    slab_of = functools.partial(_rejected_in, Filler(parts))
     return Rejected(cells.made_by(slab_of, {}, bool), _notes_on_passed_over(bound))
+
+
+def _rejected_in(filler: Filler, chosen: Array, rows: slice) -> Array:
+    return filler.filled(np.zeros((len(chosen), rows.stop - rows.start), bool), chosen, rows)
 
 
 def _as_mask(result: object, count: int, place: str) -> Array:

@@ -301,7 +301,10 @@ class Cells:
     def made_by(
         self, make: Callable[[Array, slice], Array], inner: Mapping[str, int], dtype: DTypeLike
     ) -> xr.Variable:
-        """Return a variable of which `make` gives any slab. It is lazy if the replicates are."""
+        """Return a variable of which `make` gives any slab. It is lazy if the replicates are.
+
+        `make` is then pickled with the results, so it cannot be a local function.
+        """
         dims = ("replicate", *inner)
         if not self.is_lazy:
             return self.variable(make(np.arange(self.size), slice(0, self.length)), dims)

@@ -50,7 +50,8 @@ class _Scratch:
     def __reduce__(self) -> NoReturn:
         raise TypeError(
             "What a transform or keep has made of large results is in a temporary file of this "
-            'process. Compute it here, as with .compute(scheduler="threads").'
+            "process, so it cannot be pickled. Have the other process call sk.load on the study's "
+            'folder, or compute what it needs here, as with .compute(scheduler="threads").'
         )
 
 
@@ -93,22 +94,24 @@ class PartMaker:
         return Part(copies, rows, _OnDisk(values, self._scratch) if self._scratch else values)
 
 
-def filler_of(
-    parts: Iterable[Part], encode: Callable[[Array], Array] = np.asarray
-) -> Callable[[Array, Array, slice], Array]:
-    """Return a function that writes into a slab whatever some parts have of it, and returns it."""
-    parts_by_cell: dict[int, list[Part]] = {}
-    for part in parts:
-        for cell in part.cells.tolist():
-            parts_by_cell.setdefault(cell, []).append(part)
+class Filler:
+    """Writes into a slab whatever some parts have of it."""
 
-    def filled(slab: Array, cells: Array, rows: slice) -> Array:
+    def __init__(
+        self, parts: Iterable[Part], encode: Callable[[Array], Array] = np.asarray
+    ) -> None:
+        self._encode = encode
+        self._parts_by_cell: dict[int, list[Part]] = {}
+        for part in parts:
+            for cell in part.cells.tolist():
+                self._parts_by_cell.setdefault(cell, []).append(part)
+
+    def filled(self, slab: Array, cells: Array, rows: slice) -> Array:
+        """Fill the slab of some cells and rows, and return it."""
         for index, cell in enumerate(cells.tolist()):
-            for _, own, values in parts_by_cell.get(cell, ()):
+            for _, own, values in self._parts_by_cell.get(cell, ()):
                 start, stop = max(rows.start, own.start), min(rows.stop, own.stop)
                 if start < stop:
-                    made = encode(values[start - own.start : stop - own.start])
+                    made = self._encode(values[start - own.start : stop - own.start])
                     slab[index, start - rows.start : stop - rows.start] = made
         return slab
-
-    return filled

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from simkit._analysis.summary.cells import Cells
-from simkit._analysis.summary.parts import Part, filler_of
+from simkit._analysis.summary.parts import Filler, Part
 from simkit._analysis.transforms.bound_function import BoundFunction
 from simkit._analysis.transforms.comparisons import is_null
 from simkit._analysis.uncertainty.arrays import Array
@@ -32,14 +32,7 @@ def placed(name: str, parts: list[Part], transform: BoundFunction) -> Placed:
     inner = _dimensions_of(name, parts, transform)
     categories = _categories_of(name, parts, cells)
     encode = np.asarray if categories is None else functools.partial(_coded, categories=categories)
-    filled = filler_of(parts, encode)
-
-    def slab_of(chosen: Array, rows: slice) -> Array:
-        values = np.full((len(chosen), rows.stop - rows.start, *inner.values()), np.nan)
-        if name in cells.outputs:
-            values[...] = cells.take(cells.numbers(name), chosen, rows)
-        return filled(values, chosen, rows)
-
+    slab_of = functools.partial(_slab_of, cells, name, inner, Filler(parts, encode))
     variable = cells.made_by(slab_of, inner, float)
     if categories is not None:
         variable = text_variable(variable.dims, variable.data, categories)
@@ -58,6 +51,16 @@ def placed(name: str, parts: list[Part], transform: BoundFunction) -> Placed:
         if is_volatile(attributes := cells.replicates.variables[source].attrs):
             variable.attrs |= volatile_attributes(producers_by_block(attributes))
     return Placed(variable, cells.variable(returned, inner), inner)
+
+
+def _slab_of(
+    cells: Cells, name: str, inner: dict[str, int], filler: Filler, chosen: Array, rows: slice
+) -> Array:
+    """Return some replicates of a made output, laid over any that were stored under its name."""
+    values = np.full((len(chosen), rows.stop - rows.start, *inner.values()), np.nan)
+    if name in cells.outputs:
+        values[...] = cells.take(cells.numbers(name), chosen, rows)
+    return filler.filled(values, chosen, rows)
 
 
 def _dimensions_of(name: str, parts: list[Part], transform: BoundFunction) -> dict[str, int]:
