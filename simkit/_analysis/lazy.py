@@ -63,6 +63,24 @@ def _source_of(variable: xr.Variable) -> Any:
     return variable.data.dask.layers.get(key, {}).get(key)
 
 
+def selected(data: xr.Dataset, positions: Mapping[str, list[int]]) -> xr.Dataset:
+    """Return ``data.isel(positions)``, of which `loaded_at` can still read just a slice."""
+    for dim, along in positions.items():
+        whole, data = data, data.isel({dim: along})
+        for name, variable in whole.data_vars.variables.items():
+            if dim in variable.dims and is_lazy(variable):
+                chosen = data.variables[name]
+                read = functools.partial(_at_positions, variable, dim, along)
+                data[name] = chosen.copy(data=lazy_array(read, chosen.data.chunks, chosen.dtype))
+    return data
+
+
+def _at_positions(variable: xr.Variable, dim: str, positions: list[int], box: Box) -> NDArray[Any]:
+    place = dict(zip(variable.dims, box, strict=True))
+    levels = [loaded_at(variable, place | {dim: slice(at, at + 1)}) for at in positions[place[dim]]]
+    return np.concatenate([level.values for level in levels], variable.get_axis_num(dim))
+
+
 def first_replicates(replicates: xr.Dataset) -> xr.Dataset:
     """Return replicates to try a function on: the first few if they are lazy, and else all."""
     if not is_lazy(replicates):

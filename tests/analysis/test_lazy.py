@@ -267,6 +267,15 @@ def test_copies_and_cells_that_are_left_out_are_not_read():
     assert {(box[0].start, box[0].stop) for name, box in reads if name == "estimate"} == {(0, 1)}
 
 
+def test_a_slice_of_selected_levels_reads_nothing_else():
+    record, reads = with_terms(), []
+    pair = {"estimator": [1, 0]}
+    on_disk = lazy.selected(left_on_disk(record, reads).replicates, pair)
+    lazy.loaded_at(on_disk.variables["other"], {"estimator": slice(0, 1), "replicate": slice(5, 9)})
+    assert reads == [("other", (slice(1, 2), slice(5, 9)))]
+    xr.testing.assert_identical(lazy.loaded(on_disk), record.replicates.isel(pair))
+
+
 def test_a_long_cell_is_never_all_in_memory(monkeypatch):
     monkeypatch.setattr(lazy, "VALUES_READ_AT_ONCE", 2**15)
     estimate = normal(2**20)

@@ -8,7 +8,7 @@ import xarray as xr
 from simkit._analysis.expressions.evaluating import Evaluation, without_idle_mark
 from simkit._analysis.expressions.variants import Variants
 from simkit._analysis.foreign import record_of
-from simkit._analysis.lazy import loaded
+from simkit._analysis.lazy import loaded, selected
 from simkit._analysis.reanalysis.matching import on_same_replicates, paired_groups
 from simkit._analysis.scenarios.arrays import selectable
 from simkit._analysis.summary.choosing import Metric
@@ -114,7 +114,7 @@ def _record_of_inputs(variants: Variants, name: str, pair: dict[str, list[int]])
     summary, every = variants.summary, variants.cells.replicates
     inputs = summary.ownership.by_metric.get(name, every.data_vars)
     stored = [str(source) for source in inputs if source in every.data_vars and source != "status"]
-    replicates = every[[*stored, *summary.repeats(), "status"]].isel(pair)
+    replicates = selected(every[[*stored, *summary.repeats(), "status"]], pair)
     dims_of_output = set(replicates["status"].dims)
     outputs = [source for source in stored if dims_of_output <= set(replicates[source].dims)]
     repeats = {
