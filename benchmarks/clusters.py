@@ -81,7 +81,7 @@ def one_point(workers, seconds):
         arguments = script, client.scheduler.address, workers, seconds
         command = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as stand_ins:
-            client.wait_for_workers(workers)
+            client.wait_for_workers(workers, timeout=300)
             study = waiting_study(seconds)
             start, cpu_before = time.time(), time.process_time()
             with memory_each_second() as readings:

@@ -57,7 +57,7 @@ class StandIn:
         self._has_a_task = asyncio.Event()
         self._results = {}
 
-    async def serve(self):
+    async def join(self):
         server = Server({"get_data": self._give_results})
         await server.listen("tcp://127.0.0.1:0")
         self._address = server.address
@@ -83,6 +83,8 @@ class StandIn:
         }
         await self._stream.write(registration, serializers=["msgpack"])
         await self._stream.read()
+
+    async def serve(self):
         await asyncio.gather(self._obey(), self._work(), self._beat())
 
     async def _obey(self):
@@ -139,12 +141,14 @@ class StandIn:
 
 
 async def main(scheduler, count, seconds):
-    busy_spans = []
-    stand_ins = [StandIn(scheduler, seconds, busy_spans) for _ in range(count)]
-    serving = asyncio.gather(*(stand_in.serve() for stand_in in stand_ins))
-    input_closed = asyncio.ensure_future(asyncio.to_thread(sys.stdin.read))
-    ended, _ = await asyncio.wait([serving, input_closed], return_when=asyncio.FIRST_COMPLETED)
-    ended.pop().result()
+    busy_spans, serving = [], []
+    for _ in range(count):  # In turn, since a thousand at once would overflow the port's backlog.
+        stand_in = StandIn(scheduler, seconds, busy_spans)
+        await stand_in.join()
+        serving.append(asyncio.create_task(stand_in.serve()))
+    await asyncio.to_thread(sys.stdin.read)
+    for ended in filter(asyncio.Task.done, serving):
+        ended.result()  # It has ended only if it raised.
     print(json.dumps(busy_spans), flush=True)
     os._exit(0)  # Closing in good order would print a warning for each connection.
 
