@@ -11,6 +11,9 @@ WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine tests/end_t
 BENCHMARKS := small_runs compiled engine wide setups bootstrap neighbours smoothers trees \
 	common_numbers summary report features interfaces shipped_studies
 
+# Tests and examples start hundreds of Pythons. Without saved bytecode, each would compile simkit.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: studies mutants test quick test-lowest test-newest test-windows bench bench-scale docs examples
 
 studies: $(VENV)/.installed
@@ -37,8 +40,6 @@ test-lowest: $(UV)
 test-newest: $(UV) build/python$(NEWEST_PYTHON)
 	$(call test-in,build/newest,build/python$(NEWEST_PYTHON)/bin/python,highest)
 
-# uv compiles no bytecode, so the first imports must save it, or every process would compile again.
-test-lowest test-newest: export PYTHONDONTWRITEBYTECODE :=
 test-lowest test-newest: export OMP_NUM_THREADS := 1
 test-lowest test-newest: export OPENBLAS_NUM_THREADS := 1
 

@@ -70,6 +70,7 @@ def test_every_library_that_the_source_imports_is_a_dependency():
     declared = {"llvmlite", "markupsafe", *re.findall(r"[a-z][\w-]+", " ".join(wanted))}
     source = "".join(p.read_text() for f in ("simkit", "studies") for p in (ROOT / f).rglob("*.py"))
     imported = set(re.findall(r"^ *(?:import (\w+)|from (\w+)[\w.]* import )", source, flags=re.M))
-    names = {a or b for a, b in imported} - {"simkit", *sys.stdlib_module_names}
+    standard = {"annotationlib", *sys.stdlib_module_names}  # The first came with Python 3.14.
+    names = {a or b for a, b in imported} - {"simkit", *standard}
     owners = packages_distributions()
     assert {owners[name][0].lower().replace("_", "-") for name in names} <= declared
