@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 
@@ -12,6 +13,7 @@ from simkit._engine.checks.confirming import (
     expected_repeats,
     unconfirmed_in,
 )
+from simkit._engine.checks.file_writing import may_write_files
 from simkit._engine.checks.fixed_values import check_fixed_values
 from simkit._engine.checks.known_names import check_known_names, unseen_known_names
 from simkit._engine.checks.shared_draws import series_to_test, share_a_draw
@@ -47,11 +49,16 @@ class ChangedDuringRunError(RunError):
 
 
 def work_beside_the_checks(run: Run, counts: Counts) -> None:
-    """Let idle workers begin what is missing, and then the calls that will confirm it."""
+    """Let idle workers begin what is missing, and then the calls that will confirm it.
+
+    Nothing is begun for code that may write files. Its first call has to finish any cache before
+    others look for it, and a replicate and its repeat could use the same scratch file at once.
+    """
     dispatcher = run.workers().dispatcher
+    writes_files = functools.cache(lambda: may_write_files(run.plan))  # Most runs never ask.
 
     def work() -> list[Work]:
-        return missing(run, counts)
+        return [] if writes_files() else missing(run, counts)
 
     def repeats() -> list[Work]:
         to_come = work()

@@ -1,7 +1,9 @@
 """Checks run beside the work. The pool here takes one round of its own clock for each call."""
 
 from collections import deque
+from pathlib import Path
 
+import numpy as np
 import pytest
 import toys
 
@@ -132,3 +134,24 @@ def test_an_estimator_is_given_up_after_the_same_attempts_as_in_one_process(roun
     _, beside = rounds_of(study, 160)
     alone = toys.run(study, None, replicates=160)
     assert beside.replicates.status.equals(alone.replicates.status)
+
+
+def test_a_first_call_has_written_its_cache_before_any_other_begins(
+    rounds_of, tmp_path, monkeypatch
+):
+    cache = str(tmp_path / "table.txt")
+    begun_without_it = []
+
+    def submit(pool, task, submit=LockstepPool.submit):
+        if not Path(cache).exists():
+            begun_without_it.append(task)
+        submit(pool, task)
+
+    def cached(x):
+        if not Path(cache).exists():
+            np.savetxt(cache, [9.0])
+        return x.mean() + np.loadtxt(cache)
+
+    monkeypatch.setattr(LockstepPool, "submit", submit)
+    rounds_of(toys.study(grid={"n": [3]}, estimators={"e": cached}), 8)
+    assert len(begun_without_it) == 1
