@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from simkit._analysis.lazy import reading_here
 from simkit._analysis.results import Results
 from simkit._api.hopeless import never_succeeded
 from simkit._api.simulating import simulate
@@ -43,8 +44,9 @@ class _Outcome:
 
     def finish_report(self) -> None:
         """Wait for the previous study's report, so that its messages come before later results."""
-        report, self.report_under_way = self.report_under_way, None
-        if report is not None:
+        if (report := self.report_under_way) is not None:
+            report.wait()  # If this is interrupted, the report is still under way.
+            self.report_under_way = None
             report.finish()
 
 
@@ -109,9 +111,16 @@ def _run_one(
         return
     # The first report loads the fonts and the templates, which every later fork then has.
     if outcome.page and session.holds_kept_cluster and can_be_drawn_in_a_fork(study):
-        outcome.report_under_way = BackgroundReport(functools.partial(_report, results, study))
+        write = functools.partial(_report_without_threads, results, study)
+        outcome.report_under_way = BackgroundReport(write)
     else:
         outcome.page = _report(results, study)
+
+
+def _report_without_threads(results: Results, study: Study) -> None:
+    """Write a report in a fork, where dask would wait for ever for its parent's threads."""
+    with reading_here(results.replicates):
+        _report(results, study)
 
 
 def _report(results: Results, study: Study) -> Path:

@@ -25,6 +25,10 @@ class BackgroundReport:
         with sender:
             self._process.start()
 
+    def wait(self) -> None:
+        """Wait until the fork has written the report, or has failed."""
+        self._messages.poll(timeout=None)
+
     def finish(self) -> None:
         """Wait for the report, and print its messages or raise its error."""
         try:

@@ -3,12 +3,14 @@
 import os
 import signal
 
+import dask.threaded
 import pytest
 import toys
 
 from simkit._cli import running
 from simkit._engine.pools.session import Session
 from simkit._report.background import BackgroundReport
+from simkit._spec import lazy
 from simkit._spec.platforms import FORKING_IS_SAFE
 
 pytestmark = [
@@ -32,6 +34,10 @@ STUDIES = """
 
     def replaying(replay):
         return Figure(figsize=(1, 1))
+
+    def of_replicates(results):
+        float(results.replicates.x.mean())
+        return plain(results)
 
     studies = [
         sk.Study(name, grid={"n": [3]}, dgp=lambda rng, n: {"x": rng.random()}, replicates=5,
@@ -80,6 +86,34 @@ def test_a_report_that_a_fork_cannot_write_stops_the_command(run, tmp_path):
     assert forked == ["b"]
     assert result.exit_code == 3
     assert result.stderr.count("Cannot write") == 1
+
+
+def test_a_fork_reads_lazy_replicates_without_the_threads_of_its_parent(run, tmp_path, monkeypatch):
+    parent = os.getpid()
+
+    def get_async(*arguments, get_async=dask.threaded.get_async, **options):
+        assert os.getpid() == parent, "This would wait for ever."
+        return get_async(*arguments, **options)
+
+    monkeypatch.setattr(dask.threaded, "get_async", get_async)
+    monkeypatch.setattr(lazy, "LAZY_ABOVE_BYTES", 0)
+    _, forked = run(a="of_replicates", b="of_replicates")
+    assert forked == ["b"]
+    assert (tmp_path / "outputs/b/figures/of_replicates.png").exists()
+
+
+def test_a_report_is_still_awaited_after_one_interruption_of_the_wait(run, monkeypatch):
+    finished = []
+    finish = BackgroundReport.finish
+
+    def interrupted_once(_report):
+        monkeypatch.setattr(BackgroundReport, "wait", lambda _report: None)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(BackgroundReport, "wait", interrupted_once)
+    monkeypatch.setattr(BackgroundReport, "finish", lambda report: finished.append(finish(report)))
+    result, forked = run(a="plain", b="plain", c="plain")
+    assert (result.exit_code, forked, len(finished)) == (130, ["b"], 1)
 
 
 @pytest.mark.parametrize(
