@@ -50,7 +50,6 @@ class EarlyCalls:
 
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
-        self.seconds = 0.0
         self.changed_objects = False
         self._producers: set[Producer] = set()
 
@@ -68,13 +67,11 @@ class EarlyCalls:
         """Compute the first replicate of each of some pieces."""
         self._producers.update(plan.producer(piece.series) for piece in examples)
         works = [plan.work([piece.series], only(piece.start)) for piece in examples]
-        began = time.monotonic()
         with _on_the_originals(plan) as dispatcher:
             with suppress(StudyError):  # The comparison then meets it too, and passes over it.
                 for pieces in dispatcher.run(works):
                     self.pieces += pieces
             self.changed_objects |= plan.versions.state.has_changed()
-        self.seconds += time.monotonic() - began
 
 
 @contextmanager
@@ -135,14 +132,17 @@ def compare_with_originals(
     if not samples:
         return Comparison(RepeatFindings(), running_changes_objects=False)
     plan = inventory.plan
+    # State shows when a cell meets what another has left, and what early calls left is undone.
+    usable = [] if early.changed_objects else early.pieces
+    at_hand = [piece for piece in usable if _is_among(piece, samples)]
+    seconds_left = seconds - sum(piece.seconds for piece in at_hand)
     with _on_the_originals(plan) as dispatcher:
         repeater = Repeater(inventory, dispatcher)
-        at_hand = [piece for piece in early.pieces if _is_among(piece, samples)]
         repeater.compare_computed(at_hand)
         compared = {piece.series for piece in at_hand}
         # This machine may lack what a setup needs, which is no evidence against the workers.
         with suppress(StudyError):
-            _compare_by_priority(plan, repeater, samples, errors, seconds - early.seconds, compared)
+            _compare_by_priority(plan, repeater, samples, errors, seconds_left, compared)
         changes_objects = early.changed_objects or plan.versions.state.has_changed()
         return Comparison(repeater.findings, changes_objects)
 

@@ -75,10 +75,11 @@ def rounds_of(monkeypatch, tmp_path):
             pools[-1].rounds += 1
         submit(pool, task)
 
-    def run(study, replicates):
+    def run(study, replicates, seconds_for_checks=0):
+        """By default the checks get no spare seconds, since one slow call would use them up."""
         with monkeypatch.context() as patch:
             patch.setattr(dispatch, "_LONG_WAIT_SECONDS", -1)
-            patch.setattr(confirming, "_MOST_SECONDS", 0)  # One slow call would use them up.
+            patch.setattr(confirming, "_MOST_SECONDS", seconds_for_checks)
             patch.setattr(Session, "pool", new_pool)
             patch.setattr(InProcessPool, "submit", submit_here)
             results = toys.run(study, tmp_path, replicates=replicates)
@@ -155,3 +156,21 @@ def test_a_first_call_has_written_its_cache_before_any_other_begins(
     monkeypatch.setattr(LockstepPool, "submit", submit)
     rounds_of(toys.study(grid={"n": [3]}, estimators={"e": cached}), 8)
     assert len(begun_without_it) == 1
+
+
+def test_state_that_an_early_call_leaves_in_this_process_is_met_by_another_cell(
+    rounds_of, monkeypatch
+):
+    kept = {}
+
+    def remembers_its_first_size(x):
+        return x.mean() + kept.setdefault("size", len(x))
+
+    def finished(pool, wait, finished=LockstepPool.finished):
+        pool._runner.close()  # Each task has a worker to itself, so that no worker shows the state.
+        return finished(pool, wait)
+
+    monkeypatch.setattr(LockstepPool, "finished", finished)
+    study = toys.study(grid={"n": [3, 4]}, estimators={"e": remembers_its_first_size})
+    with pytest.raises(sk.StudyError, match="differs between this process and a worker"):
+        rounds_of(study, 3, seconds_for_checks=60)
