@@ -1,6 +1,8 @@
 """Small studies, and ways to run them, that the engine's tests share."""
 
 import ctypes
+import ctypes.util
+import importlib
 import subprocess
 import sys
 import textwrap
@@ -18,6 +20,13 @@ WINDOWS = sys.platform == "win32"
 def not_on_windows(reason):
     """Return the mark of a test that cannot run on Windows."""
     return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def polars():
+    """Return polars, or skip the test where its binary cannot load. Trying takes gigabytes."""
+    if WINDOWS and ctypes.util.find_library("bcryptprimitives") is None:
+        pytest.skip("polars needs Windows' bcryptprimitives.dll, which Wine 8 lacks.")
+    return importlib.import_module("polars")
 
 
 def hang():

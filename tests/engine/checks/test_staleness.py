@@ -28,15 +28,14 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def hidden(name):
-    """Read a number by a way that simkit cannot track."""
-    return float(Path(name).readlink().name)
+    """Read a number by a way that simkit cannot track: in C, from a file with no suffix."""
+    with h5py.File(name) as file:
+        return float(file.attrs["value"])
 
 
 def hide(name, value):
-    if toys.WINDOWS:
-        pytest.skip("It hides a number in a symbolic link, which needs a privilege on Windows.")
-    Path(name).unlink(missing_ok=True)
-    Path(name).symlink_to(str(value))
+    with h5py.File(name, "w") as file:
+        file.attrs["value"] = value
 
 
 def read_in_the_dgp():

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import toys
 from sklearn.neighbors import KNeighborsRegressor
@@ -46,7 +45,11 @@ def test_one_level_cannot_be_both_an_integer_and_a_float(as_grid):
         toys.study(grid=as_grid({"n": [1, 1.0, "all"]}))
 
 
-@pytest.mark.parametrize("column", [np.asarray, pd.Series, pd.Categorical, pl.Series])
+def polars_series(values):
+    return toys.polars().Series(values)
+
+
+@pytest.mark.parametrize("column", [np.asarray, pd.Series, pd.Categorical, polars_series])
 def test_single_precision_levels_are_what_they_print_as(tmp_path, column):
     study = sk.Study("toy", grid={"q": column(np.float32([0.1, 0.2]))}, dgp=lambda q: q)
     assert run(study, tmp_path, replicates=2).summary.estimate.sel(q=0.2) == 0.2

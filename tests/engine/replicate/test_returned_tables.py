@@ -5,7 +5,6 @@ from collections import namedtuple
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import toys
 from toys import assert_same, run
@@ -21,7 +20,7 @@ FORMS = {
     "named tuple": Fit,
     "Series": lambda m, se: pd.Series({"se": se, "estimate": m}),
     "pandas": lambda m, se: pd.DataFrame({"estimate": [m, 0], "se": [se, 1]}, ["mu", "nu"]),
-    "polars": lambda m, se: pl.DataFrame({"estimate": [m], "se": [se]}),
+    "polars": lambda m, se: toys.polars().DataFrame({"estimate": [m], "se": [se]}),
 }
 
 
@@ -44,6 +43,7 @@ def arrangements(one):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_result_for_each_level_or_replicate_keeps_its_outputs(tmp_path, form):
+    FORMS[form](0.0, 1.0)  # A skip must come before the run.
     estimators = arrangements(lambda x, k: FORMS[form](x[k], 10.0 * k))
     study = toys.study(grid={"n": [3], "k": [2, 1]}, estimators=estimators, replicates=3)
     found = run(study, tmp_path).replicates.squeeze("n")
@@ -159,15 +159,17 @@ def named_by_number(names):
 TABLES = {
     "columns": lambda names: pd.DataFrame(named_by_number(names)),
     "rows": lambda names: pd.DataFrame(named_by_number(names)).T,
-    "polars": lambda names: pl.DataFrame(named_by_number(names)),
+    "polars": lambda names: toys.polars().DataFrame(named_by_number(names)),
     "xarray": lambda names: pd.DataFrame(named_by_number(names)).iloc[0].to_xarray(),
     "list of Series": lambda names: [pd.DataFrame(named_by_number(names)).iloc[0]],
-    "list of tables": lambda names: [pl.DataFrame(named_by_number(names))],
+    "list of tables": lambda names: [toys.polars().DataFrame(named_by_number(names))],
 }
 
 
 @pytest.mark.parametrize("form", TABLES)
 def test_a_table_in_a_dict_whose_labels_move_between_cells_is_refused(form):
+    TABLES[form](["b1"])  # A skip must come before the run.
+
     def estimator(x, n):
         return {"table": TABLES[form](["b1", "b2"] if n == 3 else ["b2", "b1"])}
 
@@ -189,6 +191,8 @@ def test_a_table_in_a_dict_may_have_other_labels_in_another_estimator_but_not_mo
 
 
 def test_the_columns_of_a_batched_table_may_not_move():
+    pl = toys.polars()
+
     @sk.batched
     def estimator(x, n):
         return {"table": pl.DataFrame(x[:, :2], ["a", "b"] if n == 3 else ["b", "a"], orient="row")}
