@@ -7,7 +7,8 @@ FILES ?= $(FIRST_STUDIES:%=studies/%.py)
 TESTS ?= tests/engine tests/formats
 NEWEST_PYTHON := 3.14
 UV := build/uv/bin/uv
-WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine tests/end_to_end/test_interruption.py
+WINDOWS_TESTS ?= tests/spec/test_platforms.py tests/cli tests/engine \
+	tests/end_to_end/test_interruption.py tests/end_to_end/test_lazy_storage.py
 BENCHMARKS := small_runs compiled engine wide setups bootstrap neighbours smoothers trees \
 	common_numbers summary report features interfaces shipped_studies
 
@@ -58,7 +59,8 @@ build/python$(NEWEST_PYTHON):
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge python=$(NEWEST_PYTHON)
 
 # WINDOWS_PYTHON is a command that runs a Windows Python with the test dependencies, as under Wine.
-# It spells out this folder for the processes that tests start. -rs gives the reason for each skip.
+# Leave polars out under Wine 8: it cannot load there, and importing it takes gigabytes.
+# The recipe spells out this folder for the processes that tests start. -rs gives the reason for each skip.
 test-windows:
 	$(if $(WINDOWS_PYTHON),,$(error Name a Windows Python, as in WINDOWS_PYTHON="wine python.exe"))
 	PYTHONPATH="$$($(WINDOWS_PYTHON) -c 'import os; print(os.getcwd(), end="")')" \

@@ -23,7 +23,7 @@ def not_on_windows(reason):
 
 
 def polars():
-    """Return polars, or skip the test where its binary cannot load. Trying takes gigabytes."""
+    """Return polars, or skip the test where its binary cannot load."""
     if WINDOWS and ctypes.util.find_library("bcryptprimitives") is None:
         pytest.skip("polars needs Windows' bcryptprimitives.dll, which Wine 8 lacks.")
     return importlib.import_module("polars")

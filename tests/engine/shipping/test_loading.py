@@ -1,6 +1,5 @@
 """A loaded program is the user's program: the same behaviour, and nothing shared with another."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 import toys
 from distributed import Client, LocalCluster
+from idioms import with_site_packages
 from toys import run
 
 import simkit as sk
@@ -210,7 +210,7 @@ def test_an_edit_that_raised_and_was_undone_leaves_nothing_on_a_worker(tmp_path,
 
 def script(folder, source, **environment):
     toys.write(folder / "s.py", source)
-    environment = os.environ | {"PYTHONPATH": str(folder / "site-packages")} | environment
+    environment = with_site_packages(folder) | environment
     command = [sys.executable, "s.py"]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
