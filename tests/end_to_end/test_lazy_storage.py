@@ -219,7 +219,7 @@ def test_without_a_root_the_limit_is_the_memory_of_the_container(monkeypatch):
 
 
 _INTERRUPTED_EXPORT = """
-    import os, resource, signal, sys
+    import sys
     import simkit as sk
     from simkit._analysis.io.netcdf import image
     from simkit._spec import lazy
@@ -238,13 +238,17 @@ _INTERRUPTED_EXPORT = """
     import toys
     toys.run(toys.study(replicates=60), "outputs", progress=False)
 """
-_KILL = "os.kill(os.getpid(), signal.SIGKILL)"
-_FILL_THE_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+_KILL = "import psutil; psutil.Process().kill()"
+_FILL_THE_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+_NEEDS_A_SIZE_LIMIT = toys.not_on_windows("Windows has no limit on the size of a process's files.")
 
 
 @pytest.mark.processes
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="It needs POSIX signals and limits.")
-@pytest.mark.parametrize("event", [_KILL, _FILL_THE_DISK], ids=["kill", "full disk"])
+@pytest.mark.parametrize(
+    "event",
+    [_KILL, pytest.param(_FILL_THE_DISK, marks=_NEEDS_A_SIZE_LIMIT)],
+    ids=["kill", "full disk"],
+)
 def test_an_interrupted_export_loses_nothing(tmp_path, event, capsys):
     folder = run(toys.study(), tmp_path / "outputs").folder
     earlier = (folder / "replicates.nc").read_bytes()
@@ -252,7 +256,9 @@ def test_an_interrupted_export_loses_nothing(tmp_path, event, capsys):
     script = toys.write(tmp_path / "script.py", source)
     ended = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     if event == _KILL:
-        assert ended.returncode == -signal.SIGKILL, ended.stderr
+        # On Windows, psutil's kill leaves the number of SIGTERM as the exit code.
+        killed = signal.SIGTERM if toys.WINDOWS else -signal.SIGKILL
+        assert ended.returncode == killed, ended.stderr
         assert list(folder.glob(".*.tmp"))
     else:
         assert "The journal has every result" in ended.stderr
