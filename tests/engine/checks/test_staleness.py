@@ -123,7 +123,8 @@ def test_a_file_that_is_edited_during_a_run_does_not_mix_its_contents(edits, cap
         if calls % 100 == 0 and calls <= 100 * len(edits):
             # Through a descriptor, so that this is not seen as the study's own writing.
             os.ftruncate(editor, 0)
-            os.pwrite(editor, edits[int(calls) // 100 - 1].encode(), 0)
+            os.lseek(editor, 0, os.SEEK_SET)
+            os.write(editor, edits[int(calls) // 100 - 1].encode())
         return shift
 
     hide("calls", 0)
