@@ -27,7 +27,7 @@ import simkit as sk
 from simkit._engine.pools.cluster import configured
 from simkit._engine.pools.config import Config
 
-SMALL_CLUSTERS, LARGE_CLUSTERS = (2, 10), (100, 300, 1000)
+SMALL_CLUSTERS, LARGE_CLUSTERS = (2, 10), (100, 1000)
 REPLICATE_SECONDS = (0.001, 10)
 RUN_SECONDS = 200
 LEAST_BUSY = 0.9
