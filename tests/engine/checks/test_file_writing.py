@@ -17,7 +17,9 @@ from simkit._engine.plan.plan import Plan
     [
         (lambda x: np.save("table.npy", x), True),
         (lambda x: Path("table.txt").write_text(str(x)), True),
-        (lambda x: print(x, file=Path("log.txt").open("a")), True),  # noqa: SIM115
+        (lambda x: print(x, file=Path("log.txt").open("a")), False),  # noqa: SIM115
+        (lambda x: Path("rows").exists() or print(x, file=Path("rows").open("a")), True),  # noqa: SIM115
+        (lambda x: print(x, file=Path("input.txt").open("w")), True),  # noqa: SIM115
         (lambda x: subprocess.run(["fit", str(x)], check=True), True),
         (lambda x: np.load("table.npy") + x, False),
         (lambda x: pickle.load(Path("model.pkl").open("rb"))(x), False),  # noqa: SIM115
