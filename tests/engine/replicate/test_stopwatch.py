@@ -111,7 +111,7 @@ def test_status_check_and_the_report_give_each_its_own_time(tmp_path, simkit, mo
     status = simkit("status").output
     assert "slow: 20 ok; 1.7 min" in status
     assert "the exact value 'truth': 60 s" in status
-    assert "estimator 'slow': 1.7 min" in html.unescape(sk.report(found).read_text())
+    assert "estimator 'slow': 1.7 min" in html.unescape(sk.report(found).read_text("utf-8"))
 
     monkeypatch.setattr(sys, "test_study", study(), raising=False)
     toys.write(tmp_path / "s.py", "import sys\nstudy = sys.test_study")
