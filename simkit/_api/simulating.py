@@ -74,11 +74,13 @@ def simulate(
             with open_run(plan, journal, session, publish=export, file=file) as run:
                 return _complete_and_analyse(run)
 
+        analysed = None
         try:
-            results, assembled = attempt(plan)
+            analysed = attempt(plan)
         except ChangedDuringRunError as error:
             progress.warn(f"{error.files} changed during the run, which starts again.")
-            results, assembled = attempt(Plan(study))
+        # Within the handler, the user's own errors would show simkit's in their tracebacks.
+        results, assembled = analysed or attempt(Plan(study))
         if is_last:
             session.return_cluster()
         if not export:

@@ -129,7 +129,7 @@ def lazy_array(read: Callable[[Box], NDArray[Any]], chunks: Chunks, dtype: DType
     )
 
 
-def elementwise(
+def on_each_chunk(
     function: Callable[[NDArray[Any]], NDArray[Any]], array: Any, dtype: DTypeLike
 ) -> Any:
     """Apply a function of each element to an array in memory, or to each chunk of a lazy one."""

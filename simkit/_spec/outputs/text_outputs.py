@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from simkit._spec.lazy import elementwise, is_lazy
+from simkit._spec.lazy import is_lazy, on_each_chunk
 from simkit._spec.names import level_dimension
 from simkit._spec.reading.text import as_text
 
@@ -25,7 +25,7 @@ def text_variable(
     dims: Iterable[Any], codes: NDArray[Any], categories: Sequence[str]
 ) -> xr.Variable:
     """Return a text output, given positions among `categories` that are NaN or -1 for no text."""
-    text = elementwise(functools.partial(as_text, categories=categories), codes, object)
+    text = on_each_chunk(functools.partial(as_text, categories=categories), codes, object)
     if is_lazy(text):
         variable = xr.Variable(tuple(dims), text)
     else:
@@ -57,7 +57,7 @@ def with_categories_first(variable: xr.Variable, first: Iterable[str]) -> xr.Var
 def codes_of(variable: xr.Variable) -> xr.Variable:
     """Return the position of each entry of a text output among its categories, or -1 for NaN."""
     positions = functools.partial(_positions, categories=categories_of(variable))
-    return xr.Variable(variable.dims, elementwise(positions, variable.data, np.int16))
+    return xr.Variable(variable.dims, on_each_chunk(positions, variable.data, np.int16))
 
 
 def _positions(text: NDArray[np.object_], categories: list[str]) -> NDArray[np.int16]:

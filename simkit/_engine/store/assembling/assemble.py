@@ -26,7 +26,7 @@ from simkit._engine.store.manifest import NO_ENTRY, Manifest, fixed_values, slot
 from simkit._engine.store.rows import StoredPiece
 from simkit._engine.store.times import TimeTally, longest_first, usable_pieces
 from simkit._spec.about import with_shareable_file
-from simkit._spec.lazy import computed, elementwise, is_large, is_lazy, parts_of
+from simkit._spec.lazy import computed, is_large, is_lazy, on_each_chunk, parts_of
 from simkit._spec.names import level_dimension
 from simkit._spec.outputs.text_outputs import text_variable
 from simkit._spec.outputs.volatile import SECONDS, volatile_attributes
@@ -120,7 +120,7 @@ def _as_text(codes: xr.Variable, categories: list[str], declared: list[str]) -> 
     kept = list(dict.fromkeys([*declared, *occurring]))
     kept_first = list(dict.fromkeys([*kept, *categories]))
     recode = functools.partial(recoded, categories=categories, wider=kept_first)
-    return text_variable(codes.dims, elementwise(recode, codes.data, np.float64), kept)
+    return text_variable(codes.dims, on_each_chunk(recode, codes.data, np.float64), kept)
 
 
 def _layouts_of_exact_values(
