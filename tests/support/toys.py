@@ -2,7 +2,6 @@
 
 import ctypes
 import ctypes.util
-import importlib
 import subprocess
 import sys
 import textwrap
@@ -26,7 +25,9 @@ def polars():
     """Return polars, or skip the test where its binary cannot load."""
     if WINDOWS and ctypes.util.find_library("bcryptprimitives") is None:
         pytest.skip("polars needs Windows' bcryptprimitives.dll, which Wine 8 lacks.")
-    return importlib.import_module("polars")
+    import polars  # By a name in a string, every run would fingerprint all the test modules.
+
+    return polars
 
 
 def hang():
