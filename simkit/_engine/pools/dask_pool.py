@@ -14,6 +14,7 @@ from typing import Any
 
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
@@ -64,6 +65,10 @@ class DaskPool:
         if time.monotonic() > self._counted_at + interval:
             try:
                 self._slots = running_threads(self._client)
+            except CommClosedError as error:
+                # One connection of a client's pool may break alone. The next count opens another.
+                if self._client.status != "running":
+                    raise _connection_lost(error) from error
             except _CONNECTION_ERRORS as error:
                 raise _connection_lost(error) from error
             self._counted_at = time.monotonic()

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import ctypes
 import dataclasses
 import functools
 import gc
@@ -341,7 +342,8 @@ def marking_study(size, guard=True):
     @sk.pinned("1")  # The guard may be an object that cannot be hashed.
     def marks(x, setup):
         if guard and x[0] < -1.5:
-            np.maximum.at(setup, [0], 1)
+            # Before numpy 2.5, np.maximum.at did the same.
+            ctypes.c_double.from_address(setup.ctypes.data).value = 1
         return {"x": x[0], "mark": setup[0]}
 
     dgp = sk.DGP(toys.normal, setup=lambda: np.zeros(size))
