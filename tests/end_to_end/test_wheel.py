@@ -66,8 +66,8 @@ def test_every_library_that_the_source_imports_is_a_dependency():
         library for extra in ("docx", "jobqueue", "parquet", "sklearn") for library in extras[extra]
     ]
     wanted = [*project["dependencies"], *for_users]
-    # numba and jinja2 bring these two, which belong to their interfaces.
-    declared = {"llvmlite", "markupsafe", *re.findall(r"[a-z][\w-]+", " ".join(wanted))}
+    # numba, jinja2 and distributed bring these three, which belong to their interfaces.
+    declared = {"llvmlite", "markupsafe", "tornado", *re.findall(r"[a-z][\w-]+", " ".join(wanted))}
     source = "".join(p.read_text() for f in ("simkit", "studies") for p in (ROOT / f).rglob("*.py"))
     imported = set(re.findall(r"^ *(?:import (\w+)|from (\w+)[\w.]* import )", source, flags=re.M))
     standard = {"annotationlib", *sys.stdlib_module_names}  # The first came with Python 3.14.

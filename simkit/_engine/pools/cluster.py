@@ -18,6 +18,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
 from simkit._engine.patches.spawning import workers_without_main_script
+from simkit._engine.patches.tls_errors import keep_tls_errors_apart
 from simkit._engine.pools import lifetime
 from simkit._engine.pools.config import Config
 from simkit._spec.errors import RunError, describe
@@ -86,6 +87,7 @@ def _without_empty_sections(section: dict[str, Any], prefix: str = "") -> dict[s
 @contextmanager
 def configured(config: Config) -> Iterator[None]:
     """Return a context in which a file's dask settings hold, over simkit's and dask's defaults."""
+    keep_tls_errors_apart()
     # Setting a section would drop the rest of that section, so whole sections are merged first.
     settings = settings_of(config)
     merged = dask.config.merge(copy.deepcopy(dask.config.config), settings)

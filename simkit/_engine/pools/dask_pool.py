@@ -14,10 +14,10 @@ from typing import Any
 
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
-from distributed.comm import CommClosedError
 
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
+from simkit._engine.patches.tls_errors import keep_tls_errors_apart
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools import program_store
 from simkit._engine.pools.arrivals import Arrivals
@@ -40,6 +40,7 @@ class DaskPool:
     runs_the_originals = False
 
     def __init__(self, client: Any, pickled: PickledProgram, timeout: float | None) -> None:
+        keep_tls_errors_apart()  # The client may be the user's own.
         self._client = client
         self._timeout = timeout
         self._pickled = pickled
@@ -65,10 +66,6 @@ class DaskPool:
         if time.monotonic() > self._counted_at + interval:
             try:
                 self._slots = running_threads(self._client)
-            except CommClosedError as error:
-                # One connection of a client's pool may break alone. The next count opens another.
-                if self._client.status != "running":
-                    raise _connection_lost(error) from error
             except _CONNECTION_ERRORS as error:
                 raise _connection_lost(error) from error
             self._counted_at = time.monotonic()

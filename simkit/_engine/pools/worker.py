@@ -9,6 +9,7 @@ from typing import Any
 from distributed import get_worker
 
 from simkit._engine.fingerprints.libraries import CORE
+from simkit._engine.patches.tls_errors import keep_tls_errors_apart
 from simkit._engine.plan.work import Death, Incident, Outcome, Task
 from simkit._engine.pools import forking
 from simkit._engine.pools.pools import outcome_of
@@ -41,6 +42,7 @@ def do_task(
     pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
 ) -> Outcome:
     """Do a task, having fetched its program if it came without one that this thread lacks."""
+    keep_tls_errors_apart()
     worker = get_worker()
     task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
     do = _do_in_a_fork if worker in forking.supervisors else _do_in_this_thread

@@ -10,12 +10,11 @@ import pytest
 import toys
 import xarray as xr
 from distributed import Client, LocalCluster
-from distributed.comm import CommClosedError
 from toys import assert_same, run, wait_until
 
 import simkit as sk
 from simkit._engine.plan.work import Task
-from simkit._engine.pools import dask_pool, dispatch, program_store
+from simkit._engine.pools import dispatch, program_store
 from simkit._engine.pools.dask_pool import DaskPool
 from simkit._engine.shipping import packing
 
@@ -182,17 +181,3 @@ def test_the_scheduler_keeps_a_program_until_its_run_ends_or_its_client_leaves()
         pool.submit(Task((), 1.0, {}))
         _, outcome = wait_until(lambda: pool.finished(wait=1))
         assert "could not fetch the study" in outcome.death.incident.message
-
-
-def test_one_broken_connection_to_a_running_scheduler_does_not_stop_a_run(tmp_path, monkeypatch):
-    errors, count = [CommClosedError("Broken pipe")], dask_pool.running_threads
-
-    def count_after_an_error(client):
-        if errors:
-            raise errors.pop()
-        return count(client)
-
-    monkeypatch.setattr(dask_pool, "running_threads", count_after_an_error)
-    with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster) as client:
-        assert run(toys.study(), tmp_path, client=client).failures.empty
-    assert not errors
