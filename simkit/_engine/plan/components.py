@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from simkit._engine.patches.numba_internals import runs_without_python
 from simkit._spec.annotations import signature_of
 from simkit._spec.binding import first_parameter
+from simkit._spec.chunked import unwrapped
 from simkit._spec.declaring.declaration import Declaration
 from simkit._spec.declaring.settings import settings_left_alone, unlisted_settings
 from simkit._spec.marks import beneath_sweeps, marks_of
@@ -38,6 +40,11 @@ class Component:
     """For a simulated value, how many calls are averaged."""
     common: frozenset[str] = frozenset()
     """For a part of a dgp, those of `factors` whose levels get common random numbers."""
+
+    @functools.cached_property
+    def is_compiled(self) -> bool:
+        """Whether it is a numba function."""
+        return runs_without_python(unwrapped(self.function).function)
 
 
 def read_component(

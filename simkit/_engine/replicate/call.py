@@ -9,7 +9,7 @@ from typing import Any
 
 from simkit._engine.fingerprints.jitted import twin_without_dict
 from simkit._engine.isolation.streams import Key
-from simkit._engine.patches.numba_internals import ValuesOnly, runs_without_python
+from simkit._engine.patches.numba_internals import ValuesOnly
 from simkit._engine.plan.components import Component
 from simkit._engine.replicate.values import StageValues
 from simkit._spec.chunked import unwrapped
@@ -34,10 +34,10 @@ class Call:
     stands_for: Callable[..., StageValues] | None = None
     """If it stands for the calls of several cells, what `Caller.run` hands its replicates to."""
 
-    @functools.cached_property
+    @property
     def is_compiled(self) -> bool:
         """Whether it is a call of a numba function."""
-        return runs_without_python(unwrapped(self.component.function).function)
+        return self.component.is_compiled
 
     @functools.cached_property
     def values_only(self) -> ValuesOnly | None:
@@ -49,7 +49,7 @@ class Call:
     @property
     def function(self) -> Callable[..., Any]:
         """What an ordinary call runs."""
-        if self.values_only is None:
+        if not self.is_compiled or self.values_only is None:
             return self.component.function
         twin, keys = self.values_only
         bound = functools.partial(twin, **unwrapped(self.component.function).fixed)
