@@ -18,8 +18,9 @@ from distributed.core import ConnectionPool, Server, Status, connect
 from distributed.protocol import to_serialize
 from distributed.versions import get_versions
 
-from simkit._engine.plan.work import Outcome, Output, Piece
+from simkit._engine.plan.work import Output, Piece
 from simkit._engine.pools import worker
+from simkit._engine.pools.sealed import SealedOutcome, seal
 
 ESTIMATE = 0.5
 VERSIONS = get_versions()
@@ -32,7 +33,7 @@ NO_METRICS = {
 }
 
 
-def outcome_of(task, seconds):
+def pieces_of(task, seconds):
     """Return what a worker would, if each replicate took some seconds."""
     pieces = []
     for work in task.works:
@@ -43,7 +44,7 @@ def outcome_of(task, seconds):
         pieces.append(
             Piece(series.number, work.start, status, outputs, values, {}, count * seconds, work.tag)
         )
-    return Outcome(pieces)
+    return pieces
 
 
 class StandIn:
@@ -108,11 +109,11 @@ class StandIn:
                 await self._has_a_task.wait()
             key = next(iter(self._waiting))
             message = self._waiting.pop(key)
-            outcome = outcome_of(message["run_spec"](), self._seconds)
-            start, seconds = time.time(), sum(piece.seconds for piece in outcome.pieces)
+            pieces = pieces_of(message["run_spec"]().opened(), self._seconds)
+            start, seconds = time.time(), sum(piece.seconds for piece in pieces)
             await asyncio.sleep(seconds)
             self._busy_spans.append((start, start + seconds))
-            self._results[key] = outcome
+            self._results[key] = SealedOutcome([seal(pieces)])
             finished = {
                 "op": "task-finished",
                 "status": "OK",
@@ -120,8 +121,8 @@ class StandIn:
                 "run_id": message["run_id"],
                 "stimulus_id": f"finished-{key}",
                 "nbytes": 1000,
-                "type": pickle.dumps(Outcome),
-                "typename": "Outcome",
+                "type": pickle.dumps(SealedOutcome),
+                "typename": "SealedOutcome",
                 "metadata": {},
                 "startstops": [{"action": "compute", "start": start, "stop": start + seconds}],
             }

@@ -11,7 +11,7 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
-from simkit._engine.plan.work import Outcome, bytes_in
+from simkit._engine.pools.sealed import SealedOutcome
 
 # Of the outcomes that are on their way, or have yet to be taken. The rest wait on their workers.
 _FEWEST_OUTCOMES, _MOST_OUTCOMES, _MOST_BYTES = 2, 256, 100_000_000
@@ -21,7 +21,7 @@ class Arrival(NamedTuple):
     """A future, and what it gave or raised."""
 
     future: Any
-    result: Outcome | BaseException
+    result: SealedOutcome | BaseException
 
 
 class Arrivals:
@@ -68,8 +68,8 @@ class Arrivals:
 
     def _make_room(self, arrival: Arrival) -> None:
         self._fetching -= 1
-        if isinstance(arrival.result, Outcome):
-            that_fit = _MOST_BYTES // max(1, bytes_in(arrival.result.pieces))
+        if isinstance(arrival.result, SealedOutcome):
+            that_fit = _MOST_BYTES // max(1, arrival.result.size)
             # It grows by steps, since the first tasks of a run are much smaller than the rest.
             most = min(self._most_at_once + 1, that_fit, _MOST_OUTCOMES)
             self._most_at_once = max(_FEWEST_OUTCOMES, most)

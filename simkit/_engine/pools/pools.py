@@ -14,6 +14,7 @@ from typing import Protocol
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.work import Outcome, Piece, Task
+from simkit._engine.pools.sealed import seal
 from simkit._engine.pools.supervision.supervisor import Supervisor, new_python
 from simkit._engine.replicate.execute import Executor
 from simkit._engine.shipping.hints import hints_of
@@ -110,7 +111,7 @@ class InProcessPool:
         asks for one and the program can be copied.
         """
         if self._pickled is not None and self._timeout is not None:
-            return self._supervisor.run(self._pickled, task, self._timeout)
+            return self._supervisor.run(self._pickled, seal(task), self._timeout).opened()
         if self._pickled is not None and task.works[0].copy_name:
             try:
                 return self._run_in_a_copy(self._pickled, task)
@@ -121,7 +122,7 @@ class InProcessPool:
 
     def _run_in_a_copy(self, pickled: PickledProgram, task: Task) -> Outcome:
         if self._versions.uses_sets:  # Only another process orders a set of strings differently.
-            return self._supervisor.run(pickled, task, timeout=None)
+            return self._supervisor.run(pickled, seal(task), timeout=None).opened()
         with _interrupts_kept():
             return outcome_of(self._copies.run(pickled, task))
 

@@ -16,6 +16,7 @@ from simkit._spec.platforms import FORKING_IS_SAFE
 
 if TYPE_CHECKING:
     from simkit._engine.plan.plan import Plan
+    from simkit._engine.pools.cluster_pool import Carrier
     from simkit._engine.pools.local.link import Link
     from simkit._engine.pools.pools import Pool
     from simkit._engine.shipping.packing import PickledProgram
@@ -84,6 +85,7 @@ class Session(ExitStack):
     def pool(self, plan: Plan) -> Pool:
         """Return a pool for one study's tasks."""
         # These are imported late, so that a cluster can start meanwhile.
+        from simkit._engine.pools.cluster_pool import ClusterPool
         from simkit._engine.pools.pools import InProcessPool
         from simkit._engine.shipping.packing import pack
 
@@ -91,23 +93,23 @@ class Session(ExitStack):
             return InProcessPool(plan)
         pickled = pack(plan.program, plan.versions, with_environment=self.is_local)
         if self._uses_kept_cluster:
-            return self._pool_on_kept_cluster(pickled, plan.study.timeout)
-        from simkit._engine.pools.dask_pool import DaskPool  # dask is slow to import.
+            return ClusterPool(self._carrier_to_kept_cluster(pickled, plan.study.timeout))
+        from simkit._engine.pools.dask_carrier import DaskCarrier  # dask is slow to import.
 
         if self._client is None:
             self._client = self._connect()
             self._import_meanwhile()
-        return DaskPool(self._client, pickled, plan.study.timeout)
+        return ClusterPool(DaskCarrier(self._client, pickled, plan.study.timeout))
 
-    def _pool_on_kept_cluster(self, pickled: PickledProgram, timeout: float | None) -> Pool:
+    def _carrier_to_kept_cluster(self, pickled: PickledProgram, timeout: float | None) -> Carrier:
         from simkit._engine.pools.local.conditions import current_conditions
         from simkit._engine.pools.local.keeping import local_cluster
-        from simkit._engine.pools.local.link import LocalPool
+        from simkit._engine.pools.local.link import LocalCarrier
 
         if self._link is None:
             conditions = current_conditions(self._config, self._workers)
             self._link = self._loan.enter_context(local_cluster(conditions, self._import_meanwhile))
-        return LocalPool(self._link, pickled, timeout)
+        return LocalCarrier(self._link, pickled, timeout)
 
     def return_cluster(self) -> None:
         """Give back the kept cluster early, so that it gets ready for another run meanwhile."""

@@ -10,10 +10,10 @@ from distributed import get_worker
 
 from simkit._engine.fingerprints.libraries import CORE
 from simkit._engine.patches.tls_errors import keep_tls_errors_apart
-from simkit._engine.plan.work import Death, Incident, Outcome, Task
+from simkit._engine.plan.work import Death, Incident, Task
 from simkit._engine.pools import forking
-from simkit._engine.pools.pools import outcome_of
 from simkit._engine.pools.program_store import FetchingError, with_payload
+from simkit._engine.pools.sealed import Sealed, SealedOutcome, seal
 from simkit._engine.pools.supervision.supervisor import Supervisor, new_python
 from simkit._engine.shipping.loading import CopyRunner
 from simkit._engine.shipping.packing import PickledProgram, check_libraries
@@ -39,36 +39,44 @@ _thread = _ThreadState()
 
 
 def do_task(
-    pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
-) -> Outcome:
+    pickled: PickledProgram, task: Sealed[Task], timeout: float | None, supervised: bool
+) -> SealedOutcome:
     """Do a task, having fetched its program if it came without one that this thread lacks."""
     keep_tls_errors_apart()
     worker = get_worker()
-    task = task._replace(memory_limit=worker.memory_manager.memory_limit or None)
     do = _do_in_a_fork if worker in forking.supervisors else _do_in_this_thread
     try:
         return do(worker, pickled, task, timeout, supervised)
     except FetchingError as error:  # The task is queued again, as if this worker had died.
         incident = Incident(Status.CRASH, f"a worker could not fetch the study ({error})")
-        return Outcome(pieces=[], death=Death(call_id=None, incident=incident))
+        return SealedOutcome(deliveries=[], death=Death(call_id=None, incident=incident))
 
 
 def _do_in_this_thread(
-    worker: Any, pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
-) -> Outcome:
+    worker: Any,
+    pickled: PickledProgram,
+    task: Sealed[Task],
+    timeout: float | None,
+    supervised: bool,
+) -> SealedOutcome:
     """Do a task with the program that this thread keeps, in its own process or in its child."""
     if _thread.pickled is None or _thread.pickled.id != pickled.id:
         check_libraries(pickled.libraries, worker.address)
         _thread.pickled = with_payload(worker, pickled)
     if supervised or timeout is not None or not _can_call_components(worker):
         _thread.runner.close()  # This frees the copy that earlier tasks ran in.
-        return _thread.supervisor.run(_thread.pickled, task, timeout)
-    return outcome_of(_thread.runner.run(_thread.pickled, task))
+        return _thread.supervisor.run(_thread.pickled, task, timeout, _memory_limit(worker))
+    opened = task.opened()._replace(memory_limit=_memory_limit(worker))
+    return SealedOutcome([seal(pieces) for pieces in _thread.runner.run(_thread.pickled, opened)])
 
 
 def _do_in_a_fork(
-    worker: Any, pickled: PickledProgram, task: Task, timeout: float | None, supervised: bool
-) -> Outcome:
+    worker: Any,
+    pickled: PickledProgram,
+    task: Sealed[Task],
+    timeout: float | None,
+    supervised: bool,
+) -> SealedOutcome:
     """Do a task on a worker of the kept cluster, which itself keeps nothing of the program."""
     supervisor = forking.supervisors[worker]
     if not supervisor.holds(pickled):
@@ -81,9 +89,14 @@ def _do_in_a_fork(
         pickled._replace(libraries=others),
         task,
         timeout,
+        _memory_limit(worker),
         is_watched=supervised or timeout is not None,
         check_as=worker.address,
     )
+
+
+def _memory_limit(worker: Any) -> int | None:
+    return worker.memory_manager.memory_limit or None
 
 
 @functools.cache

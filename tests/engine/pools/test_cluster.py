@@ -15,7 +15,8 @@ from toys import assert_same, run, wait_until
 import simkit as sk
 from simkit._engine.plan.work import Task
 from simkit._engine.pools import dispatch, program_store
-from simkit._engine.pools.dask_pool import DaskPool
+from simkit._engine.pools.cluster_pool import ClusterPool
+from simkit._engine.pools.dask_carrier import DaskCarrier
 from simkit._engine.shipping import packing
 
 pytestmark = pytest.mark.processes
@@ -169,7 +170,7 @@ def test_the_scheduler_keeps_a_program_until_its_run_ends_or_its_client_leaves()
     )
     with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster) as client:
         (worker,) = cluster.workers.values()
-        pool = DaskPool(client, first, timeout=None)
+        pool = ClusterPool(DaskCarrier(client, first, timeout=None))
         with Client(cluster) as other:
             uploaded = program_store.upload(other, second)
             assert program_store.with_payload(worker, uploaded) == second

@@ -10,7 +10,7 @@ import toys
 import simkit as sk
 from simkit._engine.pools.cluster import configured
 from simkit._engine.pools.config import read_config
-from simkit._engine.pools.dask_pool import DaskPool
+from simkit._engine.pools.dask_carrier import DaskCarrier
 from simkit._engine.pools.jobqueue import jobqueue_client
 from simkit._engine.shipping.packing import PickledProgram
 
@@ -86,7 +86,7 @@ def test_jobs_that_always_die_end_even_a_wait_for_the_workers_files(folder):
         jobqueue_client(config, "c") as client,
         pytest.raises(sk.RunError, match=r"(?s)'c' cannot go on.*/no/python.*exit status 127"),
     ):
-        DaskPool(client, program, timeout=None).states_on_workers([])
+        DaskCarrier(client, program, timeout=None).states_on_workers([])
     assert len(logged(folder, "submitted")) == 3
 
 

@@ -17,7 +17,8 @@ from simkit._spec.errors import RunError
 
 if TYPE_CHECKING:
     from simkit._engine.fingerprints.inputs import Input
-    from simkit._engine.plan.work import Outcome, Task
+    from simkit._engine.plan.work import Task
+    from simkit._engine.pools.sealed import Sealed, SealedOutcome
     from simkit._engine.shipping.packing import PickledProgram
 
 # The path is set first, since simkit itself may be found only through it.
@@ -128,17 +129,15 @@ def _loss_explained() -> Iterator[None]:
         ) from error
 
 
-class LocalPool:
-    """A `Pool` that passes each call on to a `DaskPool` in the manager."""
-
-    runs_the_originals = False
+class LocalCarrier:
+    """A `Carrier` that passes each call on to a `DaskCarrier` in the manager."""
 
     def __init__(self, link: Link, pickled: PickledProgram, timeout: float | None) -> None:
         self._link = link
-        link.call("open_pool", pickled, timeout)
+        link.call("open_carrier", pickled, timeout)
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        return self._link.call("on_pool", methodcaller(method, *arguments))
+        return self._link.call("on_carrier", methodcaller(method, *arguments))
 
     def slots(self) -> int:
         return int(self._call("slots"))
@@ -146,12 +145,12 @@ class LocalPool:
     def tasks_wanted(self) -> int:
         return int(self._call("tasks_wanted"))
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: Sealed[Task]) -> str:
         self._link.unfinished_tasks += 1
-        self._call("submit", task)
+        return str(self._call("submit", task))
 
-    def finished(self, wait: float) -> tuple[Task, Outcome] | None:
-        finished: tuple[Task, Outcome] | None = self._call("finished", wait)
+    def finished(self, wait: float) -> tuple[str, SealedOutcome] | None:
+        finished: tuple[str, SealedOutcome] | None = self._call("finished", wait)
         if finished is not None:
             self._link.unfinished_tasks -= 1
         return finished

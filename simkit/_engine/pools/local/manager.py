@@ -16,7 +16,7 @@ import dask.config
 from simkit._engine.patches.dask_waits import shorten_waits
 from simkit._engine.patches.fork_server import start_fork_server
 from simkit._engine.pools import cluster, forking
-from simkit._engine.pools.dask_pool import DaskPool
+from simkit._engine.pools.dask_carrier import DaskCarrier
 from simkit._engine.pools.local.conditions import Conditions
 from simkit._engine.shipping.packing import PickledProgram
 from simkit._engine.usercode.modules import is_installed
@@ -43,7 +43,7 @@ class Manager:
         self._contexts = ExitStack()
         """Never closed, since ending the processes is quicker."""
         self._client: Any = None
-        self._pool: DaskPool | None = None
+        self._carrier: DaskCarrier | None = None
         # Installing or removing a library changes the folder that holds it.
         self._code_paths = {path for path in sys.path if Path(path).exists() and is_installed(path)}
 
@@ -75,14 +75,14 @@ class Manager:
             start_fork_server(prepare_server)
             dask.config.set({_START_METHOD: "forkserver"})
 
-    def open_pool(self, pickled: PickledProgram, timeout: float | None) -> None:
-        """Make the pool for one study."""
-        self._pool = DaskPool(self._client, pickled, timeout)
+    def open_carrier(self, pickled: PickledProgram, timeout: float | None) -> None:
+        """Make the carrier for one study."""
+        self._carrier = DaskCarrier(self._client, pickled, timeout)
 
-    def on_pool(self, call: Callable[[DaskPool], Any]) -> Any:
-        """Call a method of that pool."""
-        assert self._pool is not None
-        return call(self._pool)
+    def on_carrier(self, call: Callable[[DaskCarrier], Any]) -> Any:
+        """Call a method of that carrier."""
+        assert self._carrier is not None
+        return call(self._carrier)
 
     def begin_run(self) -> tuple[str | None, bool]:
         """Return the folder of the cluster's files, and whether it is as good as a new cluster."""
@@ -98,7 +98,7 @@ class Manager:
 
     def end_run(self) -> None:
         """Clear away all that a run has left."""
-        self._pool = None
+        self._carrier = None
         self.patience = IDLE_SECONDS
         try:
             files_by_worker = self._client.run(forking.renew)

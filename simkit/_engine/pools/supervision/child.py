@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from simkit._engine.plan.work import Piece
 from simkit._engine.pools.lifetime import end_with_parent
+from simkit._engine.pools.sealed import Sealed, seal
 from simkit._engine.pools.supervision.current_call import CallWriter
 from simkit._engine.pools.supervision.supervisor import Finished, Request
 from simkit._engine.replicate.stopwatch import reporting_loading
@@ -25,7 +26,7 @@ from simkit._spec.platforms import keep_from_forks
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
-def _send(reply: list[Piece] | Finished, pipe: BinaryIO) -> None:
+def _send(reply: Sealed[list[Piece]] | Finished, pipe: BinaryIO) -> None:
     pickle.dump(reply, pipe)
     pipe.flush()
 
@@ -45,7 +46,7 @@ def serve(shared_file: str, requests: BufferedReader, replies: BinaryIO) -> None
         error = None
         try:
             for pieces in _do(request, pickled, runner, calls):
-                _send(pieces, replies)
+                _send(seal(pieces), replies)
         except (StudyError, RunError) as known:
             error = known
         except Exception as other:  # The supervisor may be unable to unpickle any other kind.
@@ -66,10 +67,11 @@ def _do(
     if request.new_program is not None and request.check_as is not None:
         importlib.invalidate_caches()  # A fork may have waited long for its program.
         check_libraries(pickled.libraries, request.check_as)
-    calls.known_to_crash = request.task.known_to_crash
+    task = request.task.opened()._replace(memory_limit=request.memory_limit)
+    calls.known_to_crash = task.known_to_crash
     # Imports and compilation are off the clock: each new child would time out on them again.
     with reporting_loading(calls.pause, calls.resume) if request.is_timed else nullcontext():
-        yield from runner.run(pickled, request.task, calls if request.is_watched else None)
+        yield from runner.run(pickled, task, calls if request.is_watched else None)
 
 
 def _take_pipes() -> tuple[BufferedReader, BinaryIO]:

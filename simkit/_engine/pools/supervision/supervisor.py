@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from simkit._engine.plan.work import Death, Incident, Outcome, Piece, Task
+from simkit._engine.plan.work import Death, Incident, Piece, Task
+from simkit._engine.pools.sealed import Sealed, SealedOutcome
 from simkit._engine.pools.supervision.current_call import FILE_BYTES, CallReader
 from simkit._engine.pools.supervision.limits import LimitEnforcer
 from simkit._engine.pools.supervision.process import Process
@@ -29,7 +30,8 @@ class Request(NamedTuple):
     import_path: list[str]
     new_program: PickledProgram | None
     """None if it is the program of the previous request."""
-    task: Task
+    task: Sealed[Task]
+    memory_limit: int | None
     is_timed: bool
     is_watched: bool
     """Whether the child says which call it is in, which slows small calls."""
@@ -83,35 +85,37 @@ class Supervisor:
     def run(
         self,
         pickled: PickledProgram,
-        task: Task,
+        task: Sealed[Task],
         timeout: float | None,
+        memory_limit: int | None = None,
         *,
         is_watched: bool = True,
         check_as: str | None = None,
-    ) -> Outcome:
+    ) -> SealedOutcome:
         """Return what the child finished of a task, and how it died if it did."""
         new_program = None if self.holds(pickled) else pickled
-        request = Request(sys.path, new_program, task, timeout is not None, is_watched, check_as)
+        is_timed = timeout is not None
+        request = Request(sys.path, new_program, task, memory_limit, is_timed, is_watched, check_as)
         child = self._child
         assert child is not None
-        limits = LimitEnforcer(child.process, child.calls, timeout, task.memory_limit)
-        pieces: list[Piece] = []
+        limits = LimitEnforcer(child.process, child.calls, timeout, memory_limit)
+        deliveries: list[Sealed[list[Piece]]] = []
         try:
             with limits:
                 child.send(request)
                 while not isinstance(reply := child.receive(), Finished):
-                    pieces += reply
+                    deliveries.append(reply)
         except _PIPE_ERRORS:
             crash = child.wait_for_death()
             self.close()
-            return Outcome(pieces, limits.death or crash)
+            return SealedOutcome(deliveries, limits.death or crash)
         except BaseException:  # After Ctrl-C, say, the child would go on with the task.
             self.close()
             raise
         self.imported += reply.imported
         if reply.error is not None:
             raise reply.error
-        return Outcome(pieces)
+        return SealedOutcome(deliveries)
 
     def close(self) -> None:
         """End the child, whatever it is doing."""
@@ -156,8 +160,8 @@ class _Child:
         if request.new_program is not None:
             self.program_id = request.new_program.id
 
-    def receive(self) -> list[Piece] | Finished:
-        reply: list[Piece] | Finished = pickle.load(self._replies)
+    def receive(self) -> Sealed[list[Piece]] | Finished:
+        reply: Sealed[list[Piece]] | Finished = pickle.load(self._replies)
         return reply
 
     def wait_for_death(self) -> Death:

@@ -1,4 +1,4 @@
-"""Runs tasks on a dask cluster, whose workers may join, leave or die."""
+"""Takes tasks to a dask cluster, whose workers may join, leave or die."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ from distributed.client import ClosedClientError
 from simkit._engine.fingerprints.inputs import Input, states_of
 from simkit._engine.patches.dask_scheduler import running_threads
 from simkit._engine.patches.tls_errors import keep_tls_errors_apart
-from simkit._engine.plan.work import Death, Incident, Outcome, Task
+from simkit._engine.plan.work import Death, Incident, Task
 from simkit._engine.pools import program_store
 from simkit._engine.pools.arrivals import Arrivals
 from simkit._engine.pools.cluster import WatchedClient
+from simkit._engine.pools.sealed import Sealed, SealedOutcome
 from simkit._engine.pools.worker import do_task
 from simkit._engine.shipping.packing import PickledProgram
 from simkit._spec.errors import RunError, describe
@@ -34,10 +35,8 @@ _TASKS_PER_SLOT = 2  # One runs while the next is on its way.
 _RECOUNT_SECONDS, _RECOUNT_SECONDS_WITHOUT_WORKERS = 1.0, 0.1
 
 
-class DaskPool:
-    """A `Pool` on any dask client."""
-
-    runs_the_originals = False
+class DaskCarrier:
+    """A `Carrier` on any dask client."""
 
     def __init__(self, client: Any, pickled: PickledProgram, timeout: float | None) -> None:
         keep_tls_errors_apart()  # The client may be the user's own.
@@ -49,8 +48,8 @@ class DaskPool:
                 self._pickled = program_store.upload(client, pickled)
             except _CONNECTION_ERRORS as error:
                 raise _connection_lost(error) from error
-        self._running: dict[Any, Task] = {}
-        """By their futures."""
+        self._running: set[Any] = set()
+        """The futures of the tasks."""
         self._arrivals = Arrivals(client)
         self._slots = 0
         self._counted_at = -math.inf
@@ -74,19 +73,20 @@ class DaskPool:
     def tasks_wanted(self) -> int:
         return _TASKS_PER_SLOT * self.slots() - len(self._running)
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: Sealed[Task]) -> str:
         arguments = self._pickled, task, self._timeout, self._supervised
         future = self._call_on_a_worker(do_task, *arguments)
-        self._running[future] = task
+        self._running.add(future)
         self._arrivals.watch(future)
+        return str(future.key)
 
     def _call_on_a_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
         # The key is new each time, since dask answers a key that it knows with its old result.
         key = f"simkit-{uuid.uuid4().hex}"
         return self._client.submit(_OpaqueCall(function, *arguments), key=key)
 
-    def finished(self, wait: float) -> tuple[Task, Outcome] | None:
-        """Return a task that has ended with its outcome, or None if there is none yet.
+    def finished(self, wait: float) -> tuple[str, SealedOutcome] | None:
+        """Return the key and the outcome of a task that has ended, or None if there is none yet.
 
         A task whose worker died ends with a `Death`.
         """
@@ -96,7 +96,7 @@ class DaskPool:
         future, outcome = arrival
         if isinstance(outcome, KilledWorker):
             incident = Incident(Status.CRASH, "its dask worker died")
-            outcome = Outcome(pieces=[], death=Death(call_id=None, incident=incident))
+            outcome = SealedOutcome(deliveries=[], death=Death(call_id=None, incident=incident))
         elif isinstance(outcome, CancelledError | asyncio.CancelledError):
             raise _connection_lost(outcome) from outcome
         elif isinstance(outcome, BaseException):
@@ -105,9 +105,9 @@ class DaskPool:
             # The call to blame is found only under a supervisor. All of a worker's tasks die with
             # it, so this one may even be innocent.
             self._supervised = True
-        task = self._running.pop(future)
+        self._running.remove(future)
         future.release()
-        return task, outcome
+        return str(future.key), outcome
 
     def states_on_workers(self, inputs: list[Input]) -> dict[Input, str]:
         future = self._call_on_a_worker(states_of, inputs)
