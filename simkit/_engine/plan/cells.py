@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from simkit._engine.garbage import collector_paused
 from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError, user_traceback
+from simkit._spec.reading.text import text_of
 from simkit._spec.roles import WHERE, label_arguments
 from simkit._spec.whole_floats import explain_whole_floats
 
@@ -36,7 +37,7 @@ def restricted(levels: Levels, factors: Collection[str]) -> Levels:
 
 def kept_cells(study: Study) -> list[Cell]:
     """Return the cells that `where` keeps, with the estimator varying fastest."""
-    factors = study.design.factors
+    factors = [text_of(name) for name in study.design.factors]
     with collector_paused():
         scenarios = [tuple(sorted(zip(factors, row, strict=True))) for row in study.design.rows()]
         combinations = itertools.product(study.dgps, scenarios, study.estimators or [""])

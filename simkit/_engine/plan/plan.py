@@ -20,6 +20,7 @@ from simkit._spec.declaring.study import Study
 from simkit._spec.errors import StudyError
 from simkit._spec.marks import marks_of
 from simkit._spec.outputs.volatile import SECONDS
+from simkit._spec.reading.text import text_of
 
 LEFT_OUT = -1
 """In place of the number of a series or data cell, for a cell that `where` leaves out."""
@@ -90,7 +91,8 @@ class Plan:
     def _add_cell(self, cell: Cell) -> None:
         """Find or add the data cell of a cell, and the series of its outputs and exact values."""
         stages = self.program.stages[cell.dgp]
-        data = self._add_data_cell(DataCell(cell.dgp, restricted(cell.levels, stages.draw.factors)))
+        data_levels = restricted(cell.levels, stages.draw.factors)
+        data = self._add_data_cell(DataCell(text_of(cell.dgp), data_levels))
         self.data_cell_of_cell[cell.position] = data
         self.series_of_cell[cell.position] = self._add_series(
             data, cell, cell.estimator, known=None
@@ -112,7 +114,7 @@ class Plan:
         levels = restricted(cell.levels, stage.factors)
         number = self._series_numbers.setdefault((data, estimator, levels, known), len(self.wanted))
         if number == len(self.wanted):
-            series = Series(number, estimator, levels, known)
+            series = Series(number, text_of(estimator), levels, known and text_of(known))
             key, titles = self._key(series, self.data_cells[data]), self._titles_of(stage, levels)
             self.wanted.append(WantedSeries(series, data, key, self.versions.of(titles), titles))
         return number

@@ -8,6 +8,7 @@ from simkit._engine.fingerprints.fingerprint import Fingerprint
 from simkit._engine.fingerprints.libraries import CORE
 from simkit._engine.plan.plan import Plan
 from simkit._engine.plan.stages import Stage
+from simkit._spec.reading.text import text_of
 
 # The global generators and the warning filters are set for each call that uses them.
 _WITHOUT_SETTINGS = {
@@ -35,7 +36,7 @@ def dgps_without_side_effects(plan: Plan) -> frozenset[str]:
         }
         shares_an_array = _arrays_of(plan, [draw]) & _arrays_of(plan, later)
         if libraries <= _WITHOUT_SETTINGS and not shares_an_array:
-            found.add(dgp)
+            found.add(text_of(dgp))
     return frozenset(found)
 
 

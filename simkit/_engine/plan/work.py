@@ -1,4 +1,8 @@
-"""What the client asks a worker for, and what comes back."""
+"""What the client asks a worker for, and what comes back.
+
+These travel apart from the program, so they hold none of the user's classes. A name that is a
+member of a string enum is its plain string here.
+"""
 
 from __future__ import annotations
 
@@ -145,6 +149,7 @@ class Task(NamedTuple):
     dgps_without_side_effects: frozenset[str] = frozenset()
     """Only the works of these may go through the stages together."""
     memory_limit: int | None = None
+    """That of the worker, which is filled in where the task is opened."""
 
     def by_copy(self) -> Iterator[tuple[str, Task]]:
         """Yield each run of works that are for one copy of the program, with the copy's name."""

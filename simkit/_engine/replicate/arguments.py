@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,11 @@ class Binder:
                 if name in stage.names:
                     arguments[name] = value
         if "dgp" in stage.names or "estimator" in stage.names:
-            arguments |= stage.role.supply(stage.names, roles.label_arguments(at.dgp, at.estimator))
+            labels = roles.label_arguments(
+                _as_declared(at.dgp, self.program.stages),
+                _as_declared(at.estimator, self.program.estimators),
+            )
+            arguments |= stage.role.supply(stage.names, labels)
         return arguments
 
     def _call_once(self, stage: Stage, at: Coordinates) -> Any:
@@ -121,3 +126,8 @@ class Binder:
                 ) from error
             finally:
                 self.caller.tracker.end()
+
+
+def _as_declared(label: str, declared: Iterable[str]) -> str:
+    """Return the user's own object for a label, which may be a member of a string enum."""
+    return next((own for own in declared if own == label), label)

@@ -49,6 +49,7 @@ class Call:
     @property
     def function(self) -> Callable[..., Any]:
         """What an ordinary call runs."""
+        # The first test spares a wide study's many calls the cost of a cached property.
         if not self.is_compiled or self.values_only is None:
             return self.component.function
         twin, keys = self.values_only

@@ -1,3 +1,4 @@
+import enum
 import json
 import os
 import pickle
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, suppress
 
+import pandas as pd
 import psutil
 import pytest
 import toys
@@ -182,3 +184,36 @@ def test_the_scheduler_keeps_a_program_until_its_run_ends_or_its_client_leaves()
         pool.submit(Task((), 1.0, {}))
         _, outcome = wait_until(lambda: pool.finished(wait=1))
         assert "could not fetch the study" in outcome.death.incident.message
+
+
+def test_names_may_be_members_of_a_string_enum_that_workers_cannot_import():
+    class Name(enum.StrEnum):
+        CENTRE = "centre"
+        NORMAL = "normal"
+        FIRST = "first"
+        NOISE = "noise"
+        VALUE = "value"
+        TABLE = "table"
+
+    def estimator(x):
+        table = pd.DataFrame(x.reshape(2, 2), index=[Name.FIRST, Name.NOISE], columns=["a", "b"])
+        return {Name.VALUE: x[0], Name.TABLE: table.to_xarray().to_dataarray()}
+
+    def score(value, table, dgp, estimator):
+        are_members = dgp is Name.NORMAL and estimator is Name.FIRST
+        return {Name.VALUE: value, Name.TABLE: table, "are_members": are_members}
+
+    normal = sk.DGP(
+        lambda rng, centre: rng.normal(centre, size=4), known={Name.NOISE: lambda data: data[1]}
+    )
+    study = sk.Study(
+        "named",
+        grid={Name.CENTRE: [0, 1]},
+        dgp={Name.NORMAL: normal},
+        estimators={Name.FIRST: estimator},
+        score=score,
+        replicates=20,
+    )
+    on_a_worker = sk.run(study, root=None, workers=1, progress=False)
+    assert (on_a_worker.replicates.are_members == 1).all()
+    assert_same(on_a_worker, sk.run(study, root=None, workers=0, progress=False))

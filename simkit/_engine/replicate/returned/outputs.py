@@ -20,7 +20,7 @@ from simkit._spec.declaring.grid import Label
 from simkit._spec.errors import StudyError
 from simkit._spec.reading.frames import is_from
 from simkit._spec.reading.returns import holds_labels, named_outputs
-from simkit._spec.reading.text import is_text_type
+from simkit._spec.reading.text import is_text_type, text_of
 
 
 class Numbers(NamedTuple):
@@ -113,7 +113,9 @@ def to_numbers(results: StageValues, title: str, swept_axes: int = 0) -> Numbers
     by_output = as_outputs(results.stacked(), title) if is_one_block else _by_output(results, title)
     axes: dict[str, Axes] = {}
     numbers = Numbers(results.replicates, arrays={}, labels={}, categories={}, axes=axes)
-    for name, values in by_output.items():
+    for key, values in by_output.items():
+        # The client may be unable to unpickle a string of the user's class. It refuses other keys.
+        name = text_of(key) if isinstance(key, str) else key
         what = f"output {name!r} of {title}"
         if isinstance(values, list):
             column = _stacked(values, results.replicates, what, swept_axes)
