@@ -157,7 +157,7 @@ cover_hart_bounds = sk.Study(
         "spread": [0, 0.5, 1],
         "n": [300],
     },
-    dgp=sk.dgps.noisy_labels(n_test=200),
+    dgp=sk.dgps.noisy_labels(n_test=100),
     estimators={"1-NN": partial(sk.estimators.knn_classifier, k=1)},
     score=sk.scores.error_rate,
     derived={"bound": bound},
