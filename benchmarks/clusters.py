@@ -3,8 +3,8 @@
 ``python benchmarks/clusters.py [curve] [rounds]``. The scheduler is real, and runs in this process
 with simkit's settings, as it does for a batch profile.
 
-The stand-ins are described in `stand_ins.py`. All is on loopback
-and without TLS, so no network is simulated.
+The stand-ins are described in `stand_ins.py`. All is on loopback and without TLS, so no network is
+simulated.
 """
 
 import json
@@ -31,7 +31,9 @@ SMALL_CLUSTERS, LARGE_CLUSTERS = (2, 10), (100, 1000)
 REPLICATE_SECONDS = (0.001, 10)
 RUN_SECONDS = 200
 LEAST_BUSY = 0.9
-REAL_WORKERS, ROUND_SECONDS = 32, 6
+REAL_WORKERS = 32
+# On two cores, so many workers take up to 5 s to load a study, which must not look like a round.
+ROUND_SECONDS = 15
 
 
 @contextmanager
@@ -49,6 +51,7 @@ def cluster_of(real_workers):
 
 def waiting_study(seconds, cells=1):
     def wait(rng, cell):
+        rng.random()  # A dgp that ignores its rng gets an extra call, to see if it seeds itself.
         time.sleep(seconds)
         return ESTIMATE
 
