@@ -13,5 +13,6 @@ _SECONDS_BETWEEN_LOOKS = 0.005
 
 def shorten_waits() -> None:
     """Have every stream of this process, present or future, send each message at once."""
-    BatchedSend.interval = property(lambda _: 0, lambda _, _seconds: None)
+    always_zero = property(lambda _: 0, lambda _, _seconds: None)
+    BatchedSend.interval = always_zero  # type: ignore[assignment,unused-ignore]
     WorkerProcess._init_msg_interval = _SECONDS_BETWEEN_LOOKS
