@@ -214,12 +214,8 @@ def test_an_interrupt_that_a_component_swallows_stops_the_run_and_is_not_stored(
         return 1.5
 
     study = toys.study(estimators={"e": stubborn})
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            run(study, tmp_path)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        run(study, tmp_path)
     assert (run(study, tmp_path).summary.estimate == 1.5).all()
 
 
